@@ -1,0 +1,5 @@
+import sys
+
+from treequest.cli import main
+
+sys.exit(main())

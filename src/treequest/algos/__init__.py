@@ -1,0 +1,1 @@
+"""The ask/tell engine (`base`) and one selection rule per algorithm."""

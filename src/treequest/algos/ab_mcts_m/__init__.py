@@ -1,0 +1,1 @@
+"""AB-MCTS with a mixed model."""

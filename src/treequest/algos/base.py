@@ -1,0 +1,233 @@
+"""The one ask/tell engine."""
+
+import reprlib
+import sys
+from collections.abc import Iterable, Mapping
+from time import time
+from typing import Any, Generic, TypeAlias
+
+from treequest.algos import checks
+from treequest.algos.generators import call_generator
+from treequest.algos.search import Search
+from treequest.state import ROOT, Header, Node, Record, SearchState, Trial
+from treequest.state.trials import as_trial, new_trial_id
+from treequest.types import GenerateFnType, NodeId, Result, StateScoreType, StateT, TrialId
+
+__all__ = ["ANY_SCORE", "Algorithm", "Expansion", "Metrics", "Search", "node_metrics"]
+
+Expansion: TypeAlias = tuple[NodeId, str]
+Metrics: TypeAlias = dict[NodeId, dict[str, float]]
+
+ANY_SCORE = (-sys.float_info.max, sys.float_info.max)
+MAX_BATCH = 100_000
+
+_by_name: dict[str, type["Algorithm[Any]"]] = {}
+
+
+class Algorithm(Generic[StateT]):
+    """A rule for choosing the next expansion. It holds settings only, so any number of searches may share it.
+
+    A subclass writes `select`, and gets the rest.
+    """
+
+    score_range: tuple[float, float] = (0.0, 1.0)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _by_name[cls.__name__] = cls
+
+    def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
+        """Choose a node's id and one of `actions`. A node that is not open stands for its nearest open ancestor."""
+        raise NotImplementedError(f"{type(self).__name__} must define select(self, search, actions)")
+
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments as plain data, to be kept with each state."""
+        return {}
+
+    @classmethod
+    def node_metrics(cls, search: Search[StateT]) -> Metrics:
+        """What the algorithm believes about each node, as named numbers, for pictures."""
+        return {}
+
+    def has_free_slot(self, state: SearchState[StateT], actions: Iterable[str]) -> bool:
+        """Whether one more ask now would be of use, however the running trials end."""
+        return True
+
+    def init_tree(self, seed: int | None = None, root_state: StateT | None = None) -> SearchState[StateT]:
+        """Begin a search. Without a `seed`, choices follow NumPy's global generator."""
+        if seed is not None:
+            seed = checks.whole_number(seed, "seed", 0)
+        return SearchState.build(Header(type(self).__name__, self.settings(), seed, root_state))
+
+    def step(
+        self, state: SearchState[StateT], generate_fn: Mapping[str, GenerateFnType[StateT]], inplace: bool = False
+    ) -> SearchState[StateT]:
+        """Ask, call the chosen action's generator on the chosen node's state, and tell."""
+        if not hasattr(generate_fn, "keys"):
+            raise TypeError(f"step takes generators by action, {{'name': generate}}, not {reprlib.repr(generate_fn)}")
+        asked, (trial,) = self._start(state, 1, generate_fn)
+        result = call_generator(generate_fn[trial.action], asked.ledger.record[trial.parent].payload)
+        try:
+            told = self._answer(asked, trial, result)
+        except (TypeError, ValueError) as error:
+            # The caller never saw what was paid for, so it leaves with the error.
+            error.result = result  # type: ignore[union-attr]
+            raise
+        if inplace:
+            state.become(told)
+            return state
+        return told
+
+    def ask(self, state: SearchState[StateT], actions: Iterable[str]) -> tuple[SearchState[StateT], Trial[StateT]]:
+        """Start one trial."""
+        state, (record,) = self._start(state, 1, actions)
+        return state, as_trial(record, state.ledger)
+
+    def ask_batch(
+        self, state: SearchState[StateT], batch_size: int, actions: Iterable[str]
+    ) -> tuple[SearchState[StateT], list[Trial[StateT]]]:
+        """Start exactly `batch_size` trials."""
+        state, records = self._start(state, checks.whole_number(batch_size, "batch_size", 1, MAX_BATCH), actions)
+        return state, [as_trial(record, state.ledger) for record in records]
+
+    def tell(
+        self,
+        state: SearchState[StateT],
+        trial_id: TrialId | Trial[StateT],
+        result: StateScoreType[StateT] | Result[StateT],
+    ) -> SearchState[StateT]:
+        """Give a trial its result, in any order. A trial's first result stands, and a late one is taken."""
+        trial = self._find(state, trial_id)
+        if trial.score is not None:
+            return state
+        told = self._answer(state, trial, result)
+        state.watch(told)
+        return told
+
+    def fail(
+        self,
+        state: SearchState[StateT],
+        trial_id: TrialId | Trial[StateT],
+        error: BaseException | str,
+        cost: float = 0.0,
+        result: Any = None,
+    ) -> SearchState[StateT]:
+        """End a trial with no node and no score. `result` keeps a reply that could not be scored."""
+        trial = self._find(state, trial_id)
+        cost = checks.number(cost, "cost", 0.0)
+        has_news = trial.status == "RUNNING" or cost > trial.cost or (result is not None and trial.payload is None)
+        if trial.score is not None or not has_news:
+            return state
+        failed = trial._replace(
+            status="INVALID" if trial.status == "INVALID" else "FAILED",
+            completed=time(),
+            payload=trial.payload if result is None else result,
+            cost=max(cost, trial.cost),
+            error=f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error),
+        )
+        return self._finish(state, failed)
+
+    def cancel(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> SearchState[StateT]:
+        """Withdraw a running trial. It counts against neither its node nor its action."""
+        trial = self._find(state, trial_id)
+        if trial.status != "RUNNING":
+            return state
+        return self._finish(state, trial._replace(status="CANCELLED", completed=time()))
+
+    def add(
+        self,
+        state: SearchState[StateT],
+        result: StateScoreType[StateT] | Result[StateT],
+        parent: NodeId | Node[StateT] = ROOT,
+        action: str = "given",
+    ) -> SearchState[StateT]:
+        """Put in an answer that you already have."""
+        self._check_state(state)
+        parent = parent.expand_idx if isinstance(parent, Node) else parent
+        parent = checks.whole_number(parent, "parent, a node's expand_idx,", ROOT, state.size - 1)
+        checks.action_names([action])
+        return self._answer(state, Record(new_trial_id(), parent, action, time()), result)
+
+    def get_state_score_pairs(self, state: SearchState[StateT]) -> list[StateScoreType[StateT]]:
+        """Every answer with its score, in the order told."""
+        _check_is_state(state)
+        state.mark_used()
+        return state.ledger.pair[: state.size]
+
+    def _start(
+        self, state: SearchState[StateT], count: int, actions: Iterable[str]
+    ) -> tuple[SearchState[StateT], list[Record]]:
+        self._check_state(state)
+        if state.has_discarded_tell():
+            raise checks.DiscardedTellError
+        names = checks.action_names(actions)
+        records = []
+        with Search(state) as search:
+            columns = search.columns
+            for _ in range(count):
+                node, action = self.select(search, names)
+                if type(node) is not int or not ROOT <= node < columns.size:
+                    node = checks.whole_number(node, "the node id that select returns", ROOT, columns.size - 1)
+                if action not in names:
+                    raise ValueError(f"select chose the action {action!r}, which is not among {names}")
+                while not columns.is_open[node]:
+                    node = columns.parent[node]
+                record = Record(new_trial_id(), node, action, time())
+                search.start(record)
+                records.append(record)
+            return search.state(), records
+
+    def _answer(self, state: SearchState[StateT], trial: Record, result: object) -> SearchState[StateT]:
+        answer, score, cost, terminal = checks.result_parts(result, self.score_range)
+        trial_id, parent, action, created, status = trial[:5]
+        status = "INVALID" if status == "INVALID" else "COMPLETE"
+        # A late answer and the failure before it are one call, paid once.
+        cost = cost if cost > trial.cost else trial.cost
+        return self._finish(
+            state, Record(trial_id, parent, action, created, status, time(), answer, score, cost, terminal)
+        )
+
+    def _finish(self, state: SearchState[StateT], record: Record) -> SearchState[StateT]:
+        return state.finish((record,), state.plan)
+
+    def _find(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> Record:
+        self._check_state(state)
+        if not isinstance(trial_id, str):
+            if not isinstance(trial_id, Trial):
+                raise TypeError(f"expected a Trial or its trial_id, not {reprlib.repr(trial_id)}")
+            trial_id = trial_id.trial_id
+        record = state.find(trial_id)
+        if record is None:
+            raise ValueError(
+                f"unknown trial {trial_id!r}: pass the state that ask returned with it, or a later one, "
+                "as in `state, trial = algo.ask(state, actions)`"
+            )
+        return record
+
+    def _check_state(self, state: SearchState[StateT]) -> None:
+        if type(state) is not SearchState:
+            _check_is_state(state)
+        state.mark_used()
+        if state.ledger.header.algorithm != type(self).__name__:
+            raise ValueError(
+                f"this state was made by {state.algorithm}, and {type(self).__name__} cannot continue it: "
+                f"use {state.algorithm}, or call init_tree() and carry the answers over with add()"
+            )
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def _check_is_state(state: object) -> None:
+    if not isinstance(state, SearchState):
+        raise TypeError(
+            f"expected a state from init_tree, step, ask or tell, not {reprlib.repr(state)}; "
+            "ask returns a pair: `state, trial = algo.ask(state, actions)`"
+        )
+
+
+def node_metrics(state: SearchState[Any]) -> Metrics:
+    """The beliefs of whichever algorithm made `state`, by node id; none if its class has not been imported."""
+    with Search(state) as search:
+        return _by_name.get(state.algorithm, Algorithm).node_metrics(search)

@@ -1,0 +1,1 @@
+"""Posteriors alone: numbers and a Generator in, draws out. Nothing here knows a tree."""

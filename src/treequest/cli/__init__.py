@@ -1,0 +1,34 @@
+"""The `treequest` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from treequest import __version__
+
+COMMANDS = {
+    "demo": "run a real search, print the best answer and write its page",
+    "show": "summarise a checkpoint and draw it",
+    "tot": "run Tree of Thoughts on a task",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="treequest", description="Spend a budget of LLM calls well, by tree search.")
+    parser.add_argument("--version", action="version", version=f"treequest {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, description=summary)
+    try:
+        # Only the command that was named is imported: some are slow to load.
+        if argv and argv[0] in COMMANDS:
+            import_module(f"treequest.cli.{argv[0]}").add_arguments(commands.choices[argv[0]])
+        args = parser.parse_args(argv)
+        return int(import_module(f"treequest.cli.{args.command}").run(args))
+    except (ValueError, OSError, ImportError) as error:
+        print(f"treequest: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,162 @@
+"""The state of a search, as a value."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, Generic, TypeAlias
+
+from treequest.state.ledger import Header, Ledger, Record
+from treequest.state.tree import Tree
+from treequest.state.trials import TrialStore, as_store
+from treequest.types import NodeId, StateT, TrialId
+
+PICKLE_VERSION = 1
+
+# The open slots of a queue algorithm's round: (node, action, answers still wanted, failures).
+Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
+
+
+class SearchState(Generic[StateT]):
+    """A search at one moment. It never changes: keep it, pickle it, or continue it any number of times.
+
+    Users read `tree`, `trial_store` and `algorithm`. The other names are for the engine and for storage.
+
+    A state is the first `length` records of a shared ledger, plus its own running trials. Asking leaves the ledger
+    alone. Finishing a trial appends to it, after copying the prefix if another continuation got there first.
+    """
+
+    __slots__ = ("__weakref__", "_teller", "_told", "_tree", "asked", "ledger", "length", "plan", "running", "size")
+
+    def __init__(
+        self, ledger: Ledger, length: int, size: int, running: dict[TrialId, Record], asked: int, plan: Plan
+    ) -> None:
+        self.ledger = ledger
+        self.length = length
+        self.size = size  # nodes, without the root
+        self.running = running  # shared between states: never changed
+        self.asked = asked  # trials ever asked for
+        self.plan = plan
+        self._tree: Tree[StateT] | None = None
+        # A `tell` links its two states until the new one is first used; see `has_discarded_tell`.
+        self._told: weakref.ref[SearchState[StateT]] | None = None
+        self._teller: SearchState[StateT] | None = None
+
+    @classmethod
+    def build(
+        cls,
+        header: Header,
+        finished: Iterable[Record] = (),
+        running: Iterable[Record] = (),
+        asked: int = 0,
+        plan: Plan = (),
+    ) -> SearchState[StateT]:
+        ledger = Ledger(header, finished)
+        return cls(ledger, len(ledger.records), ledger.size, {r.trial_id: r for r in running}, asked, plan)
+
+    @property
+    def algorithm(self) -> str:
+        """The name of the class whose `init_tree` began this search."""
+        return self.ledger.header.algorithm
+
+    @property
+    def tree(self) -> Tree[StateT]:
+        if self._tree is None:
+            self.mark_used()
+            self._tree = Tree(self)
+        return self._tree
+
+    @property
+    def trial_store(self) -> TrialStore[StateT]:
+        self.mark_used()
+        return as_store(self.running, self.ledger, self.length)
+
+    def finished(self, start: int = 0) -> list[Record]:
+        """The finished trials' records from position `start` on. A late answer is a second record of its trial."""
+        self.mark_used()
+        return self.ledger.records[start : self.length]
+
+    def find(self, trial_id: TrialId) -> Record | None:
+        """A trial's latest record."""
+        record = self.running.get(trial_id)
+        if record is None and (position := self.ledger.position(trial_id, self.length)) is not None:
+            return self.ledger.records[position]
+        return record
+
+    def lock_ledger(self) -> Ledger:
+        """Return a ledger that ends at this state, locked. The caller releases it."""
+        while True:
+            ledger = self.ledger
+            ledger.lock.acquire()
+            if len(ledger.records) == self.length:
+                return ledger
+            ledger.lock.release()
+            # Keeping the copy makes further asks from this state cheap, and no reader can tell the difference.
+            self.ledger = Ledger(ledger.header, ledger.records[: self.length])
+
+    def finish(self, records: Sequence[Record], plan: Plan) -> SearchState[StateT]:
+        """The state in which `records` are finished."""
+        running = self.running.copy()
+        ledger = self.lock_ledger()
+        try:
+            for record in records:
+                ledger.append(record)
+                running.pop(record.trial_id, None)
+            return SearchState(ledger, len(ledger.records), ledger.size, running, self.asked, plan)
+        finally:
+            ledger.lock.release()
+
+    def with_header(self, header: Header) -> SearchState[StateT]:
+        """The same trials under another header, such as one with a depth limit."""
+        return self.build(header, self.finished(), self.running.values(), self.asked, self.plan)
+
+    def set_root_state(self, root_state: StateT) -> None:
+        if self.asked:
+            raise AttributeError(
+                "the root's state can be set only before the first ask; use algo.init_tree(root_state=...)"
+            )
+        self.ledger = Ledger(self.ledger.header._replace(root_state=root_state), self.finished())
+
+    def become(self, later: SearchState[StateT]) -> None:
+        """Advance in place, for `step(..., inplace=True)`."""
+        self.ledger, self.length, self.size = later.ledger, later.length, later.size
+        self.running, self.asked, self.plan = later.running, later.asked, later.plan
+        self._told = None
+
+    def watch(self, told: SearchState[StateT]) -> None:
+        """Note that `tell` made `told` from this state."""
+        self._told = weakref.ref(told)
+        told._teller = self
+
+    def mark_used(self) -> None:
+        teller = self._teller
+        if teller is not None:
+            teller._told = self._teller = None
+
+    def has_discarded_tell(self) -> bool:
+        """Whether the state that `tell` last made from this one was dropped without ever being used."""
+        told = self._told
+        return told is not None and told() is None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        finished = list(map(tuple, self.finished()))
+        running = list(map(tuple, self.running.values()))
+        return restore, (PICKLE_VERSION, tuple(self.ledger.header), finished, running, self.asked, self.plan)
+
+    def __repr__(self) -> str:
+        best = f", best score {self.tree.best().score:g}" if self.size else ""
+        return f"<SearchState of {self.algorithm}: {self.size} answers{best}, {len(self.running)} running>"
+
+
+def restore(version: int, *parts: Any) -> SearchState[Any]:
+    """Unpickle a state. Stored pickles name this function, so it stays at `treequest.state.restore`."""
+    if version != PICKLE_VERSION:
+        raise ValueError(
+            f"this state was pickled in format {version}, and this release reads format {PICKLE_VERSION}: "
+            "upgrade treequest"
+        )
+    header, finished, running, asked, plan = parts
+    return SearchState.build(Header(*header), map(Record._make, finished), map(Record._make, running), asked, plan)
+
+
+restore.__module__ = "treequest.state"

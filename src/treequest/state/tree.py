@@ -1,0 +1,162 @@
+"""The tree as users read it: light views of a state's columns."""
+
+from __future__ import annotations
+
+import operator
+from bisect import bisect_left
+from typing import TYPE_CHECKING, Any, Generic
+
+from treequest.state.ledger import ROOT
+from treequest.types import NodeId, StateT, TrialId
+
+if TYPE_CHECKING:
+    from treequest.state.search_state import SearchState
+
+
+class Node(Generic[StateT]):
+    """One answer, or the root. Nodes of two states are equal when they are the same answer."""
+
+    __slots__ = ("_id", "_tree")
+
+    def __init__(self, tree: Tree[StateT], node: NodeId) -> None:
+        self._tree = tree
+        self._id = node
+
+    @property
+    def expand_idx(self) -> NodeId:
+        """0, 1, ... in the order told; -1 for the root."""
+        return self._id
+
+    @property
+    def state(self) -> StateT:
+        """The user's state. The root's is None unless it was given one."""
+        state: StateT = self._tree._owner.ledger.record[self._id].payload
+        return state
+
+    @state.setter
+    def state(self, value: StateT) -> None:
+        if self._id != ROOT:
+            raise AttributeError("a node's state cannot be changed; add another answer with algo.add(state, result)")
+        self._tree._owner.set_root_state(value)
+
+    @property
+    def score(self) -> float:
+        return self._tree._owner.ledger.score[self._id]
+
+    @property
+    def depth(self) -> int:
+        return self._tree._owner.ledger.depth[self._id]
+
+    @property
+    def action(self) -> str | None:
+        return None if self._id == ROOT else self._tree._owner.ledger.action[self._id]
+
+    @property
+    def trial_id(self) -> TrialId | None:
+        return None if self._id == ROOT else self._tree._owner.ledger.record[self._id].trial_id
+
+    @property
+    def parent(self) -> Node[StateT] | None:
+        return None if self._id == ROOT else self._tree._nodes[self._tree._owner.ledger.parent[self._id]]
+
+    @property
+    def children(self) -> list[Node[StateT]]:
+        owner, nodes = self._tree._owner, self._tree._nodes
+        children = owner.ledger.children[self._id]
+        return [nodes[child] for child in children[: bisect_left(children, owner.size)]]
+
+    def is_root(self) -> bool:
+        return self._id == ROOT
+
+    def get_subtree_nodes(self) -> list[Node[StateT]]:
+        """This node and all below it, depth first, latest child first."""
+        nodes, stack = [], [self]
+        while stack:
+            nodes.append(stack.pop())
+            stack += nodes[-1].children
+        return nodes
+
+    def path(self) -> list[Node[StateT]]:
+        """The nodes from the first answer down to this one. The root is not among them."""
+        path, node = [], self
+        while (parent := node.parent) is not None:
+            path.append(node)
+            node = parent
+        return path[::-1]
+
+    def _origin(self) -> object:
+        ledger = self._tree._owner.ledger
+        return ledger.header if self._id == ROOT else ledger.record[self._id]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self._id == other._id and self._origin() is other._origin()
+
+    def __hash__(self) -> int:
+        return self._id
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._tree.get_node, (self._id,)
+
+    def __repr__(self) -> str:
+        if self._id == ROOT:
+            return "Node(root)"
+        return f"Node(expand_idx={self._id}, score={self.score:g}, depth={self.depth}, action={self.action!r})"
+
+
+class _Nodes(dict[NodeId, Node[StateT]]):
+    """One view per node, made on first use, so that `child.parent is parent`."""
+
+    __slots__ = ("tree",)
+    tree: Tree[StateT]
+
+    def __missing__(self, node: NodeId) -> Node[StateT]:
+        return self.setdefault(node, Node(self.tree, node))
+
+
+class Tree(Generic[StateT]):
+    """The answers of one state, under a root that is not an answer."""
+
+    __slots__ = ("_nodes", "_owner")
+
+    def __init__(self, owner: SearchState[StateT]) -> None:
+        self._owner = owner
+        self._nodes: _Nodes[StateT] = _Nodes()
+        self._nodes.tree = self
+
+    @property
+    def root(self) -> Node[StateT]:
+        return self._nodes[ROOT]
+
+    @property
+    def size(self) -> int:
+        """The number of nodes, the root included."""
+        return self._owner.size + 1
+
+    def __len__(self) -> int:
+        return self._owner.size + 1
+
+    def get_node(self, expand_idx: NodeId) -> Node[StateT]:
+        node = operator.index(expand_idx)
+        if not ROOT <= node < self._owner.size:
+            raise IndexError(f"there is no node {node}: this tree's run from -1 (the root) to {self._owner.size - 1}")
+        return self._nodes[node]
+
+    def get_nodes(self) -> list[Node[StateT]]:
+        """The root, then the answers in the order told."""
+        known = self._nodes.setdefault
+        return [known(node, Node(self, node)) for node in range(ROOT, self._owner.size)]
+
+    def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
+        return self._owner.ledger.pair[: self._owner.size]
+
+    def best(self) -> Node[StateT]:
+        """The answer with the highest score, the earliest of equals."""
+        if not self._owner.size:
+            raise ValueError("the tree has no answer yet: tell or add one first")
+        return self._nodes[self._owner.ledger.best[self._owner.size - 1]]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._owner, "tree")
+
+    def __repr__(self) -> str:
+        return f"Tree({self._owner.size} answers)"

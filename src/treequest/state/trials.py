@@ -1,0 +1,139 @@
+"""Trials as users read them."""
+
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic
+
+from treequest.state.ledger import Ledger, Record, TrialStatus
+from treequest.types import NodeId, Result, StateT, TrialId
+
+__all__ = ["Trial", "TrialStatus", "TrialStore", "as_store", "as_trial", "new_trial_id"]
+
+
+def _start_ids() -> None:
+    global _ids
+    _ids = itertools.count(int.from_bytes(os.urandom(12)) | 1 << 95)
+
+
+_ids: Iterator[int]
+_start_ids()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_ids)
+
+
+def new_trial_id() -> TrialId:
+    """Each process counts up from its own random 96-bit number, so ids collide nowhere."""
+    return next(_ids).to_bytes(12).hex()
+
+
+@dataclass(frozen=True)
+class Trial(Generic[StateT]):
+    """One call of a generator: `action` applied to `parent_state`.
+
+    `result` is the `Result` that was told, or whatever reply was given to `fail`.
+    """
+
+    trial_id: TrialId
+    node_to_expand: NodeId
+    action: str
+    score: float | None
+    parent_state: StateT | None
+    created_at: str
+    completed_at: str | None = None
+    trial_status: TrialStatus = "RUNNING"
+    error: str | None = None
+    cost: float = 0.0
+    result: Any = None
+
+    # Users' states are never compared or hashed.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Trial) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self.trial_id)
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.trial_id, self.trial_status, self.score, self.completed_at, self.error, self.cost
+
+
+def _iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat("T", "microseconds")
+
+
+def as_trial(record: Record, ledger: Ledger) -> Trial[Any]:
+    trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = record
+    # A frozen dataclass's own __init__ would be a third of the time of an ask.
+    trial: Trial[Any] = object.__new__(Trial)
+    fields = {
+        "trial_id": trial_id,
+        "node_to_expand": parent,
+        "action": action,
+        "score": score,
+        "parent_state": ledger.record[parent].payload,
+        "created_at": _iso(created),
+        "completed_at": None if completed is None else _iso(completed),
+        "trial_status": status,
+        "error": error,
+        "cost": cost,
+        "result": payload if score is None else Result(payload, score, cost, terminal),
+    }
+    object.__setattr__(trial, "__dict__", fields)
+    return trial
+
+
+class _Finished(Mapping[TrialId, Record]):
+    """The latest record of each trial among a ledger's first `length`, in the order that they first finished."""
+
+    def __init__(self, ledger: Ledger, length: int) -> None:
+        self._ledger = ledger
+        self._length = length
+
+    def __getitem__(self, trial_id: TrialId) -> Record:
+        position = self._ledger.position(trial_id, self._length)
+        if position is None:
+            raise KeyError(trial_id)
+        return self._ledger.records[position]
+
+    def __iter__(self) -> Iterator[TrialId]:
+        return iter(dict.fromkeys(record.trial_id for record in self._ledger.records[: self._length]))
+
+    def __len__(self) -> int:
+        return self._ledger.trial_count(self._length)
+
+
+class _Trials(Mapping[TrialId, Trial[StateT]]):
+    """Makes each `Trial` when it is looked up, so that a store costs nothing to open."""
+
+    def __init__(self, records: Mapping[TrialId, Record], ledger: Ledger) -> None:
+        self._records = records
+        self._ledger = ledger
+
+    def __getitem__(self, trial_id: TrialId) -> Trial[StateT]:
+        return as_trial(self._records[trial_id], self._ledger)
+
+    def __iter__(self) -> Iterator[TrialId]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (list(self.items()),)
+
+
+@dataclass(frozen=True)
+class TrialStore(Generic[StateT]):
+    """A state's trials, in two read-only mappings by id."""
+
+    running_trials: Mapping[TrialId, Trial[StateT]]
+    finished_trials: Mapping[TrialId, Trial[StateT]]
+
+
+def as_store(running: Mapping[TrialId, Record], ledger: Ledger, length: int) -> TrialStore[Any]:
+    return TrialStore(_Trials(running, ledger), _Trials(_Finished(ledger, length), ledger))
