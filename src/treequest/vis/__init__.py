@@ -1,0 +1,14 @@
+"""Pictures of a search: an interactive page, Graphviz images, Mermaid, JSON and YAML."""
+
+from treequest.vis.formats import notebook_html, render
+from treequest.vis.snapshot import EdgeSnapshot, NodeSnapshot, TrialSnapshot, VisualizationSnapshot, build_snapshot
+
+__all__ = [
+    "EdgeSnapshot",
+    "NodeSnapshot",
+    "TrialSnapshot",
+    "VisualizationSnapshot",
+    "build_snapshot",
+    "notebook_html",
+    "render",
+]

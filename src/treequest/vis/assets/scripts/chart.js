@@ -1,0 +1,76 @@
+// Score against calls: every answer, the best so far, the failures, and the path to the selected node.
+import { byId, count } from "./dom.js";
+import { pathTo, share } from "./run.js";
+
+const PLOT = { left: 62, right: 24, top: 10, bottom: 22 };
+
+/** Draws what does not change with the time or the selection, and returns a function that marks those. */
+export function drawChart(run, matches, select) {
+  const { clientWidth: width, clientHeight: height } = byId("chart");
+  const x = d3.scaleLinear([0, Math.max(1, run.calls)], [PLOT.left, width - PLOT.right]);
+  const floor = height - PLOT.bottom;
+  const y = (score) => floor - 9 - share(run, score) * (floor - 9 - PLOT.top);
+  const point = (node) => [x(run.call[node]), y(run.score[node])];
+  drawAnswers(run, matches, point, width, height);
+
+  const svg = d3.select("#chart svg");
+  svg.selectChildren().remove();
+  const calls = d3.axisBottom(x).tickValues(x.ticks(width / 110).filter(Number.isInteger)).tickFormat(count);
+  svg.append("g").attr("class", "axis").attr("transform", `translate(0,${floor})`).call(calls.tickSize(3));
+  const levels = run.size > 1 ? new Set([run.low, run.high]) : [];
+  const level = svg.append("g").attr("class", "axis").selectAll().data(levels).join("text").text(run.format);
+  level.attr("x", PLOT.left - 8).attr("y", y).attr("dy", "0.35em").attr("text-anchor", "end");
+
+  const failed = run.problems.filter((trial) => trial.status === "FAILED");
+  const ticks = new Set(failed.map((trial) => `M${Math.round(x(trial.call))},${floor}v-5`));
+  svg.append("path").attr("class", "failures").attr("d", [...ticks].join(""));
+  const records = [];
+  for (let node = 1; node < run.size; node++) {
+    if (!records.length || run.score[node] > run.score[records.at(-1)]) records.push(node);
+  }
+  const steps = records.length ? [...records.map(point), [x(run.calls), y(run.high)]] : [];
+  svg.append("path").attr("class", "record").attr("d", d3.line().curve(d3.curveStepAfter).digits(1)(steps));
+  const lineage = svg.append("path").attr("class", "lineage");
+  const stops = svg.append("g").attr("class", "stops");
+  const future = svg.append("rect").attr("class", "future").attr("height", floor);
+  const ring = svg.append("circle").attr("class", "ring").attr("r", 6);
+
+  svg.on("click", (event) => {
+    const [atX, atY] = d3.pointer(event);
+    const distance = (node) => Math.hypot(point(node)[0] - atX, point(node)[1] - atY);
+    const nearest = d3.least(run.ranking.filter((node) => !matches || matches[node]), distance);
+    if (nearest) select(nearest);
+  });
+
+  return (moment, selected) => {
+    const path = pathTo(run, selected).slice(1).map(point);
+    const few = path.length <= 60 ? path : [];
+    lineage.attr("d", d3.line()(few));
+    stops.selectAll("circle").data(few).join("circle").attr("r", 2.5).attr("transform", (at) => `translate(${at})`);
+    ring.attr("display", selected ? null : "none").attr("transform", selected ? `translate(${point(selected)})` : null);
+    const edge = x(moment.time) + 4;
+    future.attr("x", edge).attr("width", moment.time < run.calls ? Math.max(0, width - edge) : 0);
+  };
+}
+
+function drawAnswers(run, matches, point, width, height) {
+  const canvas = Object.assign(byId("answers"), { width: width * devicePixelRatio, height: height * devicePixelRatio });
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  const radius = run.size < 200 ? 3.2 : run.size < 2000 ? 1.8 : 0.9;
+  pen.strokeStyle = "#8a93a3";
+  pen.lineWidth = 0.7;
+  for (let node = 1; node < run.size; node++) {
+    const [x, y] = point(node);
+    pen.globalAlpha = matches && !matches[node] ? 0.06 : 0.85;
+    pen.fillStyle = run.color[node];
+    if (radius < 1) {
+      pen.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
+    } else {
+      pen.beginPath();
+      pen.arc(x, y, radius, 0, 2 * Math.PI);
+      pen.fill();
+      if (radius > 3) pen.stroke();
+    }
+  }
+}

@@ -1,0 +1,84 @@
+// Folding: the few nodes that are drawn, and a summary of the many that are not.
+import { byPromise, share } from "./run.js";
+
+const SHORT_RUN = 2; // a longer run of ancestors becomes one dashed edge
+const BINS = 12;
+
+/** The nodes that may be drawn, the most telling first. */
+export function candidatesOf(run, moment, matches) {
+  const busy = moment.problems.filter((trial) => trial.status === "RUNNING").map((trial) => trial.parent);
+  const wanted = (node) => node > 0 && node < moment.size && (!matches || matches[node]);
+  return [...new Set([moment.best, ...busy])].concat(run.order).filter(wanted);
+}
+
+/**
+ * The root of the drawn tree: about `limit` of the candidates, the pinned nodes, and what connects them.
+ * An item is {node, children, skipped}, or a fold {node, folded, best, bins} of the rest below `node`.
+ */
+export function foldTree(run, moment, candidates, limit, pinned = [], collapsed = new Set()) {
+  const shown = new Uint8Array(moment.size);
+  const spanned = new Uint8Array(moment.size);
+  shown[0] = spanned[0] = 1;
+  let drawn = 0;
+  const show = (node) => {
+    drawn += 1 - shown[node];
+    shown[node] = 1;
+  };
+  const connect = (node) => {
+    const path = [];
+    let junction = node;
+    for (; !spanned[junction]; junction = run.parent[junction]) path.push(junction);
+    for (const step of path) spanned[step] = 1;
+    [node, junction, ...(path.length <= SHORT_RUN + 1 ? path : [])].forEach(show);
+  };
+  for (let next = 0; next < candidates.length && drawn < limit; next++) connect(candidates[next]);
+  for (const node of [...pinned, ...collapsed]) if (node < moment.size) connect(node);
+  return gather(run, moment, shown, spanned, collapsed);
+}
+
+function gather(run, moment, shown, spanned, collapsed) {
+  const root = { node: 0, children: [], skipped: 0 };
+  const items = [root];
+  // For each node, the item of its nearest drawn ancestor, or its own.
+  const nearest = new Int32Array(moment.size);
+  for (let node = 1; node < moment.size; node++) {
+    nearest[node] = nearest[run.parent[node]];
+    const above = items[nearest[node]];
+    const open = !collapsed.has(above.node);
+    if (open && shown[node]) {
+      const item = { node, above, children: [], skipped: run.depth[node] - run.depth[above.node] - 1 };
+      nearest[node] = items.push(item) - 1;
+      above.children.push(item);
+    } else if (!open || !spanned[node]) {
+      above.fold ??= { node: above.node, above, children: [], folded: 0, best: node, bins: new Int32Array(BINS) };
+      const { fold } = above;
+      fold.folded++;
+      fold.bins[Math.min(BINS - 1, Math.floor(share(run, run.score[node]) * BINS))]++;
+      if (run.score[node] > run.score[fold.best]) fold.best = node;
+    }
+  }
+  const promise = byPromise(run, moment);
+  for (const item of items) {
+    item.children.sort((a, b) => promise(a.node, b.node));
+    if (item.fold) item.children.push(item.fold);
+  }
+  return { root, nodes: new Map(items.map((item) => [item.node, item])), nearest: (node) => items[nearest[node]] };
+}
+
+/** The next nodes to draw when a fold is opened: its best node, and the most promising folded children. */
+export function unfold(run, moment, tree, fold) {
+  const hidden = d3
+    .range(fold.node + 1, moment.size)
+    .filter((node) => tree.nearest(node).node === fold.node && !tree.nodes.has(node));
+  if (hidden.length <= 12) return hidden;
+  const children = hidden.filter((node) => run.parent[node] === fold.node);
+  return [fold.best, ...children.sort(byPromise(run, moment)).slice(0, 8)];
+}
+
+/** Up to eight evenly spaced steps of those that the edge into `item` skips. */
+export function unskip(run, item) {
+  const stride = Math.ceil(item.skipped / 8);
+  const steps = [];
+  for (let node = run.parent[item.node]; node !== item.above.node; node = run.parent[node]) steps.push(node);
+  return steps.filter((_, place) => place % stride === Math.floor(stride / 2));
+}

@@ -1,0 +1,62 @@
+// Where the drawn items go. The most promising child stays in line with its parent, so the best path is straight.
+
+export const BOX_HEIGHT = 24;
+export const CHARACTER = 6.6; // the width of one character of a label
+const READABLE_SCALE = 0.85;
+const MOST_BY_DEFAULT = 160;
+
+/** Sizes for a style {downwards, text, actions}. */
+export function geometryOf(run, { downwards, text, actions }) {
+  const pill = Math.max(44, 16 + 7.4 * d3.max([run.low, run.high, run.high / 3], (score) => run.format(score).length));
+  const width = pill + (text ? 12 + CHARACTER * run.labelLength : 0);
+  const actionLength = actions ? Math.min(16, d3.max(run.actions, (name) => name.length) ?? 0) : 0;
+  const actionWidth = 5.8 * actionLength;
+  const foldWidth = Math.max(width, downwards ? 56 : 92);
+  return {
+    downwards,
+    text,
+    actionLength,
+    pill,
+    width,
+    foldWidth,
+    stepX: downwards ? Math.max(foldWidth, actionWidth + 4) + 12 : width + Math.max(70, actionWidth + 34),
+    stepY: downwards ? BOX_HEIGHT + 36 : BOX_HEIGHT + 6,
+  };
+}
+
+/** Gives each item its `x` and `y`, the middle of its left side. Returns the items and the size of the whole. */
+export function layOut(tree, geometry) {
+  const items = [];
+  const nextLane = [];
+  const waiting = [[tree.root, 0]];
+  while (waiting.length) {
+    const [head, firstLevel] = waiting.pop();
+    const line = [];
+    for (let item = head; item; item = item.children[0]) line.push(item);
+    const lane = d3.max(line, (_, step) => nextLane[firstLevel + step] ?? 0);
+    line.forEach((item, step) => {
+      const level = firstLevel + step;
+      nextLane[level] = lane + 1;
+      item.x = geometry.stepX * (geometry.downwards ? lane : level);
+      item.y = geometry.stepY * (geometry.downwards ? level : lane);
+      items.push(item);
+      for (const child of item.children.slice(1).reverse()) waiting.push([child, level + 1]);
+    });
+  }
+  const width = d3.max(items, (item) => item.x + (item.folded ? geometry.foldWidth : geometry.width));
+  return { items, width, height: d3.max(items, (item) => item.y) + BOX_HEIGHT };
+}
+
+/** The scale at which a layout fills `room`. */
+export const fittingScale = (layout, room) => Math.min(room.width / layout.width, room.height / layout.height, 1.25);
+
+/** The largest limit whose tree, made by `foldAt(limit)`, can be read in `room` without zooming. */
+export function readableLimit(foldAt, geometry, room, available) {
+  let [low, high] = [1, Math.min(available, MOST_BY_DEFAULT)];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (fittingScale(layOut(foldAt(middle), geometry), room) >= READABLE_SCALE) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}

@@ -1,0 +1,83 @@
+"""How scores are coloured and written."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+ColorMap = str | Callable[[float], str] | None
+
+ROOT_COLOR = "#d9dde3"
+# Okabe and Ito's vermilion, which stands apart from viridis with every common colour blindness.
+BEST_PATH_COLOR = "#d55e00"
+# Kenneth Moreland's diverging map, the one common name that D3 lacks.
+_COOLWARM = "#3b4cc0 #6282ea #8db0fe #b8d0f9 #dddddd #f5c4ad #f49a7b #de604d #b40426"
+_HEX = re.compile(r"#(?:[0-9a-f]{3}|[0-9a-f]{6}|[0-9a-f]{8})", re.IGNORECASE)
+
+
+class ScoreScale:
+    """Colours and number format for the scores of one search, whatever their range."""
+
+    def __init__(self, scores: Sequence[float], color_map: ColorMap) -> None:
+        self.low, self.high = min(scores, default=0.0), max(scores, default=1.0)
+        self.format = _number_format(scores)
+        self._color_map = color_map if callable(color_map) else _ramp(color_map or "viridis")
+
+    def color(self, score: float) -> str:
+        if not callable(self._color_map):
+            # Halved, so that the span of two finite scores is finite.
+            span = self.high / 2 - self.low / 2
+            return self._color_map[round(255 * ((score / 2 - self.low / 2) / span if span else 0.5))]
+        color = self._color_map(score)
+        if not (isinstance(color, str) and _HEX.fullmatch(color)):
+            raise ValueError(f"color_map returned {color!r} for the score {score}; return a colour such as '#1f77b4'")
+        return "#" + "".join(digit * 2 for digit in color[1:]) if len(color) == 4 else color[:7]
+
+    def legend(self, steps: int) -> list[tuple[float, str]]:
+        """Evenly spaced scores with their colours."""
+        shares = np.linspace(0, 1, steps if self.low < self.high else 1).tolist()
+        scores = [min(max(self.low * (1 - share) + self.high * share, self.low), self.high) for share in shares]
+        return [(score, self.color(score)) for score in scores]
+
+    def text(self, score: float) -> str:
+        return format(score, self.format)
+
+
+def ink(background: str) -> str:
+    """Black or white, whichever reads better on `background`."""
+    red, green, blue = ((channel / 255) ** 2.2 for channel in bytes.fromhex(background[1:]))
+    return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 else "#ffffff"
+
+
+def _number_format(scores: Sequence[float]) -> str:
+    """The shortest format, in the notation Python and D3 share, that tells the leading scores apart."""
+    distinct = sorted(set(scores))
+    size = max(map(abs, distinct[:1] + distinct[-1:]), default=0.0)
+    if size >= 1e7 or 0 < size < 1e-2:
+        formats = [".3g", ".4g", ".5g"]
+    elif size > 1 and all(score == round(score) for score in distinct):
+        return ".0f"
+    else:
+        formats = [".1f", ".2f"] if size >= 100 else [".2f", ".3f", ".4f"]
+    leading = distinct[-4:]
+    return next((spec for spec in formats if len({format(s, spec) for s in leading}) == len(leading)), formats[-1])
+
+
+@cache
+def _ramp(name: str) -> list[str]:
+    tables = json.loads((files(__package__) / "assets/vendor/color_maps.json").read_bytes()) | {"coolwarm": _COOLWARM}
+    wanted = str(name).lower()
+    table = {known.lower(): stops for known, stops in tables.items()}.get(wanted.removesuffix("_r"))
+    if table is None:
+        raise ValueError(
+            f"unknown color_map {name!r}; pass a function from score to hex colour, "
+            f"or one of {', '.join(tables)} (add _r to reverse one)"
+        )
+    stops = np.array([list(bytes.fromhex(stop[1:])) for stop in table.split()])
+    at = np.linspace(0, len(stops) - 1, 256)
+    channels = [np.interp(at, np.arange(len(stops)), channel) for channel in stops.T]
+    ramp = ["#" + color.tobytes().hex() for color in np.rint(channels).T.astype(np.uint8)]
+    return ramp[::-1] if wanted.endswith("_r") else ramp

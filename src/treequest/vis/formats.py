@@ -1,0 +1,101 @@
+"""The formats, and the two ways to ask for a picture: as a file, or in a notebook's cell."""
+
+import html
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from treequest.vis.dot import to_image
+from treequest.vis.exports import to_json, to_yaml
+from treequest.vis.mermaid import to_markdown, to_mermaid
+from treequest.vis.output import output_path, write_atomically
+from treequest.vis.page import to_html
+from treequest.vis.snapshot import StateFormatter, VisualizationSnapshot, build_snapshot
+
+
+class Format(NamedTuple):
+    suffix: str
+    convert: Callable[..., bytes]
+
+
+FORMATS = {
+    "html": Format(".html", to_html),
+    **{name: Format(f".{name}", partial(to_image, name)) for name in ("pdf", "svg", "png", "jpg", "jpeg")},
+    "json": Format(".json", to_json),
+    "yaml": Format(".yaml", to_yaml),
+    "mermaid": Format(".mermaid", to_mermaid),
+    "md": Format(".md", to_markdown),
+    "markdown": Format(".md", to_markdown),
+}
+
+
+def render(
+    search_tree: Any,
+    output_basename: str | os.PathLike[str],
+    *,
+    format: str = "html",
+    state_formatter: StateFormatter | None = None,
+    annotations: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Path:
+    """Write a picture of a search, and return its path.
+
+    Args:
+        search_tree: A search state, the result of `tq.search`, a checkpoint's path or a snapshot.
+        output_basename: The file, with or without its suffix, or a folder for a time-stamped file.
+        format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown.
+        state_formatter: Turns a state into text; for html, into HTML, which can neither run nor fetch anything.
+        annotations: Notes on the search, for the page and the exports' metadata.
+        options: Those of the format; docs/pictures.md lists them.
+    """
+    name = str(format).lower().removeprefix(".")
+    if name not in FORMATS:
+        raise ValueError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
+    path = picture_path(output_basename, name, search_tree)
+    write_atomically(path, _convert(search_tree, name, state_formatter, annotations, options))
+    return path
+
+
+def picture_path(basename: str | os.PathLike[str], format: str, source: object) -> Path:
+    path = output_path(basename, FORMATS[format].suffix)
+    if isinstance(source, str | os.PathLike) and path.exists() and path.samefile(source):
+        raise ValueError(f"{path} is the checkpoint itself; choose another name for the picture")
+    return path
+
+
+def notebook_html(
+    search_tree: Any,
+    *,
+    height: int = 680,
+    state_formatter: StateFormatter | None = None,
+    annotations: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> str:
+    """The viewer as an HTML fragment for a notebook's cell, in a frame that cannot reach the notebook.
+
+    It takes what `render` takes for the html format.
+    """
+    page = _convert(search_tree, "html", state_formatter, annotations, options).decode()
+    style = f"width:100%;height:{int(height)}px;border:1px solid #8884;border-radius:6px;box-sizing:border-box"
+    return f'<iframe title="Search tree" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def _convert(
+    source: Any,
+    name: str,
+    state_formatter: StateFormatter | None,
+    annotations: Mapping[str, Any] | None,
+    options: Mapping[str, Any],
+) -> bytes:
+    known = list(inspect.signature(FORMATS[name].convert).parameters)[1:]
+    if unknown := [option for option in options if option not in known]:
+        raise TypeError(f"the {name} format has no option {unknown[0]!r}; its options are {', '.join(known)}")
+    if not isinstance(source, VisualizationSnapshot):
+        metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
+        source = build_snapshot(source, state_formatter, annotations, include_algo_metrics=metrics)
+    elif state_formatter or annotations:
+        raise ValueError("a snapshot is formatted already; give state_formatter and annotations to build_snapshot")
+    return FORMATS[name].convert(source, **options)

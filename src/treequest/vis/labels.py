@@ -1,0 +1,68 @@
+"""Short labels that tell a node from its siblings and its parent."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+_WORD_TAIL = re.compile(r"\S*\Z")
+_CONTROLS = {code: 0x2400 + code for code in range(32)} | dict.fromkeys([*range(127, 160), 0xFFFE, 0xFFFF], 0xFFFD)
+
+
+def visible(line: str) -> str:
+    """Control characters, which XML forbids and terminals obey, as their pictures."""
+    return line if line.isprintable() else line.translate(_CONTROLS)
+
+
+def printable(text: str) -> str:
+    """Any text as one visible line."""
+    return visible(" ".join(text.split()))
+
+
+def short_labels(texts: Sequence[str], parents: Sequence[int], length: int) -> list[str]:
+    """For each text, at most `length` characters around the place where it parts from its likest relative.
+
+    Answers to one prompt tend to open alike, and a refinement repeats its parent, so their first words say nothing.
+    `parents` holds positions in `texts`, and -1 for the root.
+    """
+    families: defaultdict[int, list[int]] = defaultdict(list)
+    for node, parent in enumerate(parents):
+        if parent >= 0:
+            families[parent].append(node)
+    labels = [_excerpt(texts[0], 0, length), *[""] * (len(texts) - 1)]
+    for parent, children in families.items():
+        # In sorted order, the text that shares the longest opening with another is its neighbour.
+        distinct = sorted({texts[node] for node in (parent, *children)})
+        parting = dict.fromkeys(distinct, 0)
+        for first, second in pairwise(distinct):
+            parting[second] = shared = _shared_length(first, second)
+            parting[first] = max(parting[first], shared)
+        for node in children:
+            labels[node] = _excerpt(texts[node], parting[texts[node]], length)
+    return labels
+
+
+def _shared_length(first: str, second: str) -> int:
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first.startswith(second[low:middle], low):
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def _excerpt(text: str, parting: int, length: int) -> str:
+    start = 0
+    if len(text) > length and parting > length // 2:
+        # Open at the start of the line if that is near, else of the word; near the end, use the room there is.
+        earliest = parting - length // 2
+        before = text[earliest:parting]
+        word = _WORD_TAIL.search(before)
+        start = earliest + (before.rfind("\n") + 1 or (word.start() if word else 0))
+        if "\n" not in before and len(text) - start < length // 2:
+            start = text.find(" ", len(text) - length + 1, start) + 1 or start
+    end = start + 8 * length
+    label = "…" * (start > 0) + printable(text[start:end])
+    return label if len(label) <= length and end >= len(text) else label[: length - 1].rstrip() + "…"

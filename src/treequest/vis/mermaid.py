@@ -1,0 +1,55 @@
+"""Mermaid flowcharts, bare or in a Markdown fence."""
+
+import re
+
+from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, ink
+from treequest.vis.diagram import DEFAULT_MAX_NODES, Diagram
+from treequest.vis.snapshot import VisualizationSnapshot
+
+THEMES = ("default", "base", "dark", "forest", "neutral")
+_LABEL_LENGTH = 40
+# Mermaid reads HTML, Markdown, KaTeX and icon names in a label, so all punctuation that could start one is encoded.
+_SPECIAL = re.compile(r"[^\w ,.+=/?…·-]|[_ﬂ]")
+
+
+def to_mermaid(
+    snapshot: VisualizationSnapshot,
+    *,
+    theme: str | None = None,
+    max_nodes: int | None = DEFAULT_MAX_NODES,
+    color_map: ColorMap = None,
+) -> bytes:
+    theme = "default" if theme == "light" else theme
+    if theme is not None and theme not in THEMES:
+        raise ValueError(f"unknown Mermaid theme {theme!r}; use one of {', '.join(THEMES)}")
+    diagram = Diagram(snapshot, max_nodes, _LABEL_LENGTH, color_map)
+    lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%"] if theme else []
+    lines.append("graph TD" if diagram.downwards else "graph LR")
+    for box in diagram.boxes:
+        heading = " · ".join(filter(None, [box.heading, box.score, "best" * box.is_best]))
+        label = "<br/>".join(_escape(line) for line in (heading, box.label, box.folded) if line)
+        outline = f"{BEST_PATH_COLOR},stroke-width:4px" if box.on_best_path else "#8b94a3"
+        lines.append(f'    {box.name}["{label}"]')
+        lines.append(f"    style {box.name} fill:{box.color},color:{ink(box.color)},stroke:{outline}")
+    edges = diagram.boxes[1:]
+    for box in edges:
+        label = _escape(box.skipped or box.action)
+        arrow = "-.->" if box.skipped else "-->"
+        lines.append(f'    {box.parent} {arrow}|"{label}"| {box.name}' if label else f"    {box.parent} --> {box.name}")
+    if best_path := ",".join(str(index) for index, box in enumerate(edges) if box.on_best_path):
+        lines.append(f"    linkStyle {best_path} stroke:{BEST_PATH_COLOR},stroke-width:4px")
+    return "\n".join([*lines, ""]).encode()
+
+
+def to_markdown(
+    snapshot: VisualizationSnapshot,
+    *,
+    theme: str | None = None,
+    max_nodes: int | None = DEFAULT_MAX_NODES,
+    color_map: ColorMap = None,
+) -> bytes:
+    return b"```mermaid\n" + to_mermaid(snapshot, theme=theme, max_nodes=max_nodes, color_map=color_map) + b"```\n"
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", text)

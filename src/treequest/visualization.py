@@ -1,0 +1,28 @@
+"""A picture of a bare tree, under the name that TreeQuest programs import."""
+
+import os
+from typing import Any
+
+from treequest.algos.tree import Tree
+from treequest.vis.diagram import DEFAULT_MAX_NODES
+from treequest.vis.dot import digraph, draw
+from treequest.vis.output import output_path, write_atomically
+from treequest.vis.snapshot import build_snapshot
+
+
+def visualize_tree_graphviz(
+    tree: Tree[Any],
+    save_path: str | os.PathLike[str] | None = None,
+    show_scores: bool = True,
+    max_label_length: int = 20,
+    title: str | None = None,
+    format: str = "png",
+    *,
+    max_nodes: int | None = DEFAULT_MAX_NODES,
+) -> Any:
+    """The tree as a `graphviz.Digraph`, also drawn to `save_path` if that is given."""
+    graph = digraph(build_snapshot(tree), title, show_scores, max_label_length, None, max_nodes)
+    graph.format = format
+    if save_path is not None:
+        write_atomically(output_path(save_path, f".{graph.format}"), draw(graph, graph.format))
+    return graph
