@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from treequest.algos.ab_mcts_a.algo import ABMCTSA
 from treequest.algos.ab_mcts_m.algo import ABMCTSM
+from treequest.algos.auto_search.algo import AutoSearch
 from treequest.algos.base import Algorithm, Search
 from treequest.algos.best_first_search import BestFirstSearchAlgo
 from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
@@ -20,6 +21,7 @@ __all__ = [
     "ABMCTSA",
     "ABMCTSM",
     "Algorithm",
+    "AutoSearch",
     "BestFirstSearchAlgo",
     "FailedCall",
     "MultiArmedBanditUCBAlgo",

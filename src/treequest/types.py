@@ -18,6 +18,10 @@ TrialId: TypeAlias = str
 NodeId: TypeAlias = int
 
 
+class UnreportedCost(float):
+    """A cost of 0 that nobody stated, unlike that of a free call."""
+
+
 @dataclass(frozen=True)
 class Result(Generic[StateT]):
     """A generator's answer in full, in place of `(state, score)`.
@@ -27,7 +31,7 @@ class Result(Generic[StateT]):
 
     state: StateT
     score: float
-    cost: float = 0.0
+    cost: float = UnreportedCost()
     terminal: bool = False
 
 

@@ -1,0 +1,20 @@
+"""The progress bar."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def progress_bar(is_wanted: bool | None, budget: int, done: int) -> Iterator[Any]:
+    """A tqdm bar, or None. Unless told, there is one on a terminal or in a notebook."""
+    if is_wanted is None:
+        is_wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not is_wanted:
+        yield None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=budget, initial=min(done, budget), unit="call", dynamic_ncols=True, miniters=0) as bar:
+        yield bar

@@ -1,0 +1,178 @@
+"""Writing a checkpoint: each write adds what is new in a state, in one transaction."""
+
+import json
+import os
+import sqlite3
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from treequest.state import Record, SearchState
+from treequest.storage import codec, database
+from treequest.storage.errors import CheckpointError, UnstorableError
+from treequest.storage.reader import read_state
+from treequest.types import TrialId
+
+
+def save(
+    state: SearchState[Any],
+    path: str | os.PathLike[str],
+    allow_pickle: bool = False,
+    *,
+    name: str | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Save a state as a checkpoint. Saving a later state of the same search writes only what is new.
+
+    A checkpoint with results that `state` lacks is refused, unless `overwrite` is set. `name` names the task.
+    """
+    if not isinstance(state, SearchState):
+        raise TypeError(f"write save(state, path), with a state or a result's .state, not {type(state).__name__}")
+    with Writer(path, allow_pickle) as writer:
+        follows = writer.follow(state)
+        if not follows and not overwrite:
+            raise CheckpointError(
+                f"{writer.path} holds results that this state lacks. Give another path, or pass overwrite=True"
+            )
+        labels = writer.labels if follows else {}
+        writer.write(state, labels | ({} if name is None else {"name": name}), keep_going=False)
+        return writer.path
+
+
+class Writer:
+    """The one writer of a file. Nothing is changed before the first `write`."""
+
+    def __init__(self, path: str | os.PathLike[str], allow_pickle: bool) -> None:
+        self.path = Path(path).expanduser()
+        self.labels: dict[str, Any] = {}  # what the file says of its task
+        self.unstorable: UnstorableError | None = None  # the first state that `write` had to leave out
+        self._allow_pickle = allow_pickle
+        self._length = 0
+        self._running: set[TrialId] | None = None  # None until this writer has written
+        self._is_logging = False
+
+    def __enter__(self) -> Self:
+        if self.path.is_dir():
+            raise IsADirectoryError(f"{self.path} is a folder; a checkpoint is a file, such as {self.path / 'run.db'}")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack, database.explained(self.path):
+            self._lock(stack)
+            self._connection = stack.enter_context(closing(database.connect(self.path, "rwc")))
+            # Reading first lets SQLite undo a creation that was cut off.
+            self._connection.execute("PRAGMA schema_version")
+            self.is_new = database.is_blank(self.path)
+            if not self.is_new:
+                database.check_format(self._connection)
+                database.check_whole(self._connection, self.path)
+                self.labels = database.description(self._connection)["labels"]
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._is_logging:
+            # Leave a plain file, which opens in a read-only folder too. A reader may prevent that, harmlessly.
+            with suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA busy_timeout = 0")
+                self._connection.execute("PRAGMA journal_mode = DELETE")
+        self._cleanup.close()
+
+    def _lock(self, stack: ExitStack) -> None:
+        """SQLite's lock on a side file works on every system, dies with its process and is not inherited by forks."""
+        path = Path(f"{self.path.resolve()}-lock")
+        lock = stack.enter_context(closing(database.connect(path, "rwc")))
+        try:
+            lock.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise CheckpointError("another search is writing to it. Wait for that one, or give another path") from None
+
+        @stack.callback
+        def unlock() -> None:
+            lock.close()
+            with suppress(OSError):
+                path.unlink()
+
+    def read(self) -> SearchState[Any]:
+        """The stored state, with users' own classes. Later writes continue it."""
+        with database.explained(self.path):
+            state = read_state(self._connection, self.path, codec.Decoder("resume", self._allow_pickle))
+        self._length = state.length
+        return state
+
+    def follow(self, state: SearchState[Any]) -> bool:
+        """Whether `state` continues the stored one. If not, the next write replaces that."""
+        if self.is_new:
+            return True
+        with database.explained(self.path):
+            query = "SELECT position, trial_id, completed FROM finished ORDER BY position DESC LIMIT 1"
+            last = self._connection.execute(query).fetchone()
+        if last is None:
+            return True
+        if [(record.trial_id, record.completed) for record in state.finished(last[0])[:1]] != [last[1:]]:
+            return False
+        self._length = last[0] + 1
+        return True
+
+    def write(self, state: SearchState[Any], labels: dict[str, Any], keep_going: bool = True) -> None:
+        """Bring the file up to `state`, or raise and leave it as it was.
+
+        With `keep_going`, a state that cannot be stored is kept as text on a failed trial, and noted in `unstorable`.
+        """
+        rows = [self._row(n, record, keep_going) for n, record in enumerate(state.finished(self._length), self._length)]
+        connection = self._connection
+        try:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                if self._running is None:
+                    self._write_header(state, labels)
+                written = self._running or set()
+                connection.executemany("INSERT INTO finished VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+                connection.executemany(
+                    "DELETE FROM running WHERE trial_id = ?", [(gone,) for gone in written.difference(state.running)]
+                )
+                started = sorted(state.running.keys() - written)
+                connection.executemany("INSERT INTO running VALUES (?,?,?,?)", [state.running[i][:4] for i in started])
+                connection.execute(
+                    "UPDATE progress SET asked = ?, finished = ?, plan = ?",
+                    (state.asked, state.length, json.dumps(state.plan)),
+                )
+            self._length, self._running, self.is_new = state.length, set(state.running), False
+            if rows and self._is_logging:
+                # Flush to the disk and into the main file, which after a crash then holds every result by itself.
+                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        except sqlite3.Error as error:
+            raise OSError(f"cannot write {self.path}: {error}. Check the free space on its disk") from error
+
+    def start_logging(self) -> None:
+        """Switch to SQLite's write-ahead log, with which many small writes are quick and readers never block them."""
+        with database.explained(self.path):
+            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+        self._is_logging = True
+
+    def _write_header(self, state: SearchState[Any], labels: dict[str, Any]) -> None:
+        execute, header = self._connection.execute, state.ledger.header._asdict()
+        root_state = codec.encode(header.pop("root_state"), self._allow_pickle)
+        if self.is_new:
+            execute(f"PRAGMA application_id = {database.APPLICATION_ID}")
+            execute(f"PRAGMA user_version = {database.FORMAT_VERSION}")
+            for table in database.TABLES:
+                execute(table)
+            execute("INSERT INTO progress VALUES (0, 0, '[]')")
+        execute("DELETE FROM search")
+        execute("DELETE FROM running")
+        execute("DELETE FROM finished WHERE position >= ?", (self._length,))
+        execute("INSERT INTO search VALUES (?, ?)", (json.dumps(header | {"labels": labels}), root_state))
+
+    def _row(self, position: int, record: Record, keep_going: bool) -> tuple[Any, ...]:
+        try:
+            payload = codec.encode(record.payload, self._allow_pickle)
+        except UnstorableError as error:
+            payload = codec.encode(codec.preview(record.payload))
+            if record.score is not None:
+                if not keep_going:
+                    raise
+                self.unstorable = self.unstorable or error
+                record = record._replace(status="FAILED", score=None, error=f"scored {record.score}, but {error}")
+        error_text = record.error and record.error.encode("utf-8", "backslashreplace").decode()
+        return position, *record[:6], payload, record.score, record.cost, record.terminal, error_text
