@@ -10,6 +10,7 @@ ALGORITHMS = {
     "A-ucb": tq.ABMCTSA(model_selection_strategy="multiarm_bandit_ucb"),
     "M": tq.ABMCTSM(),
     "M-stack": tq.ABMCTSM(model_selection_strategy="stack"),
+    "auto": tq.AutoSearch(),
     "MCTS": tq.StandardMCTS(),
     "best-first": tq.BestFirstSearchAlgo(),
     "ToT-BFS": tq.TreeOfThoughtsBFSAlgo(),

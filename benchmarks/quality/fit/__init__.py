@@ -1,0 +1,1 @@
+"""Refit the weights of AutoSearch: `python -m benchmarks.quality.fit`."""

@@ -1,0 +1,276 @@
+"""The wide random family of worlds that AutoSearch is fitted on.
+
+A world is one of nine mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
+complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
+price, calls in flight. Everything here is compiled, and draws from Numba's own seeded generator.
+"""
+
+import math
+import random
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+MECHANISMS = 9
+MOST_ACTIONS = 40
+WORLD = np.dtype(
+    [(name, np.int64) for name in ("mechanism", "actions", "in_flight", "waves", "max_depth", "stock", "marks")]
+    + [(name, np.float64) for name in ("noise", "crash", "crash_score", "harm", "idle", "dead_end", "warp", "rethink")]
+    + [("knobs", np.float64, 10)]
+    + [(name, np.float64, MOST_ACTIONS) for name in ("drafting", "editing", "boldness", "price")]
+)
+
+
+def draw_worlds(rng: np.random.Generator, count: int) -> np.ndarray:
+    def sometimes(chance, low, high, otherwise=0.0):
+        return np.where(rng.random(count) < chance, np.exp(rng.uniform(np.log(low), np.log(high), count)), otherwise)
+
+    def by_action(chance, values, otherwise):
+        return np.where(rng.random((count, 1)) < chance, values, otherwise)
+
+    worlds, each = np.zeros(count, WORLD), (count, MOST_ACTIONS)
+    worlds["mechanism"] = rng.choice(MECHANISMS, count, p=[0.15, 0.07, 0.25, 0.08, 0.06, 0.09, 0.13, 0.1, 0.07])
+    worlds["knobs"] = rng.random((count, 10))
+    worlds["actions"] = sometimes(0.33, 2, 6, sometimes(0.04, 6, MOST_ACTIONS, 1))
+    worlds["in_flight"] = sometimes(0.22, 3, 17, 1)
+    worlds["waves"] = rng.random(count) < 0.4
+    worlds["max_depth"] = sometimes(0.03, 2, 10, 10**6)
+    worlds["stock"] = sometimes(0.1, 8, 80)
+    worlds["marks"] = sometimes(0.22, 6, 100)
+    worlds["noise"] = sometimes(0.2, 0.015, 0.13)
+    worlds["crash"] = sometimes(0.35, 0.03, 0.45)
+    worlds["crash_score"] = -sometimes(0.4, 0.5, 30)  # far below the rest, which then lie in a narrow band
+    worlds["harm"] = sometimes(0.2, 0.05, 0.5)
+    worlds["idle"] = sometimes(0.2, 0.07, 0.8)
+    worlds["dead_end"] = sometimes(0.12, 0.1, 0.6)
+    worlds["rethink"] = sometimes(0.12, 0.02, 0.3)
+    worlds["warp"] = sometimes(0.35, 0.4, 3.5, 1.0)
+    worlds["drafting"] = by_action(0.75, rng.choice([1, 1, 2, 4], each), 1)
+    worlds["editing"] = by_action(0.75, rng.choice([0.15, 0.4, 0.7, 1.0], each), 1)
+    worlds["boldness"] = by_action(0.25, np.exp(rng.uniform(-1, 1, each)), 1)
+    alone = worlds["actions"] == 1
+    for name in ("drafting", "editing", "boldness"):
+        worlds[name][alone] = 1
+    # A dearer model tends to be a better one.
+    premium = rng.random((count, 1)) * np.log(worlds["drafting"] * worlds["editing"])
+    log_price = by_action(0.3, premium + rng.uniform(0.2, 1.8, (count, 1)) * rng.standard_normal(each), 0)
+    offered = np.arange(MOST_ACTIONS) < worlds["actions"][:, None]
+    worlds["price"] = np.exp(log_price - np.mean(log_price, axis=1, where=offered, keepdims=True))
+    return worlds
+
+
+class Hidden(NamedTuple):
+    """What an answer really is. The mechanism decides what `promise` and `pace` mean."""
+
+    value: float
+    promise: float
+    pace: float
+    passed: int
+
+
+@register_jitable
+def between(knob, low, high):
+    return low + knob * (high - low)
+
+
+@register_jitable
+def scaled(knob, low, high):
+    return low * (high / low) ** knob
+
+
+@register_jitable
+def first_value(knobs):
+    return random.betavariate(scaled(knobs[0], 0.9, 6), scaled(knobs[1], 2.5, 12))
+
+
+@register_jitable
+def walk(knobs, old, fresh, bold):
+    """Edits take random steps, which may shrink with depth, differ by lineage, and have heavy tails."""
+    if fresh:
+        return Hidden(first_value(knobs), 1.0, math.exp(random.gauss(0, max(0.0, between(knobs[2], -1, 1)))), 0)
+    step = random.gauss(between(knobs[3], -1.3, 0.6), 1) * (random.expovariate(1.0) if knobs[4] < 0.3 else 1)
+    step *= bold * old.pace * scaled(knobs[5], 0.012, 0.15) * (1 - old.value)
+    return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.45, 1.8)), 0)
+
+
+@register_jitable
+def spoil(knobs, old, fresh, bold):
+    """Edits mostly harm, and at best help a little."""
+    if fresh:
+        return Hidden(first_value(knobs), 0.0, 0.0, 0)
+    factor = between(random.random(), between(knobs[2], 0.3, 0.95), between(knobs[3], 0.99, 1.04))
+    return Hidden(old.value * factor, 0.0, 0.0, 0)
+
+
+@register_jitable
+def ceiling(knobs, old, fresh, bold):
+    """Edits approach the ceiling of the draft's idea, which the draft's score may hide or belie."""
+    if fresh:
+        top = random.betavariate(scaled(knobs[0], 1, 5), scaled(knobs[1], 2, 6))
+        middle = between(knobs[2], 0.3, 0.85)
+        start = top * (middle + (2 * random.random() - 1) * min(middle, 1 - middle) * between(knobs[3], 0.2, 1))
+        if knobs[4] < 0.15:
+            start = min(top, first_value(knobs) * (1 - 0.5 * top))
+        return Hidden(start, top, 0.0, 0)
+    pace = bold * scaled(knobs[5], 0.15, 0.95)
+    value = old.value + (old.promise - old.value) * between(random.random(), -pace * between(knobs[6], 0, 0.9), pace)
+    value += random.gauss(0, scaled(knobs[7], 0.003, 0.04))
+    return Hidden(min(value, old.promise) if knobs[8] < 0.7 else value, old.promise, 0.0, 0)
+
+
+@register_jitable
+def tests(knobs, old, fresh, bold):
+    """Each edit fixes some tests and breaks others; the later tests are the harder."""
+    count, passed, total = int(scaled(knobs[0], 6, 40)), 0, 0
+    talent = math.exp(random.gauss(0, max(0.0, between(knobs[1], -0.6, 0.6)))) if fresh else old.promise
+    fix, breaks = bold * scaled(knobs[2], 0.05, 0.5), bold * scaled(knobs[3], 0.015, 0.25)
+    ease, harder = talent * between(knobs[4], 0.4, 0.95), math.exp(-between(knobs[5], 1.5, 6) / count)
+    for test in range(count):
+        if random.random() < (ease if fresh else 1 - breaks if old.passed >> test & 1 else fix * ease):
+            passed, total = passed | 1 << test, total + 1
+        ease *= harder
+    return Hidden(total / count, talent, 0.0, passed)
+
+
+@register_jitable
+def rare(knobs, old, fresh, bold):
+    """An answer passes or fails, and only some failures are near enough to mend."""
+    chance = scaled(knobs[0], 0.003, 0.05)
+    if fresh:
+        return Hidden(1.0 * (random.random() < chance), 1.0 * (random.random() < between(knobs[1], 0.08, 0.6)), 0.0, 0)
+    chance *= old.pace + 1
+    chance *= scaled(knobs[2], 1, 10) if old.promise else scaled(knobs[3], 0.02, 0.6)
+    return Hidden(1.0 * (random.random() < chance), old.promise, (old.pace + 1) * min(1.0, 0.4 + knobs[4]) - 1, 0)
+
+
+@register_jitable
+def jumps(knobs, old, fresh, bold):
+    """A few edits make a jump; the rest change nothing or harm."""
+    if fresh:
+        return Hidden(first_value(knobs), 1.0 if knobs[2] < 0.7 else 2 * random.random(), 0.0, 0)
+    value = old.value
+    if random.random() < old.promise * scaled(knobs[3], 0.02, 0.25):
+        value += (1 - value) * bold * scaled(knobs[4], 0.06, 0.45) * random.random()
+    elif random.random() < between(knobs[5], 0.2, 1.1):
+        value *= 1 - random.random() * min(1.0, between(knobs[6], 0.1, 1.5))
+    return Hidden(value, old.promise, 0.0, 0)
+
+
+@register_jitable
+def regress(knobs, old, fresh, bold):
+    """An edit keeps a share of its parent's luck, and falls back towards its lineage's mean."""
+    own = max(0.0, between(knobs[0], -0.8, 0.8))
+    if fresh:
+        mean = random.gauss(0, own)
+        luck = mean + random.gauss(0, math.sqrt(1 - own * own))
+    else:
+        mean, kept = old.promise, (1 - scaled(knobs[1], 0.02, 0.9)) ** bold
+        step = (
+            math.sqrt(1 - kept * kept)
+            * between(knobs[2], 0.6, 1.4)
+            * (random.expovariate(1.2) if knobs[3] < 0.4 else 1)
+        )
+        luck = mean + kept * (old.pace - mean) + step * random.gauss(between(knobs[4], -0.6, 0.4), 1)
+    return Hidden(1 / (1 + math.exp(between(knobs[5], -1.5, 1.5) - scaled(knobs[6], 0.25, 1.2) * luck)), mean, luck, 0)
+
+
+@register_jitable
+def basin(knobs, old, fresh, bold):
+    """Random steps in a bowl of many dimensions, whose depth varies by draft: gains get rarer near the bottom."""
+    dimensions = scaled(knobs[0], 2, 40)
+    if fresh:
+        floor, distance = (
+            random.random() * max(0.0, between(knobs[1], -0.3, 1.2)),
+            math.exp(random.gauss(0, dimensions**-0.5)),
+        )
+    else:
+        step = bold * scaled(knobs[2], 0.3, 3.5) / dimensions * (random.expovariate(1.0) if knobs[3] < 0.4 else 1)
+        across = step * math.sqrt((dimensions - 1) * 2 * random.random())
+        floor, distance = old.promise, math.hypot(old.pace + random.gauss(0, step), across)
+    return Hidden(math.exp(-floor - scaled(knobs[4], 0.3, 1.5) * distance**2), floor, distance, 0)
+
+
+@register_jitable
+def ladder(knobs, old, fresh, bold):
+    """Progress is hidden until it clears a rung, so equal scores are not equal answers."""
+    if fresh:
+        progress, talent = first_value(knobs), 1.0 if knobs[2] < 0.5 else 2 * random.random()
+    else:
+        step, talent = bold * scaled(knobs[3], 0.02, 0.15), old.promise
+        progress = old.pace + step * (talent * (1 - old.pace) * between(knobs[4], -0.3, 1.2) + random.gauss(-0.3, 1))
+    rungs = int(scaled(knobs[5], 2, 9))
+    return Hidden(math.floor(progress * rungs) / rungs, talent, progress, 0)
+
+
+@register_jitable
+def attempt(world, old, fresh, bold):
+    knobs, kind = world.knobs, world.mechanism
+    if kind == 0:
+        new = walk(knobs, old, fresh, bold)
+    elif kind == 1:
+        new = spoil(knobs, old, fresh, bold)
+    elif kind == 2:
+        new = ceiling(knobs, old, fresh, bold)
+    elif kind == 3:
+        new = tests(knobs, old, fresh, bold)
+    elif kind == 4:
+        new = rare(knobs, old, fresh, bold)
+    elif kind == 5:
+        new = jumps(knobs, old, fresh, bold)
+    elif kind == 6:
+        new = regress(knobs, old, fresh, bold)
+    elif kind == 7:
+        new = basin(knobs, old, fresh, bold)
+    else:
+        new = ladder(knobs, old, fresh, bold)
+    return Hidden(min(1.0, max(0.0, new.value)), new.promise, new.pace, new.passed)
+
+
+@register_jitable
+def draft(world, action):
+    """A better drafter takes the best of more attempts."""
+    best = attempt(world, Hidden(0.0, 0.0, 0.0, 0), True, 1.0)
+    for _ in range(1, int(world.drafting[action])):
+        other = attempt(world, best, True, 1.0)
+        if other.value > best.value:
+            best = other
+    return best
+
+
+@register_jitable
+def edit(world, action, old, dead_end):
+    """A worse editor, and any editor at a dead end, has its improvements drawn again or taken away."""
+    if random.random() < world.idle:
+        return old
+    if random.random() < world.rethink:
+        return draft(world, action)
+    new = attempt(world, old, False, world.boldness[action])
+    if new.value > old.value and (dead_end or random.random() > world.editing[action]):
+        if world.mechanism in (0, 2, 5) and not dead_end and world.knobs[9] < 0.6:
+            value = between(world.editing[action], old.value, new.value)
+            return Hidden(value, new.promise, new.pace, new.passed)
+        for _ in range(4):
+            new = attempt(world, old, False, world.boldness[action])
+            if new.value <= old.value:
+                return new
+        return old
+    return new
+
+
+@register_jitable
+def judge(world, hidden, fresh):
+    """The true quality of an answer, and the score that the search sees."""
+    if random.random() < world.crash:
+        return world.crash_score, world.crash_score
+    quality = hidden.value
+    if world.warp != 1:
+        quality = 1 - (1 - quality) ** world.warp
+    if not fresh and random.random() < world.harm:
+        quality *= random.random()
+    score = quality
+    if world.noise and world.mechanism != 4:
+        score = min(1.0, max(0.0, score + random.gauss(0, world.noise)))
+    if world.marks:
+        score = math.floor(score * world.marks + 0.5) / world.marks
+    return (quality if world.noise else score), score
