@@ -29,7 +29,7 @@ class DiscardedTellError(ValueError, RuntimeError):
 def real_number(value: Any, what: str) -> float:
     """Take any scalar that is a real number: NumPy's, a bool, a Decimal, a tensor of no dimensions."""
     kind = getattr(getattr(value, "dtype", None), "kind", "f")
-    if not hasattr(value, "__float__") or getattr(value, "ndim", 0) or kind not in "biuf":
+    if not hasattr(value, "__float__") or getattr(value, "ndim", 0) > 0 or kind not in "biuf":
         raise TypeError(f"{what} must be a real number, not {type(value).__name__} {reprlib.repr(value)}")
     try:
         return float(value)

@@ -13,12 +13,12 @@ _keywords: WeakKeyDictionary[Any, str | None] = WeakKeyDictionary()
 
 def call_generator(generate: Callable[..., T], parent_state: Any) -> T:
     """Pass the parent positionally, unless a `partial` has taken that place by keyword."""
+    keyword = None
     if isinstance(generate, partial):
         if generate not in _keywords:
             _keywords[generate] = _parent_keyword(generate)
-        if (keyword := _keywords[generate]) is not None:
-            return generate(**{keyword: parent_state})
-    return generate(parent_state)
+        keyword = _keywords[generate]
+    return generate(parent_state) if keyword is None else generate(**{keyword: parent_state})
 
 
 def _parent_keyword(generate: Callable[..., Any]) -> str | None:

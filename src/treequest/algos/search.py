@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from hashlib import blake2b
+from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -20,6 +22,8 @@ class Index(Protocol):
 
 IndexT = TypeVar("IndexT", bound=Index)
 
+_expansion = itemgetter(1, 2)  # of a Record
+
 
 class Search(Generic[StateT]):
     """A state while an algorithm chooses from it. Use it as a context manager, which holds the ledger's lock.
@@ -33,7 +37,7 @@ class Search(Generic[StateT]):
     def __init__(self, state: SearchState[StateT]) -> None:
         self._state = state
         self._rng: np.random.Generator | None = None
-        self._in_flight: dict[tuple[NodeId, str], int] | None = None
+        self._in_flight: Counter[tuple[NodeId, str]] | None = None
         self.running: dict[TrialId, Record] = state.running.copy()
         self.asked = state.asked
         self.plan = state.plan
@@ -65,13 +69,10 @@ class Search(Generic[StateT]):
         return self._rng
 
     @property
-    def in_flight(self) -> dict[tuple[NodeId, str], int]:
+    def in_flight(self) -> Counter[tuple[NodeId, str]]:
         """How many trials are running for each (node, action), this batch's earlier ones included."""
         if self._in_flight is None:
-            self._in_flight = counts = {}
-            for record in self.running.values():
-                key = record.parent, record.action
-                counts[key] = counts.get(key, 0) + 1
+            self._in_flight = Counter(map(_expansion, self.running.values()))
         return self._in_flight
 
     def open_children(self, node: NodeId = ROOT) -> list[NodeId]:
@@ -96,8 +97,7 @@ class Search(Generic[StateT]):
         self.asked += 1
         self._rng = None
         if self._in_flight is not None:
-            key = record.parent, record.action
-            self._in_flight[key] = self._in_flight.get(key, 0) + 1
+            self._in_flight[record.parent, record.action] += 1
 
     def state(self) -> SearchState[StateT]:
         """The state in which the trials started here are running."""
@@ -109,7 +109,7 @@ def _generator(ledger: Ledger, asked: int) -> np.random.Generator:
     rng: np.random.Generator | None = ledger.caches.get("rng")
     seed = ledger.header.seed
     if seed is None:
-        bits = np.random.get_bit_generator()
+        bits = np.random.get_bit_generator()  # type: ignore[attr-defined, unused-ignore]
         if rng is None or rng.bit_generator is not bits:
             rng = ledger.caches["rng"] = np.random.Generator(bits)
         return rng

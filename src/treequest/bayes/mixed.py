@@ -137,7 +137,8 @@ class ExactPosterior:
         return self._means + shrink * (mu - self._means), shrink * (shrink * mu_variance + ratio * noise), noise
 
     def _cells(self, quantiles: Floats) -> NDArray[np.intp]:
-        return self._cumulative.searchsorted(quantiles * self._cumulative[-1])
+        cells: NDArray[np.intp] = self._cumulative.searchsorted(quantiles * self._cumulative[-1])
+        return cells
 
     def draw(self, rng: np.random.Generator) -> Floats:
         count = len(self._sizes)

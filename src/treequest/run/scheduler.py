@@ -109,6 +109,8 @@ class Scheduler:
             return 0.0
         if not self._slots and self._is_stopping():
             return None
+        if self._writer is not None:
+            self._writer.flush()
         next_timeout = next(iter(self._slots.values()), math.inf)
         return max(0.0, min(next_timeout, self._deadline, self._health.next_change(now), now + LONGEST_WAIT) - now)
 
@@ -195,9 +197,7 @@ class Scheduler:
         if error is None:
             health.succeeded(trial_id, record.action)
             if self._options.max_cost is not None and not reports_cost(outcome.value):
-                problem = (
-                    f"max_cost is set, but {record.action!r} reports no cost: return tq.Result(state, score, cost)"
-                )
+                problem = f"max_cost needs costs, and {record.action!r} gave none: return tq.Result(state, score, cost)"
                 self._end(_search_error(problem, ValueError(problem)))
             return
         self._last_error = error

@@ -127,7 +127,7 @@ class Decoder:
             return encoding["text"]
         if not self._allow_pickle:
             raise CheckpointError(
-                "it holds pickled states, and unpickling can run any code. If you trust the file, pass allow_pickle=True"
+                "it holds pickled states, and unpickling can run any code. If you trust it, pass allow_pickle=True"
             )
         try:
             return pickle.loads(b64decode(encoding["value"]))
@@ -151,7 +151,7 @@ class Decoder:
 def same_data(first: Any, second: Any) -> bool:
     """Whether two states would be stored alike, but for the order of sets and dicts. Neither's `==` is used."""
     try:
-        return _canonical(first) == _canonical(second)
+        return bool(_canonical(first) == _canonical(second))
     except (UnstorableError, RecursionError):
         return _pickled(pickle.loads(_pickled(first))) == _pickled(pickle.loads(_pickled(second)))
 

@@ -5,6 +5,7 @@ import os
 import sqlite3
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from time import monotonic
 from typing import Any, Self
 
 from treequest.state import Record, SearchState
@@ -50,6 +51,8 @@ class Writer:
         self._length = 0
         self._running: set[TrialId] | None = None  # None until this writer has written
         self._is_logging = False
+        self._flushed = 0
+        self._next_flush = 0.0
 
     def __enter__(self) -> Self:
         if self.path.is_dir():
@@ -137,12 +140,23 @@ class Writer:
                     "UPDATE progress SET asked = ?, finished = ?, plan = ?",
                     (state.asked, state.length, json.dumps(state.plan)),
                 )
-            self._length, self._running, self.is_new = state.length, set(state.running), False
-            if rows and self._is_logging:
-                # Flush to the disk and into the main file, which after a crash then holds every result by itself.
-                connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         except sqlite3.Error as error:
             raise OSError(f"cannot write {self.path}: {error}. Check the free space on its disk") from error
+        self._length, self._running, self.is_new = state.length, set(state.running), False
+        self.flush()
+
+    def flush(self) -> None:
+        """Move the log's results to the disk and into the main file, unless that was done a moment ago.
+
+        A write alone survives a kill; this makes it survive a power cut. It takes at most a twentieth of the time.
+        """
+        start = monotonic()
+        if self._is_logging and self._flushed < self._length and start >= self._next_flush:
+            with suppress(sqlite3.Error):  # on a full disk the log still has them, and the next write says so
+                _, logged, moved = self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()[0]
+                if moved == logged:  # a reader can hold some back
+                    self._flushed = self._length
+            self._next_flush = start + min(1.0, 20 * (monotonic() - start))
 
     def start_logging(self) -> None:
         """Switch to SQLite's write-ahead log, with which many small writes are quick and readers never block them."""
