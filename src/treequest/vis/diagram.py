@@ -61,6 +61,9 @@ class Diagram:
                     is_best=node is self.best,
                 )
             )
+        # Both programs keep siblings in the order given: the best path first, then by the best score they lead to.
+        ranks = [(level, not each.on_best_path, -each.promise) for level, each in zip(levels, drawn, strict=True)]
+        self.boxes = [self.boxes[index] for index in sorted(range(len(drawn)), key=ranks.__getitem__)]
         leaves = len(drawn) - len({each.parent for each in drawn[1:]})
         # Boxes are about three times as wide as they are tall, so only a chain reads better downwards.
         self.downwards = max(levels) > max(6, 2 * leaves)

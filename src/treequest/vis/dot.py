@@ -69,28 +69,33 @@ def digraph(
             **font,
             "label": _caption(diagram, snapshot, title),
             "labelloc": "t",
-            "labeljust": "l",
+            "labeljust": "c" if diagram.downwards else "l",
+            "splines": "false",
             "rankdir": "TB" if diagram.downwards else "LR",
             "ordering": "out",
             "nodesep": "0.1",
-            "ranksep": "0.15" if diagram.downwards else "0.3",
+            "ranksep": "0.2" if diagram.downwards else "0.8",
             "pad": "0.3",
             "size": "199,199",  # inches: the largest page that PDF readers open
         },
         node_attr={**font, "shape": "plain"},
-        edge_attr={**font, "fontsize": "8", "fontcolor": _GREY, "color": "#a3abb8", "arrowhead": "none"},
+        edge_attr={"color": "#a3abb8", "arrowhead": "none"},
     )
     if len(diagram.boxes) > 500:
-        # Routing curves and polishing positions take dot a minute at 5,000 nodes.
-        graph.attr(splines="line", nslimit="0.2")
+        graph.attr(nslimit="0.2")  # polishing the positions of thousands of nodes takes dot most of a minute
     if not diagram.downwards:
         graph.edge_attr.update(tailport="e", headport="w")
+    # Boxes of one width line up in columns, and no edge crosses one.
+    score_width = 10 + 8 * max(len(box.score) for box in diagram.boxes) * show_scores
+    text_width = 10 + max(
+        max(5.5 * len(box.label), 5 * len(_heading(box)), 5 * len(_footing(box))) for box in diagram.boxes
+    )
     for box in diagram.boxes:
-        graph.node(box.name, _box_label(box, show_scores))
+        graph.node(box.name, _box_label(box, show_scores, score_width, round(text_width)))
         if box.parent:
-            style = {"color": BEST_PATH_COLOR, "penwidth": "2.5", "weight": "8"} if box.on_best_path else {}
+            style = {"color": BEST_PATH_COLOR, "penwidth": "2.5"} if box.on_best_path else {}
             if box.skipped:
-                style |= {"style": "dashed", "label": f"  {box.skipped}  "}
+                style["style"] = "dashed"
             graph.edge(box.parent, box.name, **style)
     return graph
 
@@ -101,18 +106,26 @@ def _text(text: str, size: int = 10, color: str = "#1c2330", bold: bool = False)
     return f'<font point-size="{size}" color="{color}">{f"<b>{escaped}</b>" if bold else escaped}</font>'
 
 
-def _box_label(box: Box, show_scores: bool) -> str:
-    heading = " · ".join(filter(None, [box.heading, box.action, "best" * box.is_best]))
-    lines = [_text(heading, 8, BEST_PATH_COLOR if box.is_best else _GREY, bold=box.is_best or not box.parent)]
-    lines += [_text(box.label)] if box.label else []
-    lines += [_text(box.folded, 8, _GREY)] if box.folded else []
-    swatch = _text(box.score if show_scores else "", 11, ink(box.color), bold=True)
-    border = f'border="2" color="{BEST_PATH_COLOR}"' if box.on_best_path else 'border="1" color="#c4cad4"'
+def _heading(box: Box) -> str:
+    return " · ".join(filter(None, [box.heading, box.action, "best" * box.is_best]))
+
+
+def _footing(box: Box) -> str:
+    return " · ".join(filter(None, [box.skipped and f"after {box.skipped}", box.folded]))
+
+
+def _box_label(box: Box, show_scores: bool, score_width: int, text_width: int) -> str:
+    lines = [_text(_heading(box), 8, BEST_PATH_COLOR if box.is_best else _GREY, bold=not box.parent)]
+    lines += [f'<font face="Courier">{_text(box.label, 9)}</font>'] if box.label else []
+    lines += [_text(_footing(box), 8, _GREY)] if _footing(box) else []
     body = "".join(f'{line}<br align="left"/>' for line in lines)
-    return (
-        f'<<table {border} cellborder="0" cellspacing="0" cellpadding="4" bgcolor="white">'
-        f'<tr><td bgcolor="{box.color}">{swatch}</td><td align="left">{body}</td></tr></table>>'
-    )
+    cells = f'<td bgcolor="{box.color}">{body}</td>'
+    if box.parent:
+        score = _text(box.score if show_scores else "", 11, ink(box.color), bold=True)
+        cells = f'<td bgcolor="{box.color}" width="{score_width}">{score}</td>'
+        cells += f'<td align="left" width="{text_width}">{body}</td>'
+    border = f'border="2" color="{BEST_PATH_COLOR}"' if box.on_best_path else 'border="1" color="#c4cad4"'
+    return f'<<table {border} cellborder="0" cellspacing="0" cellpadding="4" bgcolor="white"><tr>{cells}</tr></table>>'
 
 
 def _caption(diagram: Diagram, snapshot: VisualizationSnapshot, title: str | None) -> str:

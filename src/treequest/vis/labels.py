@@ -1,9 +1,8 @@
 """Short labels that tell a node from its siblings and its parent."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 
 _WORD_TAIL = re.compile(r"\S*\Z")
 _CONTROLS = {code: 0x2400 + code for code in range(32)} | dict.fromkeys([*range(127, 160), 0xFFFE, 0xFFFF], 0xFFFD)
@@ -20,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def short_labels(texts: Sequence[str], parents: Sequence[int], length: int) -> list[str]:
-    """For each text, at most `length` characters around the place where it parts from its likest relative.
+    """For each text, at most `length` characters from where it parts from its parent and its siblings.
 
     Answers to one prompt tend to open alike, and a refinement repeats its parent, so their first words say nothing.
     `parents` holds positions in `texts`, and -1 for the root.
@@ -31,19 +30,22 @@ def short_labels(texts: Sequence[str], parents: Sequence[int], length: int) -> l
             families[parent].append(node)
     labels = [_excerpt(texts[0], 0, length), *[""] * (len(texts) - 1)]
     for parent, children in families.items():
-        # In sorted order, the text that shares the longest opening with another is its neighbour.
-        distinct = sorted({texts[node] for node in (parent, *children)})
-        parting = dict.fromkeys(distinct, 0)
-        for first, second in pairwise(distinct):
-            parting[second] = shared = _shared_length(first, second)
-            parting[first] = max(parting[first], shared)
+        family = sorted({texts[node] for node in children})
+        common = _shared_length(family[0], family[-1]) if len(family) > 1 else 0
+        label_of = {text: _excerpt(text, max(common, _shared_length(text, texts[parent])), length) for text in family}
+        uses = Counter(label_of.values())
+        for place, text in enumerate(family):
+            if uses[label_of[text]] > 1:
+                # In sorted order, the text that shares the longest opening with this one is its neighbour.
+                neighbours = family[max(0, place - 1) : place] + family[place + 1 : place + 2]
+                label_of[text] = _excerpt(text, max(_shared_length(text, other) for other in neighbours), length)
         for node in children:
-            labels[node] = _excerpt(texts[node], parting[texts[node]], length)
+            labels[node] = label_of[texts[node]]
     return labels
 
 
 def _shared_length(first: str, second: str) -> int:
-    low, high = 0, min(len(first), len(second))
+    low, high = 0, min(len(first), len(second)) if first[:1] == second[:1] else 0
     while low < high:
         middle = (low + high + 1) // 2
         if first.startswith(second[low:middle], low):
@@ -55,13 +57,15 @@ def _shared_length(first: str, second: str) -> int:
 
 def _excerpt(text: str, parting: int, length: int) -> str:
     start = 0
-    if len(text) > length and parting > length // 2:
+    if len(text) > length and parting > length * 2 // 3:
         # Open at the start of the line if that is near, else of the word; near the end, use the room there is.
-        earliest = parting - length // 2
+        earliest = parting - length * 2 // 3
         before = text[earliest:parting]
         word = _WORD_TAIL.search(before)
         start = earliest + (before.rfind("\n") + 1 or (word.start() if word else 0))
-        if "\n" not in before and len(text) - start < length // 2:
+        if start >= len(text):
+            start = len(text) - length + 1
+        elif "\n" not in before and len(text) - start < length // 2:
             start = text.find(" ", len(text) - length + 1, start) + 1 or start
     end = start + 8 * length
     label = "…" * (start > 0) + printable(text[start:end])

@@ -9,7 +9,10 @@ from treequest.vis.snapshot import VisualizationSnapshot
 THEMES = ("default", "base", "dark", "forest", "neutral")
 _LABEL_LENGTH = 40
 # Mermaid reads HTML, Markdown, KaTeX and icon names in a label, so all punctuation that could start one is encoded.
-_SPECIAL = re.compile(r"[^\w ,.+=/?…·-]|[_ﬂ]")
+# So is the space in "direction TB", which its lexer takes for a statement even inside quotes.
+_SPECIAL = re.compile(r"[^\w ,.+=/?…·-]|[_ﬂ]|(?<=direction) ")
+# These it acts on even after decoding, so an invisible word joiner breaks them up.
+_ACTIVE_PAIR = re.compile(r"\\(?=n)|\$(?=\$)|:(?=fa-)")
 
 
 def to_mermaid(
@@ -52,4 +55,4 @@ def to_markdown(
 
 
 def _escape(text: str) -> str:
-    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", text)
+    return _SPECIAL.sub(lambda match: f"#{ord(match[0])};", _ACTIVE_PAIR.sub("\\g<0>\u2060", text))

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
+from itertools import accumulate
 from typing import Any
 
 import jinja2
@@ -70,6 +71,7 @@ def page_data(
     for position in markup:
         words[position] = html.unescape(_TAG.sub(" ", texts[position])).strip()
     labels = short_labels(words, story.parents, _LABEL_LENGTH)
+    answers_so_far = accumulate(int(trial.trial_status == "COMPLETE") for trial in snapshot.trials)
     actions: dict[str, int] = {}
     metric_names: dict[tuple[str, ...], int] = {}
     data = {
@@ -99,12 +101,12 @@ def page_data(
                 "action": actions.setdefault(trial.action, len(actions)),
                 "status": trial.trial_status,
                 "start": _milliseconds(trial.created_at),
-                "end": _milliseconds(trial.completed_at),
+                "answersBefore": answers,
                 "cost": trial.cost,
                 "error": trial.error,
                 "reply": trial.result_repr if "state_repr" in included else None,
             }
-            for trial in snapshot.trials
+            for trial, answers in zip(snapshot.trials, answers_so_far, strict=True)
             if trial.trial_status != "COMPLETE"
         ],
         "actions": list(actions),

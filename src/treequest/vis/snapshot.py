@@ -59,7 +59,7 @@ class TrialSnapshot:
 
 @dataclass(slots=True, repr=False)
 class VisualizationSnapshot:
-    """Plain data. `nodes` has the root first and then every node by id; `trials` has the running ones last."""
+    """Plain data. `nodes` has the root first and then every node by id; `trials` is in order of ending."""
 
     nodes: list[NodeSnapshot]
     edges: list[EdgeSnapshot]
@@ -98,8 +98,7 @@ def build_snapshot(
         raise TypeError(f"annotations must be a dict, not a {type(annotations).__name__}")
     state = None if isinstance(search_tree, Tree) else find_state(search_tree)
     tree = search_tree if state is None else state.tree
-    store = state.trial_store if state else None
-    trials = [*store.finished_trials.values(), *store.running_trials.values()] if store else []
+    trials = _trials_in_order(state) if state else []
     by_id = {trial.trial_id: trial for trial in trials}
     metrics = node_metrics(state) if state and include_algo_metrics else {}
 
@@ -174,6 +173,13 @@ def node_fields(include_fields: Collection[str] | None, metrics: bool, annotatio
     return [
         name for name in known if (include_fields is None or name in include_fields) and switched_on.get(name, True)
     ]
+
+
+def _trials_in_order(state: SearchState[Any]) -> list[Trial[Any]]:
+    """As they ended, a late answer counting from when it came; then those still running."""
+    store = state.trial_store
+    latest_first = dict.fromkeys(record.trial_id for record in reversed(state.finished()))
+    return [*map(store.finished_trials.__getitem__, reversed(latest_first)), *store.running_trials.values()]
 
 
 def _finite(metrics: Mapping[str, float]) -> dict[str, float | None]:

@@ -20,6 +20,7 @@ class Drawn:
     parent: int
     skipped: int
     on_best_path: bool
+    promise: float  # the best score at or below it
     folded: int = 0
 
 
@@ -53,7 +54,7 @@ class Story:
         everyone = np.arange(1, len(scores))
         largest_child = np.zeros_like(sizes)
         np.maximum.at(largest_child, parents[1:], sizes[1:])
-        side = everyone[(sizes[1:] > 2) & (sizes[1:] < largest_child[parents[1:]])]
+        side = everyone[(sizes[1:] > max(4, len(sizes) / 50)) & (sizes[1:] < largest_child[parents[1:]])]
         turn = np.full(len(scores), np.inf)
         for ranked, pace in (
             (everyone[np.argsort(-scores[1:], kind="stable")], 1),
@@ -69,12 +70,15 @@ class Story:
         return order
 
     def fold(self, max_nodes: int | None) -> list[Drawn]:
-        """At most `max_nodes` nodes, the root included, in their original order."""
+        """At most `max_nodes` nodes, the root included, parents first."""
         if max_nodes is not None and max_nodes < 1:
             raise ValueError(f"max_nodes is {max_nodes}; it must be at least 1, or None for every node")
         whole = max_nodes is None or max_nodes >= len(self.nodes)
         shown = set(range(len(self.nodes))) if whole else self._choose(max_nodes or 1)
         best_path = {0, *self.best_path}
+        promise = self.scores.copy()
+        for index in range(len(promise) - 1, 0, -1):
+            promise[self.parents[index]] = max(promise[self.parents[index]], promise[index])
         drawn: list[Drawn] = []
         nearest: list[int] = []
         for index, (node, parent) in enumerate(zip(self.nodes, self.parents, strict=True)):
@@ -82,7 +86,7 @@ class Story:
             nearest.append(len(drawn) if index in shown else above)
             if index in shown:
                 skipped = node.depth - drawn[above].node.depth - 1 if index else 0
-                drawn.append(Drawn(node, above, skipped, index in best_path))
+                drawn.append(Drawn(node, above, skipped, index in best_path, promise[index]))
                 if skipped:
                     drawn[above].folded -= skipped
             else:

@@ -75,10 +75,12 @@ function connectTimeline(view, on) {
     const from = view.chosen.time ?? 0;
     const callsPerSecond = Math.max(3, view.run.calls / REPLAY_SECONDS);
     byId("play").textContent = "Pause";
+    on.time(from);
     timer = d3.interval((elapsed) => {
       const time = from + Math.floor((callsPerSecond * elapsed) / 1000);
-      if (time !== view.moment.time) on.time(time);
-      if (time >= view.run.calls) stop();
+      // The replay is over once the view is back at the latest call, whatever took it there.
+      if (view.chosen.time === null) stop();
+      else if (time !== view.moment.time) on.time(time);
     }, 80);
   });
 }

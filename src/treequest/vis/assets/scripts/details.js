@@ -17,7 +17,7 @@ export function nodeTab(view, on) {
     stateSection(view, on),
     section("How it was reached, last step first", steps.length > 1 && pagedList(steps, stepRow, 8)),
     section("Details", node > 0 && nodeFacts(run, node)),
-    section("Posteriors at the end of the search", posteriors(run, node)),
+    section("Latest posteriors", posteriors(run, node)),
     section("Annotations", notes.length > 0 && facts(notes)),
     section("Other trials here", problems.length > 0 && pagedList(problems, (it) => trialCard(view, on, it), 5)),
   ].flat();
@@ -31,7 +31,7 @@ function nodeHeading({ run, moment, selected: node, collapsed, tree }, on) {
     const gain = run.score[node] - run.score[parent];
     standing = node === moment.best ? "Best" : rank === 1 ? "Equal best" : `Rank ${count(rank)}`;
     standing += ` of ${count(moment.size - 1)}`;
-    if (parent) standing += ` · ${gain >= 0 ? "+" : ""}${run.format(gain)} on its parent`;
+    if (parent) standing += ` · ${gain >= 0 ? "+" : ""}${run.format(gain)} on parent`;
   }
   const hasChildren = tree.nodes.get(node)?.children.length > 0;
   const onclick = () => on.toggle(node);
@@ -63,7 +63,9 @@ function stateSection({ run, selected: node, stateMode, query }, on) {
   const choice = (name) => {
     return element("button", { ariaPressed: String(name === mode), onclick: () => on.stateMode(name) }, name);
   };
-  return [element("div.choices", {}, Object.keys(modes).map(choice)), element("div", { id: "state" }, modes[mode]())];
+  const choices = Object.keys(modes).map(choice);
+  const state = element("div", { id: "state" }, modes[mode]());
+  return [choices.length > 1 && element("div.choices", {}, choices), state];
 }
 
 function nodeFacts(run, node) {

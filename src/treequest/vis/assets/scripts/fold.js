@@ -8,7 +8,7 @@ const BINS = 12;
 export function candidatesOf(run, moment, matches) {
   const busy = moment.problems.filter((trial) => trial.status === "RUNNING").map((trial) => trial.parent);
   const wanted = (node) => node > 0 && node < moment.size && (!matches || matches[node]);
-  return [...new Set([moment.best, ...busy])].concat(run.order).filter(wanted);
+  return [...new Set([moment.best, ...busy.slice(0, 4)])].concat(run.order).filter(wanted);
 }
 
 /**

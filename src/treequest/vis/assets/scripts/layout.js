@@ -11,7 +11,7 @@ export function geometryOf(run, { downwards, text, actions }) {
   const width = pill + (text ? 12 + CHARACTER * run.labelLength : 0);
   const actionLength = actions ? Math.min(16, d3.max(run.actions, (name) => name.length) ?? 0) : 0;
   const actionWidth = 5.8 * actionLength;
-  const foldWidth = Math.max(width, downwards ? 56 : 92);
+  const foldWidth = Math.max(width, downwards ? 62 : 100);
   return {
     downwards,
     text,
@@ -19,7 +19,8 @@ export function geometryOf(run, { downwards, text, actions }) {
     pill,
     width,
     foldWidth,
-    stepX: downwards ? Math.max(foldWidth, actionWidth + 4) + 12 : width + Math.max(70, actionWidth + 34),
+    widthOf: (item) => (item.folded ? foldWidth : item.node || run.label[0] ? width : pill),
+    stepX: downwards ? Math.max(foldWidth, actionWidth + 4) + 12 : width + Math.max(72, actionWidth + 42),
     stepY: downwards ? BOX_HEIGHT + 36 : BOX_HEIGHT + 6,
   };
 }
@@ -29,21 +30,25 @@ export function layOut(tree, geometry) {
   const items = [];
   const nextLane = [];
   const waiting = [[tree.root, 0]];
+  const rootSlack = geometry.width - geometry.widthOf(tree.root);
+  // A fold that is wider than a node reaches under the edges to the next level.
+  const overhangs = (item) => item.folded && !geometry.downwards && geometry.foldWidth > geometry.width;
   while (waiting.length) {
     const [head, firstLevel] = waiting.pop();
     const line = [];
     for (let item = head; item; item = item.children[0]) line.push(item);
-    const lane = d3.max(line, (_, step) => nextLane[firstLevel + step] ?? 0);
+    const levels = d3.range(firstLevel, firstLevel + line.length + (overhangs(line.at(-1)) ? 1 : 0));
+    const lane = d3.max(levels, (level) => nextLane[level] ?? 0);
     line.forEach((item, step) => {
       const level = firstLevel + step;
       nextLane[level] = lane + 1;
-      item.x = geometry.stepX * (geometry.downwards ? lane : level);
+      item.x = geometry.downwards ? geometry.stepX * lane : Math.max(0, geometry.stepX * level - rootSlack);
       item.y = geometry.stepY * (geometry.downwards ? level : lane);
       items.push(item);
       for (const child of item.children.slice(1).reverse()) waiting.push([child, level + 1]);
     });
   }
-  const width = d3.max(items, (item) => item.x + (item.folded ? geometry.foldWidth : geometry.width));
+  const width = d3.max(items, (item) => item.x + geometry.widthOf(item));
   return { items, width, height: d3.max(items, (item) => item.y) + BOX_HEIGHT };
 }
 

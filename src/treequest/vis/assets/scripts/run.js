@@ -15,20 +15,18 @@ export function readRun(data) {
 
 /** The timeline counts answers and failures as they came. `call[node]` is when a node appeared. */
 function numberCalls(run) {
-  const ended = d3.sort(run.problems.filter((trial) => trial.status !== "RUNNING"), (trial) => trial.end);
-  run.call = new Int32Array(run.size);
-  run.calls = 0;
-  let next = 0;
-  const endUntil = (time) => {
-    for (; next < ended.length && ended[next].end < time; next++) {
-      ended[next].call = ended[next].status === "FAILED" ? ++run.calls : run.calls;
+  const failuresAfter = new Int32Array(run.size);
+  let failures = 0;
+  for (const trial of run.problems) {
+    if (trial.status === "FAILED") {
+      failures++;
+      failuresAfter[trial.answersBefore]++;
     }
-  };
-  for (let node = 1; node < run.size; node++) {
-    endUntil(run.end[node]);
-    run.call[node] = ++run.calls;
+    trial.call = trial.answersBefore + failures;
   }
-  endUntil(Infinity);
+  run.call = new Int32Array(run.size);
+  for (let node = 1; node < run.size; node++) run.call[node] = run.call[node - 1] + failuresAfter[node - 1] + 1;
+  run.calls = run.size - 1 + failures;
 }
 
 /** The search as it stood after `time` calls. */

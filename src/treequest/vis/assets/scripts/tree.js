@@ -42,14 +42,14 @@ export function markSelected(node) {
   d3.select("#tree").attr("aria-activedescendant", `at${node - 1}`);
 }
 
-function elbow({ x, y, above }, { downwards, width, pill }) {
+function elbow({ x, y, above }, { downwards, widthOf, pill }) {
   if (downwards) {
     const [from, to, turn] = [above.x + pill / 2, x + pill / 2, above.y + HALF + 9];
     const bend = from === to ? "" : `V${turn}H${to - 6}q6,0 6,6`;
     return `M${from},${above.y + HALF}${bend}V${y - HALF}`;
   }
   const bend = above.y === y ? "" : `h14V${y - 7}q0,7 7,7`;
-  return `M${above.x + width},${above.y}${bend}H${x}`;
+  return `M${above.x + widthOf(above)},${above.y}${bend}H${x}`;
 }
 
 function addBox(groups, name, x, width, height = BOX_HEIGHT, radius = 6) {
@@ -59,25 +59,27 @@ function addBox(groups, name, x, width, height = BOX_HEIGHT, radius = 6) {
 
 const addText = (groups, name, x, text) => groups.append("text").attr("class", name).attr("x", x).text(text);
 
-function drawNodes(groups, run, moment, { width, pill, text }) {
+function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text }) {
   const scoreText = ({ node }) => (node ? run.format(run.score[node]) : "root");
   groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem").classed("root", ({ node }) => !node);
   groups.attr("aria-level", ({ node }) => run.depth[node] + 1);
   groups.append("title").text(({ node }) => {
     return node ? `${nodeName(node)}, ${actionOf(run, node)}, score ${run.score[node]}\n${run.label[node]}` : "root";
   });
-  addBox(groups, "halo", -4, width + 8, BOX_HEIGHT + 8, 9);
-  addBox(groups, "card", 0, width);
+  addBox(groups, "halo", -4, (item) => widthOf(item) + 8, BOX_HEIGHT + 8, 9);
+  addBox(groups, "card", 0, widthOf);
   addBox(groups, "swatch", 0, pill).style("fill", ({ node }) => (node ? run.color[node] : null));
-  addBox(groups, "outline", 0, width);
+  addBox(groups, "outline", 0, widthOf);
   addText(groups, "score", pill / 2, scoreText).style("fill", ({ node }) => (node ? ink(run.color[node]) : null));
   if (text) addText(groups, "label", pill + 6, ({ node }) => run.label[node]).each(squeezeInto(width - pill - 10));
-  addText(groups.filter(({ node }) => node && node === moment.best), "star", width, "★ best").attr("y", -HALF - 10);
+  const best = groups.filter(({ node }) => node && node === moment.best);
+  if (downwards) addText(best, "star", -8, "★");
+  else addText(best, "star", width - 8, "★ best").attr("y", -HALF - 10);
 
   for (const [status, sign, y] of [["FAILED", "✕", -HALF], ["RUNNING", "▶", HALF]]) {
     const number = ({ node }) => moment.problemsAt(node).filter((trial) => trial.status === status).length;
     const badges = groups.filter(number).append("g").attr("class", `badge ${status.toLowerCase()}`);
-    badges.attr("transform", `translate(${width - 2},${y * 0.75})`);
+    badges.attr("transform", (item) => `translate(${widthOf(item) + 1},${y * 0.85})`);
     addBox(badges, "", -6, (item) => 17 + 5.6 * count(number(item)).length, 13, 6.5);
     addText(badges, "", -2, (item) => sign + count(number(item)));
     badges.append("title").text((item) => `${counted(number(item), "call")} ${status.toLowerCase()} here`);
@@ -97,8 +99,8 @@ function squeezeInto(width) {
 function drawFolds(groups, run, { foldWidth, text }) {
   const best = (fold) => run.format(run.score[fold.best]);
   const words = (fold) => `+${count(fold.folded)}${text ? ` up to ${best(fold)}` : ""}`;
-  const wordsWidth = (fold) => 16 + 6.1 * words(fold).length;
-  const hasBars = (fold) => fold.folded > 5 && wordsWidth(fold) + 40 <= foldWidth + 8;
+  const wordsWidth = (fold) => 18 + 6.4 * words(fold).length;
+  const hasBars = (fold) => fold.folded > 5 && wordsWidth(fold) + 40 <= foldWidth + 6;
   const width = (fold) => Math.max(44, wordsWidth(fold) + (hasBars(fold) ? 40 : 0));
   groups.append("title").text((fold) => `${counted(fold.folded, "folded node")}, best ${best(fold)}. Click to open.`);
   addBox(groups, "", 0, width, 20, 10);

@@ -84,6 +84,15 @@ export function makeViewer() {
     for (const tab of byId("tabs").children) tab.ariaSelected = String(tab.dataset.tab === view.tab);
   }
 
+  /** A node's state never changes, so an update leaves it as the reader has it: scrolled, opened, selected. */
+  function fillPanelAround(state) {
+    const parts = nodeTab(view, on).filter(Boolean);
+    const place = parts.findIndex((part) => part.id === "state");
+    [...byId("content").children].filter((part) => part !== state).forEach((part) => part.remove());
+    state.before(...parts.slice(0, place));
+    state.after(...parts.slice(place + 1));
+  }
+
   function refresh(keepStyle) {
     travel();
     plan(keepStyle);
@@ -99,15 +108,15 @@ export function makeViewer() {
 
   const on = {
     load(data) {
-      // A finished node does not change, so its panel is left as the reader has it: scrolled, opened, selected.
-      const keepsPanel = view.tab === "about" || (view.tab === "node" && view.chosen.node !== null && view.selected);
+      const previous = view.selected;
       view.run = readRun(data);
       showRun(view.run);
       filter();
       travel();
       plan(!camera.follows || view.chosen.node !== null);
       draw();
-      if (!keepsPanel) fillPanel();
+      if (byId("state") && view.selected === previous) fillPanelAround(byId("state"));
+      else if (view.tab === "node" || !byId("content").scrollTop) fillPanel();
     },
     select(node) {
       const wasDrawn = node < view.moment.size && view.tree.nodes.has(node);
@@ -153,6 +162,9 @@ export function makeViewer() {
     unfold(fold) {
       if (view.collapsed.has(fold.node)) on.toggle(fold.node);
       else open(unfold(view.run, view.moment, view.tree, fold), fold.node);
+      // What is left of the fold comes after the new nodes, so with it in view they are too.
+      const { children } = view.tree.nodes.get(fold.node);
+      camera.reveal(children.at(-1), view.geometry.foldWidth);
     },
     unskip: (item) => open(unskip(view.run, item), item.above.node),
     filter() {

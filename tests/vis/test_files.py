@@ -1,0 +1,115 @@
+"""Where pictures go, and what `render` refuses."""
+
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from vis.searches import grown, searched
+
+import treequest as tq
+from treequest.vis import build_snapshot, page
+
+STATE = grown((-1, "a", 0.2), (0, "b", 0.7))
+
+
+@pytest.mark.parametrize(
+    ("given", "format", "written"),
+    [
+        ("tree", "html", "tree.html"),
+        ("tree.html", "HTML", "tree.html"),
+        ("tree.JSON", "json", "tree.JSON"),
+        ("run.v1.5", "yaml", "run.v1.5.yaml"),
+        ("new/folders/tree", "mermaid", "new/folders/tree.mermaid"),
+        ("木 tree", "markdown", "木 tree.md"),
+    ],
+)
+def test_one_file_is_written_and_its_path_returned(tmp_path, given, format, written):
+    assert tq.render(STATE, str(tmp_path / given), format=format) == tmp_path / written
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / written]
+
+
+def test_a_folder_gets_a_new_file_each_time(tmp_path):
+    paths = {tq.render(STATE, f"{tmp_path}/new/"), tq.render(STATE, tmp_path / "new")}
+    assert paths == set((tmp_path / "new").glob("treequest_*.html"))
+    assert len(paths) == 2
+
+
+def test_a_failed_write_leaves_the_old_picture_and_nothing_else(tmp_path, monkeypatch):
+    path = tq.render(STATE, tmp_path / "tree")
+    before = path.read_bytes()
+
+    def fill_the_disk(self, content):
+        self.write_text("half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        tq.render(searched(3), path)
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_bytes() == before
+
+
+def test_a_result_and_a_snapshot_draw_like_their_state(tmp_path):
+    sources = [STATE, SimpleNamespace(state=STATE), build_snapshot(STATE)]
+    assert len({tq.render(source, tmp_path, format="md").read_bytes() for source in sources}) == 1
+
+
+@pytest.mark.parametrize("format", ["html", "json", "yaml", "md"])
+def test_a_search_with_no_answer_yet_can_be_drawn(tmp_path, format):
+    state, _ = tq.ABMCTSA().ask(tq.ABMCTSA().init_tree(), ["a"])
+    assert "ROOT" in tq.render(state, tmp_path, format=format).read_text("utf-8").upper()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"format": "gif"}, ValueError, "unknown format 'gif'; use one of html, pdf"),
+        ({"indent": 2}, TypeError, "no option 'indent'; its options are theme"),
+        ({"theme": "blue"}, ValueError, "unknown theme 'blue'"),
+        ({"format": "md", "theme": "x'}}%%"}, ValueError, "unknown Mermaid theme"),
+        ({"format": "md", "max_nodes": 0}, ValueError, "max_nodes is 0"),
+        ({"color_map": "rainbow"}, ValueError, "unknown color_map 'rainbow'.*viridis"),
+        ({"color_map": lambda score: "red;x"}, ValueError, "returned 'red;x' for the score 0.2"),
+        ({"include_fields": ["scor"]}, ValueError, "names \\['scor'\\]"),
+        ({"include_fields": "score"}, TypeError, "a list of names"),
+        ({"state_formatter": "text"}, TypeError, "must be a function"),
+        ({"annotations": ["note"]}, TypeError, "must be a dict"),
+    ],
+)
+def test_a_bad_option_is_named_and_nothing_is_written(tmp_path, options, error, message):
+    with pytest.raises(error, match=message):
+        tq.render(STATE, tmp_path / "out" / "tree", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_is_not_a_search_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="cannot draw a ABMCTSA; pass a search state"):
+        tq.render(tq.ABMCTSA(), tmp_path)
+
+
+def test_a_search_too_large_for_a_page_is_refused_with_a_remedy(tmp_path, monkeypatch):
+    megabyte = "x" * 1_000_000
+    heavy = grown(*[(-1, megabyte, 0.5)] * 251)
+    with pytest.raises(ValueError, match=r"holds 250,000,000 characters.*state_formatter"):
+        tq.render(heavy, tmp_path)
+    assert tq.render(heavy, tmp_path, state_formatter=lambda text: text[:10]).exists()
+    monkeypatch.setattr(page, "MAX_NODES", 1)
+    with pytest.raises(ValueError, match="this search has 2; use format"):
+        tq.render(STATE, tmp_path)
+
+
+def test_the_page_carries_the_licences_of_what_it_bundles(tmp_path):
+    text = tq.render(STATE, tmp_path).read_text("utf-8")
+    assert all(holder in text for holder in ("Mike Bostock", "Cynthia Brewer", "Kevin Decker"))
+
+
+def test_the_page_and_json_need_no_extra(tmp_path):
+    program = (
+        "import sys; sys.modules.update(yaml=None, graphviz=None); import treequest as tq;"
+        "state = tq.ABMCTSA().init_tree(); [tq.render(state, 'x', format=f) for f in ('html', 'json', 'md', 'yaml')]"
+    )
+    ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["x.html", "x.json", "x.md"]
+    assert 'pip install ".[vis]"' in ran.stderr

@@ -1,0 +1,179 @@
+"""How states become text, and what the exports hold."""
+
+import json
+from collections import namedtuple
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pydantic
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from vis.searches import HOSTILE, grown, searched
+
+import treequest as tq
+from treequest.vis import build_snapshot
+
+
+def shown(state, **options):
+    return build_snapshot(grown((-1, state, 0.5)), **options).nodes[1].state_repr
+
+
+def exported(state, folder, format="json", **options):
+    text = tq.render(state, folder, format=format, **options).read_bytes().decode("utf-8")
+    return json.loads(text, parse_constant=pytest.fail) if format == "json" else yaml.safe_load(text)
+
+
+@dataclass
+class Answer:
+    code: str
+    tries: int
+    key: str = field(default="secret", repr=False)
+
+
+class Model(pydantic.BaseModel):
+    code: str
+    tries: int
+
+
+class Plain:
+    def __init__(self, code, tries):
+        self.code, self.tries, self._key = code, tries, "secret"
+
+
+class Broken:
+    def __repr__(self):
+        raise KeyError("gone")
+
+
+@pytest.mark.parametrize("kind", [Answer, Model, Plain, dict, namedtuple("Pair", "code tries")])
+def test_records_are_shown_field_by_field_with_their_line_breaks(kind):
+    assert shown(kind(code="if a<b:\n    go()", tries=2)) == "code:\n  if a<b:\n      go()\ntries: 2"
+
+
+@pytest.mark.parametrize(
+    ("state", "text"),
+    [
+        ("two\nlines", "two\nlines"),
+        ("half \ud83d", "half \\ud83d"),
+        ([1, 2.5, None], "[1, 2.5, None]"),
+        (["4 + 8 = 12", {"left": (12, 6)}], "- 4 + 8 = 12\n-\n  left: (12, 6)"),
+        ({"empty": {}, "x": np.float32(0.5)}, "empty: {}\nx: 0.5"),
+        ({"grid": np.eye(2)}, "grid:\n  array([[1., 0.],\n         [0., 1.]])"),
+        (Broken(), "[repr of Broken raised KeyError: 'gone']"),
+        ({"ok": 1, "bad": Broken()}, "ok: 1\nbad: [repr of Broken raised KeyError: 'gone']"),
+    ],
+    ids=range(8),
+)
+def test_any_state_has_a_text(state, text):
+    assert shown(state) == text
+
+
+def test_an_object_inside_a_state_is_not_opened():
+    assert "sk-123" not in shown({"client": Plain("sk-123", 1)})
+
+
+def test_states_without_an_end_are_cut_and_say_so():
+    loop = {"name": "x"}
+    loop["self"] = loop
+    assert shown(loop) == "name: x\nself: [the dict that contains this]"
+    deep = doubling = "leaf."
+    for _ in range(5000):
+        deep = [deep]
+    assert shown(deep).endswith("[nested over 40 deep]")
+    for _ in range(39):
+        doubling = [doubling, doubling]
+    assert shown(doubling).endswith("[cut after 200,000 lines]")
+
+
+def test_a_formatter_sees_every_state_but_an_empty_root_and_its_error_is_shown():
+    assert [node.state_repr for node in build_snapshot(grown((-1, "a", 1)), str.upper).nodes] == ["ROOT", "A"]
+    assert build_snapshot(grown(root_state="task"), str.upper).nodes[0].state_repr == "TASK"
+    assert shown("a", state_formatter=lambda _: 1 / 0) == "[state_formatter raised ZeroDivisionError: division by zero]"
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_an_export_is_the_search(tmp_path, format):
+    state = searched(30)
+    data = exported(state, tmp_path, format, annotations={"run": 7})
+    nodes = state.tree.get_nodes()
+    assert [(row["id"], row["score"], row["depth"], row["trial_id"]) for row in data["nodes"]] == [
+        (node.expand_idx, node.score, node.depth, node.trial_id) for node in nodes
+    ]
+    assert data["edges"] == [
+        {"source": node.parent.expand_idx, "target": node.expand_idx, "action": node.action} for node in nodes[1:]
+    ]
+    assert (data["nodes"][0]["state_repr"], data["nodes"][0]["status"]) == ("ROOT", "ROOT")
+    assert 0 < data["nodes"][1]["algo_metrics"]["posterior_mean"] < 1
+    assert [trial["trial_status"] for trial in data["trials"][-4:]] == ["FAILED", "CANCELLED", "RUNNING", "RUNNING"]
+    assert [data["trials"][9][name] for name in ("error", "cost", "result_repr")] == [
+        "rate limit on call 9",
+        1.0,
+        "half an answer",
+    ]
+    expected = {"algorithm": "ABMCTSA", "num_nodes": 27, "num_edges": 27, "num_trials": 33, "run": 7}
+    assert expected.items() <= data["metadata"].items()
+
+
+def test_exports_keep_every_field_of_format_1(tmp_path):
+    stored = json.loads((Path(__file__).parent / "export-1.json").read_bytes())
+    fresh = exported(searched(10), tmp_path)
+    assert fresh["metadata"]["format_version"] == stored["metadata"]["format_version"] == 1
+    assert fresh["metadata"].keys() >= stored["metadata"].keys()
+    for table in ("nodes", "edges", "trials"):
+        assert {(name, type(value)) for row in fresh[table] for name, value in row.items()} >= {
+            (name, type(value)) for row in stored[table] for name, value in row.items()
+        }
+
+
+def test_a_late_answer_is_listed_when_it_came():
+    algo = tq.ABMCTSA()
+    state, (slow, quick) = algo.ask_batch(algo.init_tree(), 2, ["a"])
+    state = algo.tell(algo.tell(algo.fail(state, slow, "timeout"), quick, ("q", 0.1)), slow, ("s", 0.2))
+    assert [(trial.trial_id, trial.score) for trial in build_snapshot(state).trials] == [
+        (quick.trial_id, 0.1),
+        (slow.trial_id, 0.2),
+    ]
+
+
+def test_the_include_options_leave_things_out(tmp_path):
+    state = searched(10)
+    assert exported(state, tmp_path, include_fields=["score", "id"])["nodes"][0] == {"id": -1, "score": -1.0}
+    assert "algo_metrics" not in exported(state, tmp_path, include_algo_metrics=False)["nodes"][0]
+    for format in ("json", "yaml", "html"):
+        private = ("line 3", "half an answer", "posterior_mean", "my note")
+        everything = tq.render(state, tmp_path, format=format, annotations={"n": "my note"}).read_text("utf-8")
+        assert all(text in everything for text in private)
+        options = {"annotations": {"n": "my note"}, "include_annotations": False, "include_fields": ["id", "score"]}
+        reduced = tq.render(state, tmp_path, format=format, **options).read_text("utf-8")
+        assert not any(text in reduced for text in private)
+
+
+def test_indent_changes_only_the_layout(tmp_path):
+    snapshot = build_snapshot(searched(5))
+    assert exported(snapshot, tmp_path, indent=4) == exported(snapshot, tmp_path)
+    assert '\n        {\n            "id": -1' in tq.render(snapshot, tmp_path, format="json", indent=4).read_text()
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+def test_annotations_of_any_kind_become_plain_data(tmp_path, format):
+    notes = {"nan": float("nan"), "array": np.arange(2), 3: (np.float32(0.5), date(2025, 1, 2)), "\udc00": {True}}
+    metadata = exported(grown(), tmp_path, format, annotations=notes)["metadata"]
+    expected = {"nan": "nan", "array": [0, 1], "3": [0.5, "datetime.date(2025, 1, 2)"], "\\udc00": "{True}"}
+    assert expected.items() <= metadata.items()
+    notes["loop"] = notes
+    with pytest.raises(ValueError, match="an annotation contains itself"):
+        tq.render(grown(), tmp_path, format=format, annotations=notes)
+
+
+@pytest.mark.parametrize("format", ["json", "yaml"])
+@settings(max_examples=40)
+@given(text=st.sampled_from([*HOSTILE, "null", "1e3", "!!python/object:x", "a\x85b\u2028c\r\n"]) | st.text(min_size=1))
+def test_text_comes_back_from_an_export_unchanged(tmp_path_factory, format, text):
+    path = tmp_path_factory.getbasetemp() / "round-trip"
+    data = exported(grown((-1, text, 0.5, f"a{text}")), path, format, annotations={"note": text})
+    node = data["nodes"][1]
+    assert (node["state_repr"], node["action_from_parent"], data["metadata"]["note"]) == (text, f"a{text}", text)
