@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from treequest import __version__
+from treequest.run.result import SearchError
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"treequest.cli.{argv[0]}").add_arguments(commands.choices[argv[0]])
         args = parser.parse_args(argv)
         return int(import_module(f"treequest.cli.{args.command}").run(args))
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, SearchError) as error:
         print(f"treequest: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
