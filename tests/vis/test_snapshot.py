@@ -86,7 +86,7 @@ def test_states_without_an_end_are_cut_and_say_so():
     assert shown(deep).endswith("[nested over 40 deep]")
     for _ in range(39):
         doubling = [doubling, doubling]
-    assert shown(doubling).endswith("[cut after 200,000 lines]")
+    assert shown(doubling).endswith("[cut after 200,000 items]")
 
 
 def test_a_formatter_sees_every_state_but_an_empty_root_and_its_error_is_shown():

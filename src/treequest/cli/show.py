@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.checkpoint = args.checkpoint.expanduser()
     if args.watch:
         return _watch(args)
     snapshot = build_snapshot(args.checkpoint)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 MAX_NESTING = 40
-MAX_LINES = 200_000
+MAX_ITEMS = 200_000
 _INLINE_WIDTH = 100
 _SCALARS = (int, float, bool, type(None))
 
@@ -36,8 +36,8 @@ def describe(state: object) -> str:
         _write(_attributes_if_opaque(state), "", "", (), lines)
     except Exception as error:
         lines.append(failure_text(f"reading this {type(state).__name__}", error))
-    if len(lines) > MAX_LINES:
-        lines[MAX_LINES:] = [f"[cut after {MAX_LINES:,} lines]"]
+    if len(lines) > MAX_ITEMS:
+        lines[MAX_ITEMS:] = [f"[cut after {MAX_ITEMS:,} items]"]
     return encodable("\n".join(lines))
 
 
@@ -113,7 +113,7 @@ def _write(value: object, head: str, indent: str, ancestors: tuple[int, ...], li
         if head:
             lines.append(indent + head)
         for name, item in entries:
-            if len(lines) > MAX_LINES:
+            if len(lines) > MAX_ITEMS:
                 return
             _write(item, name, inner, (*ancestors, id(value)), lines)
         if len(lines) > start + bool(head):

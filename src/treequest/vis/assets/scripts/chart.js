@@ -37,7 +37,7 @@ export function drawChart(run, matches, select) {
 
   svg.on("click", (event) => {
     const [atX, atY] = d3.pointer(event);
-    const distance = (node) => Math.hypot(point(node)[0] - atX, point(node)[1] - atY);
+    const distance = (node) => (x(run.call[node]) - atX) ** 2 + (y(run.score[node]) - atY) ** 2;
     const nearest = d3.least(run.ranking.filter((node) => !matches || matches[node]), distance);
     if (nearest) select(nearest);
   });
@@ -59,7 +59,7 @@ function drawAnswers(run, matches, point, width, height) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   const radius = run.size < 200 ? 3.2 : run.size < 2000 ? 1.8 : 0.9;
   pen.strokeStyle = "#8a93a3";
-  pen.lineWidth = 0.7;
+  pen.lineWidth = radius / 4;
   for (let node = 1; node < run.size; node++) {
     const [x, y] = point(node);
     pen.globalAlpha = matches && !matches[node] ? 0.06 : 0.85;
@@ -70,7 +70,7 @@ function drawAnswers(run, matches, point, width, height) {
       pen.beginPath();
       pen.arc(x, y, radius, 0, 2 * Math.PI);
       pen.fill();
-      if (radius > 3) pen.stroke();
+      pen.stroke();
     }
   }
 }

@@ -132,7 +132,7 @@ export function makeViewer() {
       } else {
         pathTo(view.run, node).slice(0, -1).forEach((ancestor) => view.collapsed.delete(ancestor));
         view.pinned.add(node);
-        camera.follows &&= view.pinned.size < 4;
+        camera.follows &&= view.pinned.size < 4; // refitting for many more would shrink the tree past reading
         draw(previous);
       }
       camera.reveal(view.tree.nodes.get(node), view.geometry.width);

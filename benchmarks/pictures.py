@@ -1,0 +1,139 @@
+"""Pictures beside TreeQuest's, and the page in Chromium: python -m benchmarks.pictures
+
+Each library grows its own AB-MCTS-A tree from the same generator, and draws it through the same call.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import treequest as tq
+
+WORDS = "sort merge heap cache index window prefix stack queue graph bitset memo".split()  # noqa: SIM905
+CASES = [
+    ("html", {}),
+    ("json", {}),
+    ("json", {"indent": 2}),
+    ("yaml", {}),
+    ("md", {}),
+    ("pdf", {}),
+    ("pdf", {"max_nodes": None}),
+]
+# From the click to the end of the frame that shows its effect.
+CLICK = """async (selector) => {
+    const targets = document.querySelectorAll(selector);
+    const target = targets[Math.floor(Math.random() * targets.length)];
+    const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    await painted();
+    const start = performance.now();
+    target.dispatchEvent(new MouseEvent("click", {bubbles: true, clientX: 900 * Math.random(), clientY: 780}));
+    await painted();
+    return performance.now() - start;
+}"""
+
+
+def grow(nodes, characters=200, actions=2, seed=0):
+    """A search whose answers are lines of code, with random scores. It uses only what both libraries have."""
+    noise = random.Random(seed)
+    np.random.seed(seed)
+    lines = [f"{noise.choice(WORDS)} = {noise.choice(WORDS)}(xs, {number})\n" for number in range(1000)]
+    algo = tq.ABMCTSA()
+    state = algo.init_tree()
+    generators = dict.fromkeys(
+        (f"model-{number}" for number in range(actions)),
+        lambda _: ("".join(noise.choices(lines, k=characters // 20))[:characters], noise.random()),
+    )
+    for _ in range(nodes):
+        state = algo.step(state, generators, inplace=True)
+    return state
+
+
+def cpu_seconds():
+    """This process's and its finished children's, which includes Graphviz's."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def draw(state, format, options):
+    """The least CPU time of up to five runs, and the size of the file."""
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        while len(times) < 5 and sum(times) < 4:
+            start = cpu_seconds()
+            tq.render(state, Path(folder, "tree"), format=format, **options)
+            times.append(cpu_seconds() - start)
+        return min(times), Path(folder, f"tree.{format}").stat().st_size
+
+
+def beside_the_peer(nodes):
+    from benchmarks.peer import peer_python
+
+    # Run as a file, so that `treequest` is the peer's own.
+    command = [str(peer_python()), "-P", __file__, "--as-peer", "--nodes", str(nodes)]
+    theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    state = grow(nodes)
+    print(f"\n{nodes:,} nodes of 200 characters, CPU seconds\n")
+    print("| format | ours | TreeQuest | faster by | our size | its size |\n| --- | --- | --- | --- | --- | --- |")
+    for format, options in CASES:
+        (seconds, size), (their_seconds, their_size) = draw(state, format, options), theirs[format]
+        name = " ".join([format, *(f"{option}={value}" for option, value in options.items())])
+        print(
+            f"| {name} | {seconds:.3f} | {their_seconds:.2f} | {their_seconds / seconds:.1f}× "
+            f"| {size / 1e6:.2f} MB | {their_size / 1e6:.2f} MB |"
+        )
+
+
+def in_the_browser(searches):
+    from tests.vis.chromium import chromium
+
+    print("\nWriting in CPU seconds; Chromium by the clock, clicks as median / worst of nine\n")
+    print("| nodes | state | actions | write html | write json | page | usable | click a node | a fold | the chart |")
+    print("| --- " * 10 + "|")
+    with chromium() as browser, tempfile.TemporaryDirectory() as folder:
+        for nodes, characters, actions in searches:
+            state = grow(nodes, characters, actions)
+            (html, size), (exported, _) = draw(state, "html", {}), draw(state, "json", {})
+            address = tq.render(state, Path(folder, "tree")).as_uri()
+            page = browser.new_page(viewport={"width": 1440, "height": 860})
+            page.goto(address, timeout=0)
+            page.wait_for_selector("body[data-ready]")
+            usable = page.evaluate(
+                "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+            )
+            clicks = [[page.evaluate(CLICK, target) for _ in range(9)] for target in (".node", ".fold", "#chart svg")]
+            page.close()
+            answers = " | ".join(f"{statistics.median(times):.0f} / {max(times):.0f} ms" for times in clicks)
+            print(
+                f"| {nodes:,} | {characters:,} B | {actions} | {html:.2f} | {exported:.2f} | {size / 1e6:.1f} MB "
+                f"| {usable / 1000:.2f} s | {answers} |",
+                flush=True,
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--nodes", type=int, default=5000, help="the size of the comparison with TreeQuest")
+    parser.add_argument("--only", choices=["peer", "browser"])
+    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.as_peer:
+        state = grow(args.nodes)
+        json.dump({format: draw(state, format, {}) for format, options in CASES if not options}, sys.stdout)
+        return
+    if args.only != "browser":
+        beside_the_peer(args.nodes)
+    if args.only != "peer":
+        in_the_browser([(1000, 200, 2), (10_000, 200, 2), (100_000, 200, 2), (10_000, 200, 50), (1000, 100_000, 2)])
+
+
+if __name__ == "__main__":
+    main()
