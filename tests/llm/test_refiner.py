@@ -100,6 +100,18 @@ def test_resumes_past_the_replies_that_trials_used(server, tmp_path):
     assert resumed(None).state.text == "reply 3.0"
 
 
+def test_a_checkpointed_search_resumes_with_fresh_samples(server, tmp_path):
+    def search(budget):
+        generate = refiner(Chat("m", base_url=server.url, cache=tmp_path / "replies"), "task", judge)
+        return tq.search(generate, budget=budget, checkpoint=tmp_path / "search", concurrency=2)
+
+    search(6)
+    result = search(12)
+    answers = [answer for answer, _ in tq.load(tmp_path / "search").tree.get_state_score_pairs()]
+    assert set(answers) == {Answer(f"reply {number}.0", f"more than reply {number}.0") for number in range(12)}
+    assert result.cost == sum(len(request.prompt.split()) + 2 for request in server.requests)
+
+
 def test_refuses_bad_arguments(chat):
     async def later(text):
         return 1.0

@@ -1,0 +1,180 @@
+"""`treequest tot`: Tree of Thoughts on a task's problems."""
+
+import argparse
+import os
+import sys
+from dataclasses import fields, replace
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from tqdm import tqdm
+
+from treequest.cli import tot_report
+from treequest.llm import Chat
+from treequest.thoughts import Budget, CreativeWriting, Crosswords, Experiment, Game24, Outcome, Settings, Task
+from treequest.thoughts.outcome import export_states
+from treequest.thoughts.sweep import SIZES, new_figure, plot, sweep
+
+TASKS: dict[str, type[Task[Any]]] = {"game24": Game24, "text": CreativeWriting, "crosswords": Crosswords}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Flags take underscores as well as hyphens. Each defaults to the paper's setting for the task."
+
+    def flag(name: str, description: str, *others: str, **options: Any) -> None:
+        group.add_argument(f"--{name}", *others, help=description, **options)
+        if "-" in name:
+            options.pop("default", None)
+            group.add_argument(f"--{name.replace('-', '_')}", help=argparse.SUPPRESS, **options)
+
+    group = parser.add_argument_group("problems")
+    flag("task", f"{', '.join(TASKS)}, or your own as module:Class", required=True)
+    flag("data", "a file of problems, in place of the task's own", metavar="FILE")
+    flag("problem", "one problem, such as '4 9 10 13'", metavar="TEXT")
+    flag("task-start-index", "the first problem, counted from 0", type=int, metavar="I")
+    flag("task-end-index", "the problem after the last", type=int, metavar="I")
+    flag("list", "print the chosen problems, and call no model", action="store_true")
+
+    group = parser.add_argument_group("model")
+    flag("backend", "its name (default: TREEQUEST_MODEL, or gpt-4)", "--model", metavar="MODEL")
+    flag("base-url", "a server that needs no key (default: OPENAI_BASE_URL, with OPENAI_API_KEY)", metavar="URL")
+    flag("temperature", "(default: 0.7)", type=float, default=0.7, metavar="T")
+    flag("max-tokens", "the longest reply (default: the server's)", type=int, metavar="N")
+    flag("prices", "money per million input and output tokens", type=float, nargs=2, metavar=("IN", "OUT"))
+    flag("concurrency", "calls at once (default: 8)", type=int, default=8, metavar="N")
+    flag("max-calls", "start no more than this many calls", type=int, metavar="N")
+    flag("max-cost", "start no call past this cost: money with --prices, and otherwise tokens", type=float, metavar="C")
+
+    group = parser.add_argument_group("search")
+    flag("search", "breadth first or depth first", choices=["bfs", "dfs"])
+    flag("naive-run", "sample whole answers, with no search", action="store_true")
+    flag("paper", "leave Game of 24's bookkeeping to the model, as the paper does", action="store_true")
+    flag("prompt-sample", "whether a sample reasons first", choices=["standard", "cot"])
+    flag("method-generate", "one thought a reply, or a list", choices=["sample", "propose"])
+    flag("method-evaluate", "judge each state alone, or all together", choices=["value", "vote"])
+    flag("method-select", "keep the best, or draw by value", choices=["greedy", "sample"])
+    flag("n-generate-sample", "replies to each request for thoughts", type=int, metavar="N")
+    flag("n-evaluate-sample", "replies to each request for a judgement", type=int, metavar="N")
+    flag("n-select-sample", "the breadth of the beam", type=int, metavar="N")
+    flag("steps", "the most thoughts in a path", type=int, metavar="N")
+    flag("max-proposals", "the most thoughts to take from the lists for one state", type=int, metavar="N")
+    flag("max-children", "DFS: the most thoughts to try below one state", type=int, metavar="N")
+    flag("max-nodes", "DFS: the most states to judge", type=int, metavar="N")
+    flag("prune-below", "DFS: do not go below a state of lower value", type=float, metavar="V")
+    flag("seed", "another seed asks the model afresh (default: 0)", type=int, metavar="N")
+
+    group = parser.add_argument_group("results")
+    flag("output", "for replies, results and trees (default: tot-runs/TASK)", type=Path, metavar="FOLDER")
+    flag("export", "write the partial states, labelled, as JSON Lines", type=Path, metavar="FILE")
+    flag("plot", "run BFS, DFS and voting at many sizes, and plot accuracy against tokens", type=Path, metavar="FILE")
+
+
+def run(args: argparse.Namespace) -> int:
+    task = _load_task(args.task, args.paper)
+    problems = _choose_problems(task, args)
+    if args.list:
+        for index, problem in problems.items():
+            tot_report.say(f"{index}: {problem}")
+        return 0
+    settings = _settings(task, args)
+    model = args.backend or os.environ.get("TREEQUEST_MODEL") or "gpt-4"
+    chat = Chat(
+        model, base_url=args.base_url, temperature=args.temperature, max_tokens=args.max_tokens, prices=args.prices
+    )
+    budget = Budget(args.max_calls, args.max_cost, args.concurrency)
+    folder = args.output or Path("tot-runs", args.task.rpartition(":")[2].lower())
+    tot_report.say(f"{args.task} on {model}: {tot_report.count(len(problems), 'problem')}, saved in {folder}")
+    if args.plot:
+        return _plot(task, problems, chat, settings, folder, budget, args)
+
+    experiment = Experiment(task, chat, settings, folder=folder, budget=budget)
+    try:
+        with tqdm(total=len(problems), unit="problem", disable=None, leave=False) as bar:
+
+            def show(outcome: Outcome) -> None:
+                tot_report.outcome(outcome, in_full=len(problems) == 1)
+                bar.set_postfix_str(tot_report.spending(budget, chat), refresh=False)
+                bar.update()
+
+            experiment.run(problems, show)
+    finally:
+        tot_report.summary(experiment, problems)
+        if args.export and experiment.results.outcomes:
+            written = export_states(experiment.results.outcomes, args.export)
+            tot_report.say(f"Wrote {tot_report.count(written, 'state')} to {args.export}")
+    return int(len(experiment.results.outcomes) < len(problems))
+
+
+def _plot(
+    task: Task[Any],
+    problems: dict[int, Any],
+    chat: Chat,
+    settings: Settings,
+    folder: Path,
+    budget: Budget,
+    args: argparse.Namespace,
+) -> int:
+    if args.export or args.naive_run:
+        raise ValueError("--plot runs every method, so it goes with neither --export nor --naive-run.")
+    new_figure(args.plot)
+    wanted, points = sum(map(len, SIZES.values())), []
+    with tqdm(total=wanted * len(problems), unit="problem", disable=None, leave=False) as bar:
+        for point in sweep(
+            task, problems, chat, settings, folder=folder, budget=budget, on_outcome=lambda _: bar.update()
+        ):
+            points.append(point)
+            tot_report.say(f"{point.series:<20} {point.size:>4} {point.accuracy:>7.1%} {point.tokens:>13,} tokens")
+    tot_report.say(f"Paid in this run: {tot_report.spending(budget, chat)}")
+    if points:
+        plot(points, args.plot, f"{args.task} on {chat.model}")
+        tot_report.say(f"Wrote {args.plot}")
+    if len(points) < wanted:
+        tot_report.say(f"Stopped after {len(points)} of {wanted} points: {budget.closed}\n{tot_report.RESUME}")
+    return int(len(points) < wanted)
+
+
+def _load_task(name: str, paper: bool) -> Task[Any]:
+    if name.lower() in TASKS:
+        return Game24(paper) if name.lower() == "game24" else TASKS[name.lower()]()
+    if ":" not in name:
+        raise ValueError(f"There is no task {name!r}. Use {', '.join(TASKS)}, or module:Class for your own.")
+    sys.path.insert(0, str(Path.cwd()))  # As `python -m` does, and an installed command does not.
+    module, _, attribute = name.rpartition(":")
+    try:
+        found = resolve_name(f"{module.removesuffix('.py')}:{attribute}")
+        if not (isinstance(found, type) and issubclass(found, Task)):
+            raise TypeError("it is not a subclass of treequest.thoughts.Task")
+        return found()
+    except (AttributeError, TypeError) as error:
+        raise ValueError(f"Cannot use {name} as a task: {error}") from error
+
+
+def _choose_problems(task: Task[Any], args: argparse.Namespace) -> dict[int, Any]:
+    start, end = args.task_start_index, args.task_end_index
+    if args.problem is not None:
+        if (args.data, start, end) != (None, None, None):
+            raise ValueError("--problem gives the one problem, so it goes with neither --data nor a range.")
+        return {0: task.parse(args.problem)}
+    problems = task.read(args.data) if args.data else task.problems()
+    # The paper's range suits a list of the paper's length, and would silently skip most of a user's own.
+    usual = task.usual_range if task.usual_range and len(problems) == len(task.problems()) else range(len(problems))
+    if start is None:
+        start = usual.start if end is None or end > usual.start else 0
+    if end is None:
+        end = usual.stop if start < usual.stop else len(problems)
+    if not 0 <= start < end <= len(problems):
+        raise ValueError(
+            f"There are {len(problems):,} problems, so the range must lie within 0 to {len(problems)} and start "
+            f"before it ends. It is {start} to {end}."
+        )
+    return {index: problems[index] for index in range(start, end)}
+
+
+def _settings(task: Task[Any], args: argparse.Namespace) -> Settings:
+    given = {field.name: value for field in fields(Settings) if (value := getattr(args, field.name)) is not None}
+    if args.naive_run:
+        given = {"n_generate_sample": task.baseline_samples, **given, "search": "naive"}
+    elif given.get("method_generate") == "sample" and task.settings.n_generate_sample == 1:
+        given.setdefault("n_generate_sample", 5)  # One list holds many thoughts, but one sample is no search.
+    return replace(task.settings, **given)

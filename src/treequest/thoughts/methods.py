@@ -1,0 +1,137 @@
+"""The paper's generators and evaluators, on a chat model.
+
+`chat` is a `treequest.llm.Chat`, or any function `chat(prompt, n, stop) -> list[str]`.
+"""
+
+import statistics
+from collections.abc import Callable, Sequence
+from threading import Lock
+from typing import Generic, TypeVar
+
+from treequest.thoughts.calls import each, note_unreadable
+from treequest.thoughts.reading import read_choice, read_list, read_verdict, without_thinking
+from treequest.thoughts.run import Path, Problem
+from treequest.thoughts.search import require_counts
+
+ChatFunction = Callable[[str, int, str | None], list[str]]
+Reading = TypeVar("Reading")
+
+VERDICT_VALUES = {"sure": 20.0, "likely": 1.0, "impossible": 0.001}
+HOPELESS = 0.5
+"""A value below this is nearer impossible than likely."""
+
+
+class Method:
+    """Asks for `n` replies, and counts in `unreadable` those that say nothing it can use."""
+
+    def __init__(self, chat: ChatFunction, n: int = 1) -> None:
+        require_counts(n=n)
+        self.chat = chat
+        self.n = n
+        self.unreadable = 0
+        self._counting = Lock()
+
+    def ask(self, prompt: str, read: Callable[[str], Reading | None], stop: str | None = None) -> list[Reading]:
+        """What `read` makes of each readable reply."""
+        readings = [(reply, read(reply)) for reply in self.chat(prompt, self.n, stop)]
+        unreadable = [reply for reply, reading in readings if reading is None]
+        note_unreadable(unreadable)
+        with self._counting:
+            self.unreadable += len(unreadable)
+        return [reading for _, reading in readings if reading is not None]
+
+
+class sample(Method, Generic[Problem]):
+    """A generator of `n` independent thoughts, one a reply. `read` takes the thought out of a reply."""
+
+    def __init__(
+        self,
+        chat: ChatFunction,
+        prompt: Callable[[Problem, Path], str],
+        n: int = 5,
+        *,
+        stop: str | None = None,
+        read: Callable[[Problem, Path, str], str | None] = lambda problem, path, reply: without_thinking(reply),
+    ) -> None:
+        super().__init__(chat, n)
+        self._prompt, self._stop, self._read = prompt, stop, read
+
+    def __call__(self, problem: Problem, path: Path) -> list[str]:
+        return self.ask(self._prompt(problem, path), lambda reply: self._read(problem, path, reply) or None, self._stop)
+
+
+class propose(Method, Generic[Problem]):
+    """A generator whose reply lists several thoughts, of which it takes the first `limit`.
+
+    `read` gives a reply's thoughts; a thought may come with a confidence, as `(thought, weight)`. The thoughts of
+    `n` replies are ranked by their summed weights, where a bare thought weighs 1.
+    """
+
+    def __init__(
+        self,
+        chat: ChatFunction,
+        prompt: Callable[[Problem, Path], str],
+        limit: int | None = None,
+        *,
+        n: int = 1,
+        read: Callable[[Problem, Path, str], Sequence[str | tuple[str, float]]] = lambda problem, path, reply: (
+            read_list(reply)
+        ),
+    ) -> None:
+        super().__init__(chat, n)
+        if limit is not None:
+            require_counts(limit=limit)
+        self._prompt, self._limit, self._read = prompt, limit, read
+
+    def __call__(self, problem: Problem, path: Path) -> list[str]:
+        weights: dict[str, float] = {}
+        for listed in self.ask(self._prompt(problem, path), lambda reply: self._read(problem, path, reply) or None):
+            for thought, weight in dict((item, 1.0) if isinstance(item, str) else item for item in listed).items():
+                weights[thought] = weights.get(thought, 0) + weight
+        return sorted(weights, key=weights.__getitem__, reverse=True)[: self._limit]
+
+
+class value(Method, Generic[Problem]):
+    """An evaluator that has each state judged alone, `n` times: sure is 20, likely 1 and impossible 0.001.
+
+    A state's value is the mean over its readable replies; with none, it is the median of the level. A prompt is paid
+    for once. Where `prompt` gives several, one for each part of the state, the value is their mean, or the lowest
+    if that part is nearer impossible than likely.
+    """
+
+    def __init__(self, chat: ChatFunction, prompt: Callable[[Problem, Path], str | Sequence[str]], n: int = 3) -> None:
+        super().__init__(chat, n)
+        self._prompt = prompt
+        self._judged: dict[str, list[float]] = {}
+
+    def __call__(self, problem: Problem, paths: list[Path]) -> list[float]:
+        asked = [self._prompt(problem, path) for path in paths]
+        parts = [[prompts] if isinstance(prompts, str) else prompts for prompts in asked]
+        new = dict.fromkeys(prompt for prompts in parts for prompt in prompts if prompt not in self._judged)
+        list(each(self._judge, list(new)))
+        values = [self._combine(prompts) for prompts in parts]
+        usual = statistics.median([value for value in values if value is not None] or [VERDICT_VALUES["likely"]])
+        return [usual if value is None else value for value in values]
+
+    def _judge(self, prompt: str) -> None:
+        self._judged[prompt] = [VERDICT_VALUES[verdict] for verdict in self.ask(prompt, read_verdict)]
+
+    def _combine(self, prompts: Sequence[str]) -> float | None:
+        means = [statistics.fmean(marks) for prompt in prompts if (marks := self._judged.get(prompt))]
+        if not means:
+            return None
+        return min(means) if min(means) < HOPELESS else statistics.fmean(means)
+
+
+class vote(Method, Generic[Problem]):
+    """An evaluator that takes `n` ballots over all the candidates, numbered from 1. A value is a count of votes."""
+
+    def __init__(self, chat: ChatFunction, prompt: Callable[[Problem, list[Path]], str], n: int = 5) -> None:
+        super().__init__(chat, n)
+        self._prompt = prompt
+
+    def __call__(self, problem: Problem, paths: list[Path]) -> list[float]:
+        if len(paths) < 2:
+            return [float(self.n)] * len(paths)
+        ballots = self.ask(self._prompt(problem, paths), lambda reply: read_choice(reply, len(paths)))
+        return [float(ballots.count(index)) for index in range(len(paths))]
