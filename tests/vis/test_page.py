@@ -222,6 +222,13 @@ def test_a_chain_5000_deep_is_readable_and_unfolds(view):
     assert len(ids(page)) == len(drawn) + 8
 
 
+def test_a_deep_best_path_leaves_room_for_its_rivals(view):
+    lines = [(node - 1 if node % 100 else -1, "x", node % 100 - node // 100 * 10) for node in range(400)]
+    page = view(grown(*lines))
+    assert_readable(page)
+    assert {0, 99, 100, 199, 200, 299, 300, 399} <= ids(page)
+
+
 def test_100000_nodes_open(view):
     page = view(grown(*((node // 7 - 1, f"answer {node}", node * 7919 % 100_003) for node in range(100_000))))
     assert "100,000 nodes" in page.inner_text("#summary")

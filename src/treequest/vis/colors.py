@@ -62,7 +62,7 @@ def _number_format(scores: Sequence[float]) -> str:
         return ".0f"
     else:
         formats = [".1f", ".2f"] if size >= 100 else [".2f", ".3f", ".4f"]
-    leading = distinct[-4:]
+    leading = sorted({float(f"{score:.9g}") for score in distinct[-50:]})[-4:]  # rounding errors tell nothing apart
     return next((spec for spec in formats if len({format(s, spec) for s in leading}) == len(leading)), formats[-1])
 
 

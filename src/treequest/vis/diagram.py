@@ -65,5 +65,5 @@ class Diagram:
         ranks = [(level, not each.on_best_path, -each.promise) for level, each in zip(levels, drawn, strict=True)]
         self.boxes = [self.boxes[index] for index in sorted(range(len(drawn)), key=ranks.__getitem__)]
         leaves = len(drawn) - len({each.parent for each in drawn[1:]})
-        # Boxes are about three times as wide as they are tall, so only a chain reads better downwards.
-        self.downwards = max(levels) > max(6, 2 * leaves)
+        # Boxes are four times as wide as they are tall, so only a deep tree makes a squarer page downwards.
+        self.downwards = max(levels) > max(6, 0.8 * leaves)

@@ -74,7 +74,7 @@ def digraph(
             "rankdir": "TB" if diagram.downwards else "LR",
             "ordering": "out",
             "nodesep": "0.1",
-            "ranksep": "0.2" if diagram.downwards else "0.8",
+            "ranksep": "0.35" if diagram.downwards else "0.8",
             "pad": "0.3",
             "size": "199,199",  # inches: the largest page that PDF readers open
         },
@@ -83,8 +83,7 @@ def digraph(
     )
     if len(diagram.boxes) > 500:
         graph.attr(nslimit="0.2")  # polishing the positions of thousands of nodes takes dot most of a minute
-    if not diagram.downwards:
-        graph.edge_attr.update(tailport="e", headport="w")
+    graph.edge_attr.update(zip(("tailport", "headport"), "sn" if diagram.downwards else "ew", strict=True))
     # Boxes of one width line up in columns, and no edge crosses one.
     score_width = 10 + 8 * max(len(box.score) for box in diagram.boxes) * show_scores
     text_width = 10 + max(

@@ -32,7 +32,10 @@ def short_labels(texts: Sequence[str], parents: Sequence[int], length: int) -> l
     for parent, children in families.items():
         family = sorted({texts[node] for node in children})
         common = _shared_length(family[0], family[-1]) if len(family) > 1 else 0
-        label_of = {text: _excerpt(text, max(common, _shared_length(text, texts[parent])), length) for text in family}
+        inherited = (0 if text == texts[parent] else _shared_length(text, texts[parent]) for text in family)
+        label_of = {
+            text: _excerpt(text, max(common, kept), length) for text, kept in zip(family, inherited, strict=True)
+        }
         uses = Counter(label_of.values())
         for place, text in enumerate(family):
             if uses[label_of[text]] > 1:

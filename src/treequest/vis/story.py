@@ -1,5 +1,6 @@
 """Which nodes tell the story of a search, and the connected tree that a limited number of them make."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from treequest.vis.snapshot import NodeSnapshot
 
-_MILESTONES = 24
-# A run of this many ancestors is drawn; a longer one becomes one dashed edge. The page's fold.js does the same.
+_MILESTONES = 12
+_RIVALS = 12
+# A run of this many ancestors is drawn; a longer one becomes one dashed edge. The page's story.js does the same.
 _SHORT_RUN = 2
 
 
@@ -31,43 +33,55 @@ class Story:
         self.nodes = nodes
         self.parents = [-1 if node.parent_id is None else node.parent_id + 1 for node in nodes]
         self.scores = [node.score for node in nodes]
-        self.best = max(range(1, len(nodes)), key=self.scores.__getitem__, default=0)
-        self.sizes = [1] * len(nodes)
+        self._sizes = [1] * len(nodes)
+        # The best node in each subtree, the earliest of equals. The root has no score of its own.
+        self._leaders = leaders = list(range(len(nodes)))
+        standing = [(score, -node) for node, score in enumerate(self.scores)]
+        standing[0] = (-math.inf, 0)
         for node in range(len(nodes) - 1, 0, -1):
-            self.sizes[self.parents[node]] += self.sizes[node]
-        self.best_path = []
-        node = self.best
-        while node > 0:
-            self.best_path.append(node)
-            node = self.parents[node]
-        self.best_path.reverse()
+            parent = self.parents[node]
+            self._sizes[parent] += self._sizes[node]
+            if standing[leaders[node]] > standing[leaders[parent]]:
+                leaders[parent] = leaders[node]
+        self.best = leaders[0]
+        self.best_path = self._line(0)[1:]
 
     def order(self) -> list[int]:
         """Every node but the root, the most telling first.
 
-        The best node and the milestones of its path lead. Then three lists take turns: the highest scores, the
-        largest improvements on the best so far, and the side branches that took the most calls.
+        The best node and its path lead. Then these lists take turns: the highest scores, above all those that beat
+        their parent's; the largest gains on the best so far; the milestones of the largest rival branches.
         """
         if not self.best:
             return []
-        scores, sizes, parents = np.array(self.scores), np.array(self.sizes), np.array(self.parents)
-        everyone = np.arange(1, len(scores))
-        largest_child = np.zeros_like(sizes)
-        np.maximum.at(largest_child, parents[1:], sizes[1:])
-        side = everyone[(sizes[1:] > max(4, len(sizes) / 50)) & (sizes[1:] < largest_child[parents[1:]])]
+        scores, sizes, leaders = np.array(self.scores), np.array(self._sizes), np.array(self._leaders)
+        everyone, parents = np.arange(1, len(scores)), np.array(self.parents)
+        heads = everyone[(leaders[1:] != leaders[parents[1:]]) & (sizes[1:] > max(4, len(sizes) / 50))]
+        largest = heads[np.argsort(-sizes[heads], kind="stable")][:_RIVALS].tolist()
+        rivals = [node for head in largest for node in _milestones(self._line(head), scores, 4)]
+        by_score = everyone[np.argsort(-scores[1:], kind="stable")]
+        improves = (scores > scores[parents]) | (parents == 0)
         turn = np.full(len(scores), np.inf)
         for ranked, pace in (
-            (everyone[np.argsort(-scores[1:], kind="stable")], 1),
+            (by_score[improves[by_score]], 1),
+            (by_score, 6),
             (_records(everyone, scores), 3),
-            (side[np.argsort(-sizes[side], kind="stable")], 3),
+            (np.array(rivals, dtype=int), 0.7),
         ):
             turn[ranked] = np.minimum(turn[ranked], pace * np.arange(1, len(ranked) + 1))
-        path = np.array(self.best_path)
-        rest = self.best_path[::-1] if len(path) <= _MILESTONES else []
-        milestones = list(dict.fromkeys([self.best, *_records(path, scores), *rest]))[:_MILESTONES]
-        turn[milestones] = np.arange(-len(milestones), 0)
+        path = _milestones(self.best_path, scores, _MILESTONES)
+        if len(self.best_path) <= 2 * _MILESTONES:
+            path = list(dict.fromkeys(path + self.best_path[::-1]))
+        turn[path] = np.arange(-len(path), 0)
         order: list[int] = (np.argsort(turn[1:], kind="stable") + 1).tolist()
         return order
+
+    def _line(self, head: int) -> list[int]:
+        """The nodes from `head` down to the best one below it."""
+        line = [self._leaders[head]]
+        while line[-1] != head:
+            line.append(self.parents[line[-1]])
+        return line[::-1]
 
     def fold(self, max_nodes: int | None) -> list[Drawn]:
         """At most `max_nodes` nodes, the root included, parents first."""
@@ -76,9 +90,6 @@ class Story:
         whole = max_nodes is None or max_nodes >= len(self.nodes)
         shown = set(range(len(self.nodes))) if whole else self._choose(max_nodes or 1)
         best_path = {0, *self.best_path}
-        promise = self.scores.copy()
-        for index in range(len(promise) - 1, 0, -1):
-            promise[self.parents[index]] = max(promise[self.parents[index]], promise[index])
         drawn: list[Drawn] = []
         nearest: list[int] = []
         for index, (node, parent) in enumerate(zip(self.nodes, self.parents, strict=True)):
@@ -86,7 +97,7 @@ class Story:
             nearest.append(len(drawn) if index in shown else above)
             if index in shown:
                 skipped = node.depth - drawn[above].node.depth - 1 if index else 0
-                drawn.append(Drawn(node, above, skipped, index in best_path, promise[index]))
+                drawn.append(Drawn(node, above, skipped, index in best_path, self.scores[self._leaders[index]]))
                 if skipped:
                     drawn[above].folded -= skipped
             else:
@@ -109,6 +120,11 @@ class Story:
             shown |= needed
             spanned.update(run)
         return shown
+
+
+def _milestones(line: list[int], scores: np.ndarray, count: int) -> list[int]:
+    """A line's last node, its first, and its largest gains."""
+    return list(dict.fromkeys([line[-1], *_records(np.array(line), scores)[:count].tolist()]))[:count]
 
 
 def _records(nodes: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -28,10 +28,9 @@ function nodeHeading({ run, moment, selected: node, collapsed, tree }, on) {
   if (node) {
     const rank = 1 + d3.sum(run.ranking, (other) => other < moment.size && run.score[other] > run.score[node]);
     const parent = run.parent[node];
-    const gain = run.score[node] - run.score[parent];
     standing = node === moment.best ? "Best" : rank === 1 ? "Equal best" : `Rank ${count(rank)}`;
     standing += ` of ${count(moment.size - 1)}`;
-    if (parent) standing += ` · ${gain >= 0 ? "+" : ""}${run.format(gain)} on parent`;
+    if (parent) standing += ` · parent ${run.format(run.score[parent])}`;
   }
   const hasChildren = tree.nodes.get(node)?.children.length > 0;
   const onclick = () => on.toggle(node);

@@ -1,38 +1,21 @@
 // Folding: the few nodes that are drawn, and a summary of the many that are not.
 import { byPromise, share } from "./run.js";
 
-const SHORT_RUN = 2; // a longer run of ancestors becomes one dashed edge
 const BINS = 12;
 
-/** The nodes that may be drawn, the most telling first. */
-export function candidatesOf(run, moment, matches) {
-  const busy = moment.problems.filter((trial) => trial.status === "RUNNING").map((trial) => trial.parent);
-  const wanted = (node) => node > 0 && node < moment.size && (!matches || matches[node]);
-  return [...new Set([moment.best, ...busy.slice(0, 4)])].concat(run.order).filter(wanted);
-}
-
 /**
- * The root of the drawn tree: about `limit` of the candidates, the pinned nodes, and what connects them.
+ * The root of the drawn tree, with `nodes`, the `collapsed` ones and the junctions between them.
  * An item is {node, children, skipped}, or a fold {node, folded, best, bins} of the rest below `node`.
  */
-export function foldTree(run, moment, candidates, limit, pinned = [], collapsed = new Set()) {
+export function foldTree(run, moment, nodes, collapsed = new Set()) {
   const shown = new Uint8Array(moment.size);
   const spanned = new Uint8Array(moment.size);
-  shown[0] = spanned[0] = 1;
-  let drawn = 0;
-  const show = (node) => {
-    drawn += 1 - shown[node];
-    shown[node] = 1;
-  };
-  const connect = (node) => {
-    const path = [];
+  spanned[0] = 1;
+  for (const node of [...nodes, ...collapsed].filter((each) => each < moment.size)) {
     let junction = node;
-    for (; !spanned[junction]; junction = run.parent[junction]) path.push(junction);
-    for (const step of path) spanned[step] = 1;
-    [node, junction, ...(path.length <= SHORT_RUN + 1 ? path : [])].forEach(show);
-  };
-  for (let next = 0; next < candidates.length && drawn < limit; next++) connect(candidates[next]);
-  for (const node of [...pinned, ...collapsed]) if (node < moment.size) connect(node);
+    for (; !spanned[junction]; junction = run.parent[junction]) spanned[junction] = 1;
+    shown[node] = shown[junction] = 1;
+  }
   return gather(run, moment, shown, spanned, collapsed);
 }
 

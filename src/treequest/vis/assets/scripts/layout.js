@@ -3,7 +3,7 @@
 export const BOX_HEIGHT = 24;
 export const CHARACTER = 6.6; // the width of one character of a label
 const READABLE_SCALE = 0.85;
-const MOST_BY_DEFAULT = 160;
+export const MOST_BY_DEFAULT = 160;
 
 /** Sizes for a style {downwards, text, actions}. */
 export function geometryOf(run, { downwards, text, actions }) {
@@ -55,9 +55,15 @@ export function layOut(tree, geometry) {
 /** The scale at which a layout fills `room`. */
 export const fittingScale = (layout, room) => Math.min(room.width / layout.width, room.height / layout.height, 1.25);
 
+/** How many levels below the root can be read in `room`, keeping the last one for folds. */
+export function readableLevels({ downwards, stepX, stepY, pill }, room) {
+  const length = (downwards ? room.height : room.width) / READABLE_SCALE;
+  return Math.max(1, Math.floor(downwards ? (length - BOX_HEIGHT) / stepY - 1 : (length - pill - stepX / 2) / stepX));
+}
+
 /** The largest limit whose tree, made by `foldAt(limit)`, can be read in `room` without zooming. */
 export function readableLimit(foldAt, geometry, room, available) {
-  let [low, high] = [1, Math.min(available, MOST_BY_DEFAULT)];
+  let [low, high] = [1, available];
   while (low < high) {
     const middle = Math.ceil((low + high) / 2);
     if (fittingScale(layOut(foldAt(middle), geometry), room) >= READABLE_SCALE) low = middle;

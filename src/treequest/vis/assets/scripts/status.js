@@ -17,7 +17,7 @@ export function readFilter() {
 }
 
 /** The detail slider is logarithmic, from one node to as many as can be drawn. */
-export const detailScale = (run) => d3.scaleLog([1, Math.max(2, Math.min(run.size, MOST_DRAWN))], [0, DETAIL_STEPS]);
+export const detailScale = (run) => d3.scaleLog([1, Math.max(2, Math.min(run.size - 1, MOST_DRAWN))], [0, DETAIL_STEPS]);
 
 export function showRun(run) {
   const listed = new Set(Array.from(byId("action").options, (option) => option.value).slice(1));
@@ -30,7 +30,7 @@ export function showRun(run) {
   byId("time").max = run.calls;
 }
 
-export function showStatus({ run, moment, matches, tree, style, limit }) {
+export function showStatus({ run, moment, matches, tree, style }) {
   const withStatus = (status) => moment.problems.filter((trial) => trial.status === status).length;
   const [failed, running] = [withStatus("FAILED"), withStatus("RUNNING")];
   const cost = d3.sum(run.cost.slice(0, moment.size)) + d3.sum(moment.problems, (trial) => trial.cost);
@@ -46,7 +46,7 @@ export function showStatus({ run, moment, matches, tree, style, limit }) {
   byId("problem-count").textContent = failed + running ? count(failed + running) : "";
   byId("drawn").textContent = `${count(tree.nodes.size - 1)} of ${count(moment.size - 1)} drawn`;
   byId("found").textContent = matches ? `${count(d3.sum(matches.subarray(0, moment.size)))} found` : "";
-  byId("detail").value = detailScale(run)(limit);
+  byId("detail").value = detailScale(run)(style.limit);
   byId("time").value = moment.time;
   byId("now").textContent = `call ${count(moment.time)} of ${count(run.calls)}`;
   for (const name of ["downwards", "text", "actions"]) byId(name).ariaPressed = String(style[name]);

@@ -107,7 +107,7 @@ function drawFolds(groups, run, { foldWidth, text }) {
   addText(groups, "", 8, words);
   groups.filter(hasBars).append("path").attr("d", (fold) => {
     const tallest = d3.max(fold.bins);
-    const bar = (size, bin) => `M${wordsWidth(fold) - 3 + 3 * bin},6v${size ? -1.5 - (10 * size) / tallest : -0.4}`;
+    const bar = (size, bin) => `M${wordsWidth(fold) - 1 + 3 * bin},6v${size ? -1.5 - (10 * size) / tallest : -0.4}`;
     return Array.from(fold.bins, bar).join("");
   });
   return groups;

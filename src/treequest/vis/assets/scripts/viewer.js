@@ -5,11 +5,12 @@ import { drawChart } from "./chart.js";
 import { nodeTab } from "./details.js";
 import { byId } from "./dom.js";
 import { matchNodes } from "./filter.js";
-import { candidatesOf, foldTree, unfold, unskip } from "./fold.js";
-import { geometryOf, layOut, readableLimit } from "./layout.js";
+import { foldTree, unfold, unskip } from "./fold.js";
+import { MOST_BY_DEFAULT, geometryOf, layOut, readableLevels, readableLimit } from "./layout.js";
 import { aboutTab, actionsTab, rankingTab, trialsTab } from "./lists.js";
 import { momentOf, pathTo, readRun } from "./run.js";
 import { readFilter, showRun, showStatus } from "./status.js";
+import { candidatesOf, meritOf, storyOf } from "./story.js";
 import { drawTree, markSelected } from "./tree.js";
 
 const TABS = { node: nodeTab, ranking: rankingTab, actions: actionsTab, trials: trialsTab, about: aboutTab };
@@ -42,29 +43,28 @@ export function makeViewer() {
   /** Picks the orientation and the labels that show the most, unless `keepStyle`, and how many nodes then fit. */
   function plan(keepStyle) {
     const { run, moment, chosen } = view;
-    view.candidates = candidatesOf(run, moment, view.matches);
-    const trees = [];
-    const foldAt = (limit) => (trees[limit] ??= foldTree(run, moment, view.candidates, limit));
+    const candidates = candidatesOf(run, moment, view.matches);
+    const room = camera.room();
     const options = (name) => {
       const fixed = chosen[name] ?? (keepStyle ? view.style?.[name] : null) ?? null;
       return fixed === null ? [false, true] : [fixed];
     };
     const actions = chosen.actions ?? run.actions.length > 1;
     const styles = d3.cross(options("downwards"), options("text"), (downwards, text) => {
-      const limit = readableLimit(foldAt, geometryOf(run, { downwards, text, actions }), camera.room(), moment.size);
-      const merit = foldAt(limit).nodes.size * (text && run.labelLength ? 1.7 : 1) * (downwards ? 1 : 1.3);
-      return { downwards, text, actions, limit, merit };
+      const geometry = geometryOf(run, { downwards, text, actions });
+      const story = storyOf(run, candidates, readableLevels(geometry, room), chosen.limit ?? MOST_BY_DEFAULT);
+      const foldAt = (limit) => foldTree(run, moment, story.slice(0, limit));
+      const limit = chosen.limit ?? readableLimit(foldAt, geometry, room, story.length);
+      return { downwards, text, actions, geometry, limit, story: story.slice(0, limit) };
     });
-    view.style = d3.greatest(styles, (style) => style.merit);
-    view.geometry = geometryOf(run, view.style);
+    view.style = d3.greatest(styles, (style) => meritOf(run, moment, style));
+    view.geometry = view.style.geometry;
   }
 
   /** Redraws the tree. Unless the camera follows it, `anchor` stays where it is on the screen. */
   function draw(anchor = view.selected) {
     const before = view.tree?.nodes.get(anchor);
-    const pinned = [...view.pinned, view.selected];
-    view.limit = view.chosen.limit ?? view.style.limit;
-    view.tree = foldTree(view.run, view.moment, view.candidates, view.limit, pinned, view.collapsed);
+    view.tree = foldTree(view.run, view.moment, [...view.style.story, ...view.pinned, view.selected], view.collapsed);
     view.layout = layOut(view.tree, view.geometry);
     drawTree(view, on);
     const after = view.tree.nodes.get(anchor);
