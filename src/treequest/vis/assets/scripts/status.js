@@ -17,7 +17,9 @@ export function readFilter() {
 }
 
 /** The detail slider is logarithmic, from one node to as many as can be drawn. */
-export const detailScale = (run) => d3.scaleLog([1, Math.max(2, Math.min(run.size - 1, MOST_DRAWN))], [0, DETAIL_STEPS]);
+export function detailScale(run) {
+  return d3.scaleLog([1, Math.max(2, Math.min(run.size - 1, MOST_DRAWN))], [0, DETAIL_STEPS]);
+}
 
 export function showRun(run) {
   const listed = new Set(Array.from(byId("action").options, (option) => option.value).slice(1));
