@@ -1,6 +1,8 @@
 """What many tests share."""
 
 import random
+import threading
+import time
 
 import treequest as tq
 
@@ -52,3 +54,25 @@ def choices(algo, state, actions, asks):
 
 def total_variation(first, second):
     return sum(abs(first.get(key, 0) - second.get(key, 0)) for key in {*first, *second}) / 2
+
+
+class Gauge:
+    """A generator that counts its calls, and how many ran at once."""
+
+    def __init__(self, generate, seconds=0.0):
+        self.generate = generate
+        self.seconds = seconds
+        self.calls = self.most_at_once = self._at_once = 0
+        self._lock = threading.Lock()
+
+    def __call__(self, parent):
+        with self._lock:
+            self.calls += 1
+            self._at_once += 1
+            self.most_at_once = max(self.most_at_once, self._at_once)
+        try:
+            time.sleep(self.seconds)
+            return self.generate(parent)
+        finally:
+            with self._lock:
+                self._at_once -= 1

@@ -2,7 +2,8 @@
 
 import reprlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from time import time
 from typing import Any, Generic, TypeAlias
 
@@ -20,6 +21,9 @@ Metrics: TypeAlias = dict[NodeId, dict[str, float]]
 
 ANY_SCORE = (-sys.float_info.max, sys.float_info.max)
 MAX_BATCH = 100_000
+
+# Half the time of Record(...), and twice in every step.
+_record: Callable[[tuple[Any, ...]], Record] = partial(tuple.__new__, Record)
 
 _by_name: dict[str, type["Algorithm[Any]"]] = {}
 
@@ -172,20 +176,19 @@ class Algorithm(Generic[StateT]):
                     raise ValueError(f"select chose the action {action!r}, which is not among {names}")
                 while not columns.is_open[node]:
                     node = columns.parent[node]
-                record = Record(new_trial_id(), node, action, time())
+                record = _record((new_trial_id(), node, action, time(), "RUNNING", None, None, None, 0.0, False, None))
                 search.start(record)
                 records.append(record)
             return search.state(), records
 
     def _answer(self, state: SearchState[StateT], trial: Record, result: object) -> SearchState[StateT]:
         answer, score, cost, terminal = checks.result_parts(result, self.score_range)
-        trial_id, parent, action, created, status = trial[:5]
+        trial_id, parent, action, created, status, _, _, _, paid, _, _ = trial
         status = "INVALID" if status == "INVALID" else "COMPLETE"
         # A late answer and the failure before it are one call, paid once.
-        cost = cost if cost > trial.cost else trial.cost
-        return self._finish(
-            state, Record(trial_id, parent, action, created, status, time(), answer, score, cost, terminal)
-        )
+        cost = cost if cost > paid else paid
+        record = _record((trial_id, parent, action, created, status, time(), answer, score, cost, terminal, None))
+        return self._finish(state, record)
 
     def _finish(self, state: SearchState[StateT], record: Record) -> SearchState[StateT]:
         return state.finish((record,), state.plan)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Generic
 
 from treequest.state.ledger import Ledger, Record, TrialStatus
@@ -59,8 +60,15 @@ class Trial(Generic[StateT]):
         return self.trial_id, self.trial_status, self.score, self.completed_at, self.error, self.cost
 
 
+@lru_cache(maxsize=16)
+def _iso_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S.%%06d+00:00")
+
+
 def _iso(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat("T", "microseconds")
+    """Formatting a whole date would be a fifth of the time of an ask."""
+    second = int(seconds)
+    return _iso_second(second) % ((seconds - second) * 1e6)
 
 
 def as_trial(record: Record, ledger: Ledger) -> Trial[Any]:

@@ -1,0 +1,171 @@
+"""Calls that fail, hang or come late, and servers that misbehave."""
+
+import asyncio
+import itertools
+import math
+import random
+import subprocess
+import sys
+import threading
+
+import pytest
+from chat_server import HANG, ChatServer, Response
+from support import ALGORITHMS, Gauge
+
+import treequest as tq
+from treequest.llm import Chat, refiner
+
+
+def live(parent):
+    return "x", random.random()
+
+
+def dead(parent):
+    raise ConnectionError("refused")
+
+
+def scripted(*steps):
+    """A generator that raises or returns each step in turn, and then works."""
+    steps = iter(steps)
+
+    def generate(parent):
+        step = next(steps, ("x", 0.5))
+        if isinstance(step, BaseException):
+            raise step
+        return step
+
+    return generate
+
+
+def trials_of(result):
+    return list(result.state.trial_store.finished_trials.values())
+
+
+@pytest.mark.parametrize(
+    ("step", "kept", "cost"),
+    [
+        (ValueError("bad"), None, 0),
+        (SystemExit(1), None, 0),
+        (("reply", None), ("reply", None), 0),
+        (tq.Result("reply", math.nan, 3), tq.Result("reply", math.nan, 3), 3),
+        (tq.FailedCall("no score", 2, "reply"), "reply", 2),
+        ("only a reply", "only a reply", 0),
+    ],
+)
+def test_a_failure_keeps_its_reply_and_its_cost(step, kept, cost):
+    result = tq.search(scripted(step), budget=3)
+    failed = trials_of(result)[0]
+    assert (result.calls, result.failures, result.cost, len(result.state.tree)) == (3, 1, cost, 3)
+    assert (failed.trial_status, repr(failed.result), failed.cost) == ("FAILED", repr(kept), cost)
+
+
+def test_a_score_out_of_range_ends_the_search_with_everything_kept():
+    with pytest.raises(tq.SearchError, match="outside the range") as raised:
+        tq.search(scripted(("fine", 0.5), ("too good", 7)), tq.ABMCTSA(), budget=9)
+    assert isinstance(raised.value.__cause__, ValueError)
+    assert [trial.result for trial in trials_of(raised.value.result)] == [tq.Result("fine", 0.5), ("too good", 7)]
+
+
+@pytest.mark.parametrize(("budget", "message"), [(2, "no answer.*refused"), (100, "keeps failing.*refused")])
+def test_when_nothing_works_the_cause_is_raised(budget, message):
+    with pytest.raises(tq.SearchError, match=message) as raised:
+        tq.search({"a": dead, "b": dead}, budget=budget, patience=0.2)
+    assert isinstance(raised.value.__cause__, ConnectionError)
+    assert raised.value.result.calls <= 10
+    assert (raised.value.result.best_state, raised.value.result.path) == (None, [])
+
+
+@pytest.mark.parametrize("concurrency", [1, 8, 64])
+@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
+def test_a_dead_model_gets_at_most_ten_of_a_hundred_calls(algo, concurrency):
+    gauge = Gauge(dead, seconds=0.003)
+    result = tq.search({"dead": gauge, "live": Gauge(live, 0.0005)}, algo, budget=100, concurrency=concurrency)
+    assert 1 <= gauge.calls <= 10
+    assert len(result.state.tree) - 1 == 100 - gauge.calls
+
+
+def test_a_rested_model_that_recovers_is_used_again():
+    recovering = scripted(*[ConnectionError()] * 4)
+    result = tq.search({"a": recovering, "b": lambda parent: ("x", 0.0)}, tq.MultiArmedBanditUCBAlgo(), budget=100)
+    assert result.failures == 4
+    assert sum(node.action == "a" for node in result.state.tree.get_nodes()) > 40
+
+
+def test_a_model_that_fails_more_often_than_not_is_still_used():
+    steps = [step for streak in (1, 2, 2, 3, 4, 5, 6, 7) for step in [("x", 0.5), *[ValueError()] * streak]]
+    assert tq.search(scripted(*steps), budget=len(steps), patience=0).failures == 30
+
+
+def test_a_late_answer_is_kept():
+    numbers, timed_out, delivered = itertools.count(), threading.Event(), threading.Event()
+
+    def generate(parent):
+        if next(numbers) == 0:
+            timed_out.wait(20)
+            return tq.Result("late", 1.0, cost=5)
+        delivered.wait(20)
+        return "second", 0.1
+
+    def on_result(state, trial):
+        (timed_out if trial.trial_status == "FAILED" else delivered).set()
+
+    result = tq.search(generate, budget=2, timeout=0.5, on_result=on_result)
+    assert (result.best_state, result.cost, result.failures, len(result.state.tree)) == ("late", 5, 0, 3)
+
+
+def test_an_async_call_that_hangs_is_cancelled_at_the_end():
+    numbers, cancelled = itertools.count(), threading.Event()
+
+    async def generate(parent):
+        try:
+            await asyncio.sleep(0 if next(numbers) else 1e6)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
+        return "x", 0.5
+
+    assert trials_of(tq.search(generate, budget=3, timeout=0.3))[0].error == "TimeoutError: no answer in 0.3 s"
+    assert cancelled.wait(20)
+
+
+def test_a_call_that_hangs_for_ever_cannot_keep_the_process_alive():
+    program = """
+import itertools, time, treequest as tq
+numbers = itertools.count()
+print(tq.search(lambda parent: (next(numbers) or time.sleep(1e6), 0.5), budget=4, timeout=0.3).failures)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60).strip() == "1"
+
+
+def writer(server, **options):
+    return refiner(Chat("model", base_url=server.url, **options), "Write.", lambda text: random.random())
+
+
+def test_rate_limits_server_errors_a_hang_and_an_overlong_prompt():
+    with ChatServer() as server:
+        generate = writer(server, max_retries=1)
+        generate(None)
+        too_long = Response("the request exceeds the available context size", 400)
+        server.script("a", 429, "b", 429, 429, "c", 500, 500, "d", HANG, "e", too_long)
+        result = tq.search(generate, budget=12, timeout=1)
+    errors = [trial.error for trial in trials_of(result) if trial.error]
+    assert [("429" in e, "500" in e, "Timeout" in e, "context size" in e).index(True) for e in errors] == [0, 1, 2, 3]
+    assert (result.calls, len(result.state.tree)) == (12, 9)
+
+
+def test_the_server_restarts_mid_run(tmp_path):
+    with ChatServer(latency=0.005) as server:
+        restart, reported = threading.Timer(1.0, server.start), []
+
+        def on_result(state, trial):
+            reported.append(trial.trial_id)
+            if len(reported) == 10:
+                server.stop()
+                restart.start()
+
+        options = {"checkpoint": tmp_path / "run.db", "on_result": on_result}
+        result = tq.search(writer(server, max_retries=0), budget=50, concurrency=4, **options)
+        restart.join()
+    assert 1 <= result.failures <= 12
+    assert len(server.requests) <= result.calls == 50
+    assert list(tq.load(tmp_path / "run.db").trial_store.finished_trials) == reported

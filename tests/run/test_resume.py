@@ -1,0 +1,212 @@
+"""Checkpoints under the runner."""
+
+import asyncio
+import itertools
+import random
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+from chat_server import ChatServer
+from support import ALGORITHMS, Gauge, shape
+
+import treequest as tq
+from treequest.llm import Chat, refiner
+from treequest.storage import CheckpointError, salvage
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a new folder" / "run #1 é.db"
+
+
+def numbered(start=0):
+    numbers = itertools.count(start)
+
+    def generate(parent):
+        number = next(numbers)
+        return tq.Result(f"answer {number} " + "x" * 300, random.Random(number).random(), cost=1)
+
+    return generate
+
+
+@pytest.mark.parametrize("stop", [20, 21])
+@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
+def test_stopped_and_resumed_equals_the_unbroken_run(algo, stop, path):
+    whole = tq.search(dict.fromkeys("ab", numbered()), algo, budget=50, seed=3)
+    tq.search(dict.fromkeys("ab", numbered()), algo, budget=stop, seed=3, checkpoint=path)
+    resumed = tq.search(dict.fromkeys("ab", numbered(stop)), algo, budget=50, seed=3, checkpoint=path)
+    assert shape(resumed.state) == shape(whole.state) == shape(tq.load(path))
+    assert (resumed.calls, resumed.cost) == (50, 50)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_limits_count_across_runs_and_a_resume_says_so(path, caplog):
+    tq.search(numbered(), budget=5, checkpoint=path)
+    gauge = Gauge(numbered())
+    for limits, reason in [({"budget": 3}, "budget"), ({"max_cost": 5}, "max_cost"), ({"target": 0.8}, "target")]:
+        assert tq.search(gauge, **{"budget": 9} | limits, checkpoint=path).stop_reason == reason
+    assert gauge.calls == 0
+    assert "5 of 9 calls made, 5 answers, best score 0.956" in caplog.text
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
+def test_a_model_added_and_one_removed(algo, path):
+    tq.search({"old": numbered(), "kept": numbered()}, algo, budget=9, checkpoint=path, seed=0)
+    result = tq.search({"kept": numbered(), "new": numbered()}, algo, budget=90, checkpoint=path)
+    assert {row[1] for row in shape(result.state)[9:]} == {"kept", "new"}
+
+
+def test_the_depth_limit_is_this_runs(path):
+    def depth(budget, **limit):
+        result = tq.search(lambda p: (1, 0.5), tq.TreeOfThoughtsBFSAlgo(), budget=budget, checkpoint=path, **limit)
+        return [node.depth for node in result.state.tree.get_nodes()][-1]
+
+    assert [depth(5, max_depth=1), depth(6), depth(7, max_depth=1)] == [1, 2, 1]
+
+
+def test_a_call_is_in_the_file_before_it_starts_and_its_result_before_it_is_reported(path):
+    def generate(parent):
+        assert len(tq.load(path).trial_store.running_trials) == 1
+        return "x", 0.5
+
+    def on_result(state, trial):
+        assert tq.load(path).trial_store.finished_trials[trial.trial_id] == trial
+
+    assert tq.search(generate, budget=4, checkpoint=path, on_result=on_result).failures == 0
+
+
+def test_the_main_file_alone_holds_the_results_of_slow_calls(path, tmp_path):
+    copies = []
+
+    def generate(parent):
+        threading.Event().wait(1.05 if not copies else 0)
+        copies.append(len(tq.load(shutil.copy(path, tmp_path / "copy.db")).tree) - 1)
+        return "x", 0.5
+
+    tq.search(generate, budget=2, checkpoint=path)
+    assert copies == [0, 1]
+
+
+def set_version(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA user_version = 2")
+
+
+def another_database(path):
+    path.unlink()
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("CREATE TABLE customers (name)")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "changes", "message"),
+    [
+        (lambda path: path.write_text("my notes\n" * 500), {}, "not a treequest checkpoint"),
+        (lambda path: path.write_text("x"), {}, "not a treequest checkpoint"),
+        (another_database, {}, "not a treequest checkpoint"),
+        (set_version, {}, "format 2.*Upgrade"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4096]), {}, "truncated"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-7]), {}, "truncated"),
+        (lambda path: path.write_bytes(path.read_bytes()[:200]), {}, "truncated"),
+        (None, {"algo": tq.StandardMCTS()}, "by ABMCTSA, not StandardMCTS"),
+        (None, {"name": "another"}, "name='mine'"),
+        (None, {"root_state": {"prompt": "another"}}, "root_state"),
+    ],
+)
+def test_another_file_is_refused_and_left_untouched(spoil, changes, message, path):
+    options = {"algo": tq.ABMCTSA(), "name": "mine", "root_state": {"prompt": {"a", "b"}}, "checkpoint": path}
+    tq.search(numbered(), budget=30, **options)
+    if spoil:
+        spoil(path)
+    before, gauge = path.read_bytes(), Gauge(numbered())
+    with pytest.raises(CheckpointError, match=message):
+        tq.search(gauge, budget=40, **options | changes)
+    assert (path.read_bytes(), gauge.calls, list(path.parent.iterdir())) == (before, 0, [path])
+
+
+def test_what_is_left_of_a_truncated_file_can_be_salvaged_and_resumed(path, tmp_path):
+    whole = shape(tq.search(numbered(), budget=100, checkpoint=path).state)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4 + 11])
+    tq.save(salvage(path), tmp_path / "salvaged.db")
+    result = tq.search(numbered(), budget=101, checkpoint=tmp_path / "salvaged.db")
+    kept = shape(result.state)[:-1]
+    assert 40 < len(kept) < 100
+    assert (kept, result.calls) == (whole[: len(kept)], 101)
+
+
+def test_a_second_writer_is_refused(path):
+    def on_result(state, trial):
+        with pytest.raises(CheckpointError, match="another search is writing"):
+            tq.search(numbered(), budget=9, checkpoint=path)
+        with pytest.raises(CheckpointError, match="another search is writing"):
+            tq.save(state, path)
+
+    assert tq.search(numbered(), budget=2, checkpoint=path, on_result=on_result).calls == 2
+
+
+def test_a_refiners_task_unit_and_recorded_replies(path, tmp_path):
+    with ChatServer(lambda request: f"reply {request.number}") as server:
+
+        def run(budget, task="Write.", **options):
+            chat = Chat("model", base_url=server.url, api_key="sk-secret", cache=tmp_path / "replies", **options)
+            generate = refiner(chat, task, lambda text: 0.5)
+            return tq.search(generate, tq.MultiArmedBanditUCBAlgo(), budget=budget, checkpoint=path)
+
+        run(3)
+        assert [str(row[2]) for row in shape(run(5).state)] == [f"reply {number}" for number in range(5)]
+        with pytest.raises(CheckpointError, match="another task"):
+            run(9, "Paint.")
+        with pytest.raises(CheckpointError, match="costs are in tokens"):
+            run(9, prices=(1, 1))
+    assert b"sk-secret" not in path.read_bytes()
+
+
+class Opaque:
+    def __init__(self, number):
+        self.number = number
+
+    def __repr__(self):
+        return f"Opaque({self.number})"
+
+
+def test_a_state_that_cannot_be_stored_stops_the_search_at_the_first(path):
+    answers = iter([("plain", 0.1), (Opaque(7), 0.9)])
+    with pytest.raises(tq.SearchError, match=r"Opaque.*allow_pickle=True") as raised:
+        tq.search(lambda parent: next(answers), budget=9, checkpoint=path)
+    assert (raised.value.result.calls, raised.value.result.best_state.number) == (2, 7)
+    assert list(tq.load(path).trial_store.finished_trials.values())[1].result == "Opaque(7)"
+    result = tq.search(lambda parent: (Opaque(8), 0.5), budget=3, checkpoint=path, allow_pickle=True)
+    assert (result.calls, tq.load(path, allow_pickle=True).tree.best().state.number) == (3, 8)
+
+
+def test_a_root_state_that_cannot_be_stored_costs_no_call(path):
+    gauge = Gauge(numbered())
+    with pytest.raises(TypeError, match="allow_pickle=True"):
+        tq.search(gauge, budget=3, checkpoint=path, root_state=Opaque(1))
+    assert gauge.calls == 0
+    for budget in (3, 4):
+        assert tq.search(gauge, budget=budget, checkpoint=path, root_state=Opaque(1), allow_pickle=True).calls == budget
+
+
+def test_cancelling_asearch_saves_what_has_come(path):
+    numbers = itertools.count()
+
+    async def generate(parent):
+        if next(numbers) == 3:
+            task.cancel()
+            await asyncio.sleep(1e6)
+        return "x", 0.5
+
+    async def main():
+        nonlocal task
+        task = asyncio.create_task(tq.asearch(generate, budget=9, checkpoint=path))
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    task = None
+    asyncio.run(main())
+    assert len(tq.load(path).tree) == 4
+    assert len(tq.search(numbered(), budget=9, checkpoint=path).state.tree) == 9

@@ -1,0 +1,145 @@
+"""Real processes that are killed, interrupted or out of disk."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import treequest as tq
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
+
+
+class Job:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "log").touch()
+
+    def start(self, *arguments):
+        command = [sys.executable, Path(__file__).with_name("logged_search.py"), *map(str, arguments)]
+        return subprocess.Popen(
+            command,
+            cwd=self.folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+
+    def logged(self, kind):
+        return [line.split()[-1] for line in (self.folder / "log").read_text().splitlines() if line.startswith(kind)]
+
+    def wait_for_calls(self, count):
+        deadline = time.monotonic() + 60
+        while len(self.logged("call")) < count:
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+
+    def stored(self):
+        state = tq.load(self.folder / "run.db")
+        assert set(self.logged("result")) <= {node.trial_id for node in state.tree.get_nodes()}
+        return state
+
+
+def ending(process):
+    output, errors = process.communicate(timeout=100)
+    assert process.returncode == 0, errors.decode()
+    return json.loads(output)
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path)
+
+
+@pytest.mark.slow
+def test_kill_9_at_twenty_random_moments(job):
+    rng, budget = random.Random(0), 3000
+    for _ in range(20):
+        with job.start("threads", budget, 0.002) as process:
+            job.wait_for_calls(len(job.logged("call")) + 1)
+            time.sleep(rng.uniform(0, 0.04))
+            process.kill()
+        assert process.returncode == -signal.SIGKILL
+        if rng.random() < 0.5:  # reading recovers the log, and the next run must manage without that too
+            job.stored()
+    assert ending(job.start("threads", budget, 0.002))["calls"] == budget
+    assert budget - 20 * 4 <= len(job.stored().tree) - 1 <= len(job.logged("call")) <= budget
+
+
+@pytest.mark.parametrize("mode", ["inline", "threads", "async", "processes"])
+def test_ctrl_c_collects_the_calls_in_flight(job, mode):
+    process = job.start(mode, 40, 0.6)
+    job.wait_for_calls(1 if mode == "inline" else 4)
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+    calls = ending(process)
+    assert calls == {"ending": "KeyboardInterrupt()", "calls": calls["calls"], "answers": len(job.logged("call"))}
+    assert len(job.stored().tree) - 1 == calls["calls"] < 40
+    assert ending(job.start(mode, 40, 0)) == {"ending": "finished", "calls": 40, "answers": 40}
+
+
+@pytest.mark.parametrize("mode", ["inline", "threads"])
+def test_a_second_ctrl_c_stops_at_once(job, mode):
+    process = job.start(mode, 40, 1e4)
+    job.wait_for_calls(1)
+    process.send_signal(signal.SIGINT)
+    assert b"Ctrl-C again" in process.stderr.readline()
+    process.send_signal(signal.SIGINT)
+    assert ending(process)["ending"] == "KeyboardInterrupt()"
+    assert {trial.trial_status for trial in job.stored().trial_store.finished_trials.values()} == {"CANCELLED"}
+
+
+def test_the_programs_own_signal_handler_is_put_back():
+    before = signal.getsignal(signal.SIGINT)
+    tq.search(lambda parent: ("x", 0.5), budget=2)
+    assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_a_full_disk(job):
+    stopped = ending(job.start("threads", 300, 0.002, 200_000))
+    assert "free space" in stopped["ending"]
+    assert 0 < stopped["answers"] == stopped["calls"] == len(job.logged("call")) < 300
+    job.stored()
+    assert ending(job.start("threads", 300, 0))["calls"] == 300
+    assert len(job.logged("call")) == 300
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_that_loses_a_worker(tmp_path):
+    import dask
+    from distributed import Client, LocalCluster
+
+    log = tmp_path / "calls"
+
+    def generate(parent):
+        with log.open("a") as file:
+            file.write(f"{os.getpid()}\n")
+        time.sleep(0.1)
+        return os.urandom(8).hex(), random.random()
+
+    def on_result(state, trial):
+        if len(state.tree) == 10 and not killer.ident:
+            killer.start()
+
+    # Dask would otherwise run a lost call again, which the budget does not see.
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        victim = next(iter(client.run(os.getpid).values()))
+        killer = threading.Timer(0.05, os.kill, (victim, signal.SIGKILL))
+        options = {"executor": client.get_executor(), "checkpoint": tmp_path / "run.db", "on_result": on_result}
+        result = tq.search(generate, budget=40, concurrency=4, **options)
+    answers = {node.state for node in tq.load(tmp_path / "run.db").tree.get_nodes()[1:]}
+    assert killer.finished.is_set()
+    assert result.failures <= 4
+    assert len(answers) == 40 - result.failures
+    assert len(log.read_text().split()) <= result.calls == 40
