@@ -15,7 +15,8 @@ from pathlib import Path
 
 from benchmarks.peer import peer_python
 
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# One thread, and cached bytecode as in any installed package.
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
 OTHERS = ("StandardMCTS", "BestFirstSearchAlgo", "TreeOfThoughtsBFSAlgo", "MultiArmedBanditUCBAlgo")
 
 # algorithm, loop, nodes, actions, the least ratio that we aim for
@@ -42,7 +43,7 @@ def worker(python):
     """A function from a case to its CPU seconds and the process's peak megabytes."""
     command = [python, "-P", "-W", "ignore", Path(__file__).with_name("loops.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, text=True, env=ONE_THREAD, **pipes) as process:
+    with subprocess.Popen(command, text=True, env=ENVIRONMENT, **pipes) as process:
 
         def measure(*case):
             print(json.dumps(case), file=process.stdin, flush=True)
@@ -89,18 +90,21 @@ def compare_mixed_model(seeds):
     print(f"| `ABMCTSM`, peak memory | {their_runs[-1][1]:,.0f} MB | {runs[-1][1]:.0f} MB | | under 100 MB |")
 
 
-def import_seconds(python, module):
-    program = f"import time; t = time.process_time(); import {module}; print(time.process_time() - t)"
+def import_seconds(python, statement):
+    program = f"import time; t = time.process_time(); {statement}; print(time.process_time() - t)"
     command = [python, "-W", "ignore", "-c", program]
-    return float(subprocess.check_output(command, cwd=tempfile.gettempdir(), env=ONE_THREAD))
+    return float(subprocess.check_output(command, cwd=tempfile.gettempdir(), env=ENVIRONMENT))
 
 
 def compare_imports():
-    theirs = min(import_seconds(peer_python(), "treequest") for _ in range(2))
-    pairs = [[import_seconds(sys.executable, module) for module in ("treequest", "numpy")] for _ in range(21)]
-    ours, numpy = map(statistics.median, zip(*pairs, strict=True))
-    print_row("`import treequest`", theirs, ours, 1)
-    print(f"\n`import treequest` takes {ours / numpy:.2f}× the time of `import numpy` (aim: at most 1.3×).")
+    """Our names load on first use, so the bare import flatters us; the second row does not."""
+    statements = ("import treequest", "from treequest import ABMCTSA, top_k")
+    theirs = min(import_seconds(peer_python(), statements[0]) for _ in range(3))
+    rounds = [[import_seconds(sys.executable, each) for each in ("import numpy", *statements)] for _ in range(21)]
+    numpy, *ours = map(statistics.median, zip(*rounds, strict=True))
+    for statement, seconds in zip(statements, ours, strict=True):
+        ratio = f"{seconds / numpy:.2f}× `import numpy`"
+        print(f"| `{statement}` | {duration(theirs)} | {duration(seconds)} | {ratio} | at most 1.3× |")
 
 
 def main():

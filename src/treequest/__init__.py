@@ -3,69 +3,70 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from treequest.algos.ab_mcts_a.algo import ABMCTSA
-from treequest.algos.ab_mcts_m.algo import ABMCTSM
-from treequest.algos.auto_search.algo import AutoSearch
-from treequest.algos.base import Algorithm, Search
-from treequest.algos.best_first_search import BestFirstSearchAlgo
-from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo
-from treequest.algos.standard_mcts import StandardMCTS
-from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo
-from treequest.ranker import top_k
-from treequest.state import Node, SearchState, Tree, Trial
-from treequest.types import FailedCall, Result
-
 __version__ = "1.0.0"
 
-__all__ = [
-    "ABMCTSA",
-    "ABMCTSM",
-    "Algorithm",
-    "AutoSearch",
-    "BestFirstSearchAlgo",
-    "FailedCall",
-    "MultiArmedBanditUCBAlgo",
-    "Node",
-    "Result",
-    "Search",
-    "SearchError",
-    "SearchResult",
-    "SearchState",
-    "StandardMCTS",
-    "Tree",
-    "TreeOfThoughtsBFSAlgo",
-    "Trial",
-    "asearch",
-    "load",
-    "render",
-    "save",
-    "search",
-    "top_k",
-]
-
-# These load on first use, so that importing the package costs little more than importing NumPy.
+# Each name loads on first use, so that a program pays only for what it needs.
 _HOMES = {
+    "ABMCTSA": "algos.ab_mcts_a.algo",
+    "ABMCTSM": "algos.ab_mcts_m.algo",
+    "Algorithm": "algos.base",
+    "AutoSearch": "algos.auto_search",
+    "BestFirstSearchAlgo": "algos.best_first_search",
+    "FailedCall": "types",
+    "MultiArmedBanditUCBAlgo": "algos.multi_armed_bandit_ucb",
+    "Node": "state",
+    "Result": "types",
+    "Search": "algos.search",
     "SearchError": "run",
     "SearchResult": "run",
+    "SearchState": "state",
+    "StandardMCTS": "algos.standard_mcts",
+    "Tree": "state",
+    "TreeOfThoughtsBFSAlgo": "algos.tree_of_thought_bfs",
+    "Trial": "state",
     "asearch": "run",
-    "search": "run",
     "load": "storage",
-    "save": "storage",
     "render": "vis",
+    "save": "storage",
+    "search": "run",
+    "top_k": "ranker",
 }
+_MODULES = ("algos", "llm", "ranker", "storage", "thoughts", "trial", "types", "vis")
 
 if TYPE_CHECKING:
-    from treequest.run import SearchError, SearchResult, asearch, search
-    from treequest.storage import load, save
-    from treequest.vis import render
+    from treequest.algos.ab_mcts_a.algo import ABMCTSA as ABMCTSA
+    from treequest.algos.ab_mcts_m.algo import ABMCTSM as ABMCTSM
+    from treequest.algos.auto_search import AutoSearch as AutoSearch
+    from treequest.algos.base import Algorithm as Algorithm
+    from treequest.algos.best_first_search import BestFirstSearchAlgo as BestFirstSearchAlgo
+    from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo as MultiArmedBanditUCBAlgo
+    from treequest.algos.search import Search as Search
+    from treequest.algos.standard_mcts import StandardMCTS as StandardMCTS
+    from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo as TreeOfThoughtsBFSAlgo
+    from treequest.ranker import top_k as top_k
+    from treequest.run import SearchError as SearchError
+    from treequest.run import SearchResult as SearchResult
+    from treequest.run import asearch as asearch
+    from treequest.run import search as search
+    from treequest.state import Node as Node
+    from treequest.state import SearchState as SearchState
+    from treequest.state import Tree as Tree
+    from treequest.state import Trial as Trial
+    from treequest.storage import load as load
+    from treequest.storage import save as save
+    from treequest.types import FailedCall as FailedCall
+    from treequest.types import Result as Result
+    from treequest.vis import render as render
 else:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
-        if name in ("trial", "vis"):  # TreeQuest programs reach these modules without importing them
+        if name in _MODULES:
             return import_module(f"treequest.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'treequest' has no attribute {name!r}")
-        return getattr(import_module(f"treequest.{_HOMES[name]}"), name)
+        value = globals()[name] = getattr(import_module(f"treequest.{_HOMES[name]}"), name)
+        return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *_HOMES})

@@ -7,6 +7,7 @@ from functools import partial
 from time import time
 from typing import Any, Generic, TypeAlias
 
+import treequest
 from treequest.algos import checks
 from treequest.algos.generators import call_generator
 from treequest.algos.search import Search
@@ -231,6 +232,8 @@ def _check_is_state(state: object) -> None:
 
 
 def node_metrics(state: SearchState[Any]) -> Metrics:
-    """The beliefs of whichever algorithm made `state`, by node id; none if its class has not been imported."""
+    """The beliefs of whichever algorithm made `state`, by node id; none for a user's that has not been imported."""
+    if state.algorithm not in _by_name and state.algorithm in dir(treequest):
+        getattr(treequest, state.algorithm)  # ours load on first use
     with Search(state) as search:
         return _by_name.get(state.algorithm, Algorithm).node_metrics(search)
