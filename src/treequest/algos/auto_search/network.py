@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float32]
 
+WEIGHTS = Path(__file__).with_name("weights.json")
+
 
 class Network(NamedTuple):
     context_in: Array
@@ -43,7 +45,7 @@ class Policy(NamedTuple):
 @cache
 def shipped_policy() -> Policy:
     """The weights that `python -m benchmarks.quality.fit` wrote."""
-    stored = json.loads(Path(__file__).with_name("weights.json").read_text(encoding="utf-8"))
+    stored = json.loads(WEIGHTS.read_text(encoding="utf-8"))
     nodes, actions = (
         Network(**{name: np.array(values, np.float32) for name, values in stored[part].items()})
         for part in ("nodes", "actions")
