@@ -10,7 +10,7 @@ _HOMES = {
     "ABMCTSA": "algos.ab_mcts_a.algo",
     "ABMCTSM": "algos.ab_mcts_m.algo",
     "Algorithm": "algos.base",
-    "AutoSearch": "algos.auto_search",
+    "AutoSearch": "algos.auto_search.algo",
     "BestFirstSearchAlgo": "algos.best_first_search",
     "FailedCall": "types",
     "MultiArmedBanditUCBAlgo": "algos.multi_armed_bandit_ucb",
@@ -36,7 +36,7 @@ _MODULES = ("algos", "llm", "ranker", "storage", "thoughts", "trial", "types", "
 if TYPE_CHECKING:
     from treequest.algos.ab_mcts_a.algo import ABMCTSA as ABMCTSA
     from treequest.algos.ab_mcts_m.algo import ABMCTSM as ABMCTSM
-    from treequest.algos.auto_search import AutoSearch as AutoSearch
+    from treequest.algos.auto_search.algo import AutoSearch as AutoSearch
     from treequest.algos.base import Algorithm as Algorithm
     from treequest.algos.best_first_search import BestFirstSearchAlgo as BestFirstSearchAlgo
     from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo as MultiArmedBanditUCBAlgo
