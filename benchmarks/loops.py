@@ -15,7 +15,7 @@ import treequest as tq
 HOMES = {
     "ABMCTSA": "ab_mcts_a.algo",
     "ABMCTSM": "ab_mcts_m.algo",
-    "AutoSearch": "auto_search",
+    "AutoSearch": "auto_search.algo",
     "StandardMCTS": "standard_mcts",
     "BestFirstSearchAlgo": "best_first_search",
     "TreeOfThoughtsBFSAlgo": "tree_of_thought_bfs",

@@ -45,7 +45,7 @@ def search(
     Args:
         generate: a plain or async function from the parent's state (`root_state` at the root) to `(state, score)` or
             a `Result`; or a dict of them by action.
-        algo: the algorithm; by default `ABMCTSA()`.
+        algo: the algorithm; by default `AutoSearch()`.
         budget: the most calls to start, failed ones included, over all the runs of a checkpoint.
         concurrency: the most calls in flight.
         target, max_cost: start no call once the best score, or the total cost, has reached this.

@@ -9,7 +9,7 @@ from inspect import iscoroutinefunction
 from typing import Any, Self
 
 from treequest.algos import checks
-from treequest.algos.ab_mcts_a.algo import ABMCTSA
+from treequest.algos.auto_search.algo import AutoSearch
 from treequest.algos.base import Algorithm
 
 MAX_CONCURRENCY = 10_000
@@ -72,7 +72,7 @@ def generators_by_action(generate: Any) -> dict[str, Callable[..., Any]]:
 
 def algorithm(algo: Any) -> Algorithm[Any]:
     if algo is None:
-        return ABMCTSA()
+        return AutoSearch()
     if not isinstance(algo, Algorithm):
         raise TypeError(f"algo must be an algorithm such as tq.ABMCTSA(), with the brackets, not {algo!r}")
     return algo

@@ -46,6 +46,10 @@ class SearchResult(Generic[StateT]):
             f"cost={self.cost:g}, stop_reason={self.stop_reason!r})"
         )
 
+    def _repr_html_(self) -> str | None:
+        page = self.state._repr_html_()
+        return page and f"<pre>{self!r}</pre>{page}"
+
 
 class SearchError(RuntimeError):
     """A search that could not go on. `result` holds everything that was paid for."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Any, Generic, TypeAlias
 
 from treequest.state.ledger import Header, Ledger, Record
@@ -12,6 +13,9 @@ from treequest.state.trials import TrialStore, as_store
 from treequest.types import NodeId, StateT, TrialId
 
 PICKLE_VERSION = 1
+
+# A notebook stores every page that it shows; past these a state shows as its one line.
+MAX_NODES_IN_NOTEBOOK, MAX_BYTES_IN_NOTEBOOK = 2000, 5_000_000
 
 # The open slots of a queue algorithm's round: (node, action, answers still wanted, failures).
 Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
@@ -146,6 +150,13 @@ class SearchState(Generic[StateT]):
     def __repr__(self) -> str:
         best = f", best score {self.tree.best().score:g}" if self.size else ""
         return f"<SearchState of {self.algorithm}: {self.size} answers{best}, {len(self.running)} running>"
+
+    def _repr_html_(self) -> str | None:
+        """The viewer, in a notebook. It is looked up by name, as nothing else here may depend on pictures."""
+        if not 0 < self.size <= MAX_NODES_IN_NOTEBOOK:
+            return None
+        page = str(import_module("treequest.vis").notebook_html(self))
+        return page if len(page) <= MAX_BYTES_IN_NOTEBOOK else None
 
 
 def restore(version: int, *parts: Any) -> SearchState[Any]:

@@ -1,0 +1,100 @@
+"""The demo, the examples and every Python block of the docs, as users run them."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from chat_server import ChatServer
+
+import treequest as tq
+from treequest.cli import main
+from treequest.demo import tour
+
+ROOT = Path(__file__).parents[2]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def python(*arguments, folder):
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done.stdout + done.stderr
+
+
+def on_the_model(test):
+    return pytest.mark.slow(pytest.mark.needs("model")(test))
+
+
+def test_the_demo_finds_a_real_tour_and_writes_its_page(tmp_path, capsys):
+    assert main(["demo", "--seed", "0", "--output", str(tmp_path / "demo")]) == 0
+    km, route = re.search(r"Best answer, ([\d,]+) km: (.*)", capsys.readouterr().out).groups()
+    cities = route.split(" > ")
+    assert sorted(cities) == sorted(tour.CAPITALS)
+    assert int(km.replace(",", "")) == round(tour.length(cities)) < 21_000
+    assert tour.KM["London"]["Paris"] == pytest.approx(343, abs=3)
+    assert "Amsterdam" in (tmp_path / "demo.html").read_text(encoding="utf-8")
+
+
+def test_the_demo_on_a_server_that_refuses_says_why_in_a_line(tmp_path, monkeypatch, capsys):
+    with ChatServer(404) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "key")
+        assert main(["demo", "--model", "nobody", "--budget", "2", "--output", str(tmp_path / "demo")]) == 1
+    assert re.fullmatch(r"treequest: .*404.*\n", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@on_the_model
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name)
+def test_the_python_blocks_of_a_page_run_in_order(page, tmp_path):
+    (tmp_path / "page.py").write_text("\n".join(BLOCK.findall(page.read_text("utf-8"))), encoding="utf-8")
+    python("page.py", folder=tmp_path)
+
+
+@on_the_model
+@pytest.mark.parametrize(
+    ("command", "page"),
+    [
+        ([ROOT / "examples/ask_and_tell.py"], "out/ask_and_tell.html"),
+        ([ROOT / "examples/one_model.py"], None),
+        ([ROOT / "examples/several_models.py", "{model}:0.1:0.4", "{model}:2:8"], None),
+        (["-m", "treequest", "demo", "--model", "{model}", "--budget", "8"], "out/demo.html"),
+    ],
+    ids=["ask and tell", "one model", "several models", "demo"],
+)
+def test_an_example_on_a_real_model(command, page, tmp_path):
+    arguments = [str(part).replace("{model}", os.environ["TREEQUEST_MODEL"]) for part in command]
+    assert re.search(r"Best answer.*: \S+", python(*arguments, folder=tmp_path))
+    assert page is None or (tmp_path / page).stat().st_size > 50_000
+
+
+@on_the_model
+def test_the_five_line_program_is_killed_resumes_and_finishes(tmp_path):
+    program, checkpoint, before = ROOT / "examples/resume.py", tmp_path / "out/resume.db", []
+    with subprocess.Popen([sys.executable, program], cwd=tmp_path) as process:
+        while len(before) < 4 and process.poll() is None:
+            time.sleep(0.05)
+            with suppress(OSError, ValueError):  # not there yet
+                before = [node.trial_id for node in tq.load(checkpoint).tree.get_nodes()[1:]]
+        process.kill()
+    assert tq.load(checkpoint).trial_store.running_trials
+    output = python(program, folder=tmp_path)
+    assert "were cut off" in output and "20 calls" in output
+    after = [node.trial_id for node in tq.load(checkpoint).tree.get_nodes()[1:]]
+    assert after[: len(before)] == before
+    assert 12 <= len(after) < 20
