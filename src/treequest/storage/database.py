@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from treequest.storage.errors import CheckpointError
 
@@ -32,7 +33,7 @@ def is_blank(path: Path) -> bool:
 
 def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
     """Readers open with "rw" too, as it lets SQLite recover after a crash and tidy up; a read-only file still opens."""
-    uri = f"{path.resolve().as_uri()}?mode={mode}"
+    uri = f"file:{quote(bytes(path.resolve()))}?mode={mode}"
     return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
 
 
