@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numba.extending import overload, register_jitable
 
-from benchmarks.quality.fit.family import MECHANISMS, Hidden, draft, edit, judge
+from benchmarks.quality.fit.family import MECHANISMS, MOST_ACTIONS, Hidden, draft, edit, given_answer, judge
 from treequest.algos.auto_search import evidence as ev
 from treequest.algos.auto_search import features as ft
 from treequest.algos.auto_search import network
@@ -50,9 +50,11 @@ ANSWER, LINEAGE, SKILL, TOTALS = (
     np.dtype([(field.name, field.type) for field in dataclasses.fields(kind)])
     for kind in (ev.Answer, ev.Lineage, ev.Skill, ev.Totals)
 )
-SHORTEST, LONGEST = 64, 320
+SHORTEST, LONGEST = 48, 320
 YARDSTICKS = (3, 12, 40, 128)  # drafts before a fixed rule turns to editing its best answer
-SECRETS = 16 + 2 * len(YARDSTICKS) + MECHANISMS
+GAUGE = np.dtype([("curves", float, (len(YARDSTICKS), 3)), ("goal", float), ("scale", float), ("patience", float)])
+SECRETS = 20 + 2 * len(YARDSTICKS) + MECHANISMS
+RETRIES = 5  # of each call, to tell luck from a good choice
 
 
 class Choices(NamedTuple):
@@ -72,6 +74,7 @@ class Steps(NamedTuple):
     secrets: np.ndarray  # what only the critic may know
     worth: np.ndarray  # of a unit of gain at this time
     reward: np.ndarray
+    luck: np.ndarray  # the reward, less the mean of the same call's retries
     last: np.ndarray
 
 
@@ -79,7 +82,7 @@ def blank_steps(steps: int) -> Steps:
     def choices(context, option):
         return Choices(
             np.zeros((steps, len(context._fields)), np.float32),
-            np.zeros((steps * 12 + LONGEST * 40, len(option._fields)), np.float32),
+            np.zeros((steps * 13 + LONGEST * MOST_ACTIONS, len(option._fields)), np.float32),
             *(np.zeros(steps + 1, np.int64) for _ in range(3)),
             np.zeros(steps, np.float32),
         )
@@ -88,7 +91,7 @@ def blank_steps(steps: int) -> Steps:
         choices(ft.Situation, ft.NodeFeatures),
         choices(ft.Job, ft.ActionFeatures),
         np.zeros((steps, SECRETS), np.float32),
-        *(np.zeros(steps, np.float32) for _ in range(3)),
+        *(np.zeros(steps, np.float32) for _ in range(4)),
     )
 
 
@@ -164,6 +167,8 @@ def survey(worlds, runs):
                 for call in range(128):
                     action, fresh = random.randrange(world.actions), call < drafts
                     new = next_draft(world, action, stock) if fresh else edit(world, action, best, False)
+                    if call == 0 and world.given:
+                        new = given_answer(world)
                     true, score = judge(world, new, fresh)
                     if score > top:
                         best, quality, top = new, max(0.0, true), score
@@ -173,75 +178,136 @@ def survey(worlds, runs):
     return found
 
 
+class Made(NamedTuple):
+    hidden: Hidden
+    quality: float
+    score: float
+    dead_end: bool
+    parent: int
+    action: int
+
+
 @register_jitable
-def play(world, totals, curves, scale, weights, steps, step, sharpness):
-    """One search. Each gain in true quality is rewarded, in units of `scale`, the more the earlier it comes."""
+def call_model(world, made, stock, node, action):
+    if world.given and len(made) == 0:
+        hidden = given_answer(world)
+    elif node == FRESH:
+        hidden = next_draft(world, action, stock)
+    else:
+        hidden = edit(world, action, made[node].hidden, made[node].dead_end)
+    quality, score = judge(world, hidden, node == FRESH)
+    return Made(hidden, quality, score, random.random() < world.dead_end, node, action)
+
+
+@register_jitable
+def standing(answer, gauge):
+    """True quality beside the best fixed rule's after 128 calls. A crash is no worse than any very poor answer."""
+    return max(-3.0, (answer.quality - gauge.goal) / gauge.scale)
+
+
+@register_jitable
+def gain(new, best, gauge):
+    return standing(new, gauge) - standing(best, gauge) if new.score > best.score else 0.0
+
+
+@register_jitable
+def toll(world, action):
+    """How much of the budget a call uses. Searches are short of money, but of calls and time as well."""
+    return 0.3 + 0.7 * world.price[action]
+
+
+@register_jitable
+def tell(evidence, world, answer):
+    ev.count_running(evidence, answer.parent, answer.action, -1)
+    ev.bill(evidence.skills[answer.action], world.price[answer.action])
+    depth = 1 if answer.parent == FRESH else evidence.answers[answer.parent].depth + 2
+    ev.observe(evidence, answer.parent, answer.action, answer.score, depth < world.max_depth)
+
+
+@register_jitable
+def write_secrets(row, world, gauge, made, listed, best, clock, calls_left):
+    leader, scale, now = best.hidden, gauge.scale, standing(best, gauge)
+    promise = hope = value = pace = -1.0
+    for node in listed[1:]:
+        other = made[node].hidden
+        promise, value, pace = max(promise, other.promise), max(value, other.value), max(pace, other.pace)
+        hope = max(hope, (other.promise + other.value) / 2)
+    capped = 1.0 * (world.mechanism == 2) / scale
+    put(row, (
+        now, ft.soft(now, 0.3), ft.soft(calls_left, 30.0), ft.soft(clock, gauge.patience), gauge.patience / 40,
+        leader.value, ft.soft(leader.promise, 1.0), ft.soft(leader.pace, 1.0), 1.0 * best.dead_end,
+        ft.soft(promise, 1.0), ft.soft(pace, 1.0), ft.soft(value - leader.value, scale),
+        capped * (leader.promise - leader.value), capped * max(0.0, promise - leader.value),
+        capped * max(0.0, hope - leader.value), ft.soft(best.score - best.quality, scale),
+        ft.soft(world.noise, scale), world.idle, world.crash, ft.soft(scale, 0.2),
+    ))  # fmt: skip
+    for at in range(2 * len(YARDSTICKS)):
+        row[20 + at] = ft.soft((gauge.curves[at // 2, 1 + at % 2] - gauge.goal) / scale - now, 0.5)
+    row[-MECHANISMS:] = 0
+    row[world.mechanism - MECHANISMS] = 1
+
+
+@register_jitable
+def play(world, gauge, totals, weights, steps, step, sharpness):
+    """One search. Each gain in true quality is rewarded, the more the earlier it comes and the less was spent."""
     calls = int(SHORTEST * (LONGEST / SHORTEST) ** random.random())
     evidence = ev.Evidence(
-        totals[0],
-        np.zeros(calls, ANSWER),
-        np.zeros(calls, LINEAGE),
-        np.zeros(world.actions, SKILL),
-        [0.0][:0], [0.0][:0], [0.0][:0],
-        [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0],
+        totals[0], np.zeros(calls, ANSWER), np.zeros(calls, LINEAGE), np.zeros(world.actions, SKILL),
+        [0.0][:0], [0.0][:0], [0.0][:0], [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0],
     )  # fmt: skip
-    actions, stock = list(range(world.actions)), stock_of_drafts(world)
-    made = [(Hidden(0.0, 0.0, 0.0, 0), False, 0, 0, 0.0)][:0]
-    goal, top, standing, best, clock = curves[:, 2].max(), -math.inf, -3.0, 0, 0.0
+    actions, stock, clock = list(range(world.actions)), stock_of_drafts(world), 0.0
+    best = Made(Hidden(0.0, 0.0, 0.0, 0), -math.inf, -math.inf, False, FRESH, 0)
+    made = [best][:0]
     for call in range(calls):
         told = evidence.totals.answers
         if call - told == world.in_flight:
             for at in range(told, call if world.waves else told + 1):
-                _, _, parent, action, score = made[at]
-                ev.count_running(evidence, parent, action, -1)
-                ev.bill(evidence.skills[action], world.price[action])
-                depth = 1 if parent == FRESH else evidence.answers[parent].depth + 2
-                ev.observe(evidence, parent, action, score, depth < world.max_depth)
-        decided = evidence.totals.answers > 0
-        if decided:
-            node, action, listed = decide(evidence, actions, weights, steps, step, sharpness)
-            secrets, leader, rival = steps.secrets[step], made[best][0], -1.0
-            for other in listed[1:]:
-                if made[other][0].promise != leader.promise:
-                    rival = max(rival, made[other][0].promise)
-            room = (leader.promise - leader.value) / scale if world.mechanism == 2 else 0.0
-            rivalry = max(0.0, rival - leader.value) / scale if world.mechanism == 2 else 0.0
-            put(secrets, (
-                standing, ft.soft(standing, 0.3), ft.soft(calls - call, 30.0), ft.soft(clock, 50.0), leader.value,
-                ft.soft(room, 1.0), ft.soft(rivalry, 1.0), ft.soft(leader.promise, 1.0), ft.soft(leader.pace, 1.0),
-                ft.soft(rival, 1.0), ft.soft(world.noise, scale), ft.soft((top - goal) / scale - standing, 1.0),
-                1.0 * made[best][1], world.idle, world.crash, ft.soft(scale, 0.2),
-            ))  # fmt: skip
-            for at in range(2 * len(YARDSTICKS)):
-                secrets[16 + at] = ft.soft((curves[at // 2, 1 + at % 2] - goal) / scale - standing, 0.5)
-            secrets[-MECHANISMS:] = 0
-            secrets[world.mechanism - MECHANISMS] = 1
-        else:
+                tell(evidence, world, made[at])
+        if evidence.totals.answers == 0:
             node, action = FRESH, call % world.actions
-        ev.count_running(evidence, node, action, 1)
-
-        # Results are told in the order asked, so a result's reward can go at once to the choice that earned it.
-        new = next_draft(world, action, stock) if node == FRESH else edit(world, action, made[node][0], made[node][1])
-        quality, score = judge(world, new, node == FRESH)
-        made.append((new, random.random() < world.dead_end, node, action, score))
-        before, worth = standing, 1 / (1 + clock / 50)
-        clock += world.price[action]
-        if score > top:
-            top, best, standing = score, call, max(-3.0, (quality - goal) / scale)
-        if decided:
-            steps.worth[step], steps.last[step] = worth, call == calls - 1
-            steps.reward[step] = (standing - before) / (1 + clock / 50)
+            new = call_model(world, made, stock, node, action)
+        else:
+            node, action, listed = decide(evidence, actions, weights, steps, step, sharpness)
+            write_secrets(steps.secrets[step], world, gauge, made, listed, best, clock, calls - call)
+            # Results are told in the order asked, so the reward can go at once to the choice that earned it.
+            new, usual = call_model(world, made, stock, node, action), 0.0
+            for _ in range(RETRIES):
+                usual += gain(call_model(world, made, stock, node, action), best, gauge) / RETRIES
+            worth = 1 / (1 + (clock + toll(world, action)) / gauge.patience)
+            steps.reward[step], steps.luck[step] = (
+                worth * gain(new, best, gauge),
+                worth * (gain(new, best, gauge) - usual),
+            )
+            steps.worth[step], steps.last[step] = 1 / (1 + clock / gauge.patience), call == calls - 1
             step += 1
-    return step, standing
+        ev.count_running(evidence, node, action, 1)
+        made.append(new)
+        clock += toll(world, action)
+        if new.score > best.score:
+            best = new
+    return step
 
 
 @njit
-def play_many(worlds, curves, scales, weights, steps, sharpness):
-    """Fill `steps` with whole searches. Returns the number of steps and the mean final standing."""
-    step, standings = 0, [0.0][:0]
+def play_many(worlds, gauges, weights, steps, sharpness):
+    """Fill `steps` with whole searches, and return how many steps they took."""
+    step = 0
     while step + LONGEST <= len(steps.reward):
         at = random.randrange(len(worlds))
         totals = np.zeros(1, TOTALS)  # made here, as a record does not keep its array alive
-        step, standing = play(worlds[at], totals, curves[at], scales[at], weights, steps, step, sharpness)
-        standings.append(standing)
-    return step, sum(standings) / len(standings)
+        step = play(worlds[at], gauges[at], totals, weights, steps, step, sharpness)
+    return step
+
+
+def gauge_worlds(worlds):
+    """The worlds in which searching gains something, and a GAUGE for each."""
+    found = survey(worlds, 12)
+    gauges = np.zeros(len(worlds), GAUGE)
+    gauges["curves"], best_rule = found[:, :, :3], found[:, :, :3].max(axis=1)
+    gauges["goal"], growth = best_rule[:, 2], best_rule[:, 2] - best_rule[:, 0]
+    # A gain of one scale is then worth about the same multiple of calls in any world.
+    gauges["scale"] = growth + 0.3 * np.maximum(0, found[:, :, 3] - found[:, :, 2] ** 2).mean(axis=1) ** 0.5 + 0.01
+    # Where refining soon overtakes 128 drafts, a saving is decided early.
+    overtakes = [np.interp(wide, rule, [3, 5, 7]) for wide, rule in zip(found[:, -1, 2], best_rule, strict=True)]
+    gauges["patience"] = 10 + 2 ** np.array(overtakes) / 4
+    return worlds[growth > 0.01], gauges[growth > 0.01]

@@ -1,6 +1,6 @@
 """The wide random family of worlds that AutoSearch is fitted on.
 
-A world is one of nine mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
+A world is one of ten mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
 complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
 price, calls in flight. Everything here is compiled, and draws from Numba's own seeded generator.
 """
@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-MECHANISMS = 9
+MECHANISMS = 10
 MOST_ACTIONS = 40
 WORLD = np.dtype(
-    [(name, np.int64) for name in ("mechanism", "actions", "in_flight", "waves", "max_depth", "stock", "marks")]
+    [
+        (name, np.int64)
+        for name in ("mechanism", "actions", "in_flight", "waves", "max_depth", "stock", "marks", "given")
+    ]
     + [(name, np.float64) for name in ("noise", "crash", "crash_score", "harm", "idle", "dead_end", "warp", "rethink")]
     + [("knobs", np.float64, 10)]
     + [(name, np.float64, MOST_ACTIONS) for name in ("drafting", "editing", "boldness", "price")]
@@ -30,31 +33,32 @@ def draw_worlds(rng: np.random.Generator, count: int) -> np.ndarray:
         return np.where(rng.random((count, 1)) < chance, values, otherwise)
 
     worlds, each = np.zeros(count, WORLD), (count, MOST_ACTIONS)
-    worlds["mechanism"] = rng.choice(MECHANISMS, count, p=[0.15, 0.07, 0.25, 0.08, 0.06, 0.09, 0.13, 0.1, 0.07])
+    worlds["mechanism"] = rng.choice(MECHANISMS, count, p=np.array([14, 8, 24, 9, 5, 7, 8, 10, 6, 9]) / 100)
     worlds["knobs"] = rng.random((count, 10))
-    worlds["actions"] = sometimes(0.33, 2, 6, sometimes(0.04, 6, MOST_ACTIONS, 1))
+    worlds["actions"] = sometimes(0.38, 2, 5.5, sometimes(0.04, 6, MOST_ACTIONS, 1))
     worlds["in_flight"] = sometimes(0.22, 3, 17, 1)
     worlds["waves"] = rng.random(count) < 0.4
     worlds["max_depth"] = sometimes(0.03, 2, 10, 10**6)
-    worlds["stock"] = sometimes(0.1, 8, 80)
+    worlds["stock"] = sometimes(0.1 + 0.5 * (worlds["mechanism"] == 9), 12, 100)
+    worlds["given"] = sometimes(0.05, 10, 100)
     worlds["marks"] = sometimes(0.22, 6, 100)
     worlds["noise"] = sometimes(0.2, 0.015, 0.13)
-    worlds["crash"] = sometimes(0.35, 0.03, 0.45)
+    worlds["crash"] = sometimes(0.3, 0.03, 0.5)
     worlds["crash_score"] = -sometimes(0.4, 0.5, 30)  # far below the rest, which then lie in a narrow band
-    worlds["harm"] = sometimes(0.2, 0.05, 0.5)
-    worlds["idle"] = sometimes(0.2, 0.07, 0.8)
-    worlds["dead_end"] = sometimes(0.12, 0.1, 0.6)
-    worlds["rethink"] = sometimes(0.12, 0.02, 0.3)
+    worlds["harm"] = sometimes(0.12, 0.05, 0.5)
+    worlds["idle"] = sometimes(0.15, 0.07, 0.85)
+    worlds["dead_end"] = sometimes(0.08, 0.1, 0.6)
+    worlds["rethink"] = sometimes(0.08, 0.02, 0.3)
     worlds["warp"] = sometimes(0.35, 0.4, 3.5, 1.0)
-    worlds["drafting"] = by_action(0.75, rng.choice([1, 1, 2, 4], each), 1)
-    worlds["editing"] = by_action(0.75, rng.choice([0.15, 0.4, 0.7, 1.0], each), 1)
+    worlds["drafting"] = by_action(0.75, rng.choice([1, 1, 1, 2, 4, 10], each), 1)
+    worlds["editing"] = by_action(0.75, rng.choice([0.03, 0.2, 0.5, 1.0, 1.0], each), 1)
     worlds["boldness"] = by_action(0.25, np.exp(rng.uniform(-1, 1, each)), 1)
     alone = worlds["actions"] == 1
     for name in ("drafting", "editing", "boldness"):
         worlds[name][alone] = 1
     # A dearer model tends to be a better one.
-    premium = rng.random((count, 1)) * np.log(worlds["drafting"] * worlds["editing"])
-    log_price = by_action(0.3, premium + rng.uniform(0.2, 1.8, (count, 1)) * rng.standard_normal(each), 0)
+    premium = 0.6 * rng.random((count, 1)) * np.log(worlds["drafting"] * worlds["editing"])
+    log_price = by_action(0.4, premium + 2 * rng.random((count, 1)) ** 2 * rng.standard_normal(each), 0)
     offered = np.arange(MOST_ACTIONS) < worlds["actions"][:, None]
     worlds["price"] = np.exp(log_price - np.mean(log_price, axis=1, where=offered, keepdims=True))
     return worlds
@@ -204,6 +208,18 @@ def ladder(knobs, old, fresh, bold):
 
 
 @register_jitable
+def tinker(knobs, old, fresh, bold):
+    """As in recorded runs: drafts bunch below a limit, few edits win, and their sizes span orders of magnitude."""
+    if fresh:
+        value = between(knobs[0], 0.4, 0.9) * random.betavariate(scaled(knobs[1], 1.2, 8), scaled(knobs[2], 0.7, 2.5))
+        return Hidden(value, 0.0, 0.0, 0)
+    size = bold * scaled(knobs[3], 0.008, 0.06) * math.exp(random.gauss(0, between(knobs[4], 0.7, 1.5)))
+    if random.random() < scaled(knobs[5], 0.06, 0.3):
+        return Hidden(old.value + min(size, 0.7) * (1 - old.value), 0.0, 0.0, 0)
+    return Hidden(old.value * (1 - size * scaled(knobs[6], 0.5, 4)), 0.0, 0.0, 0)
+
+
+@register_jitable
 def attempt(world, old, fresh, bold):
     knobs, kind = world.knobs, world.mechanism
     if kind == 0:
@@ -222,8 +238,10 @@ def attempt(world, old, fresh, bold):
         new = regress(knobs, old, fresh, bold)
     elif kind == 7:
         new = basin(knobs, old, fresh, bold)
-    else:
+    elif kind == 8:
         new = ladder(knobs, old, fresh, bold)
+    else:
+        new = tinker(knobs, old, fresh, bold)
     return Hidden(min(1.0, max(0.0, new.value)), new.promise, new.pace, new.passed)
 
 
@@ -256,6 +274,17 @@ def edit(world, action, old, dead_end):
                 return new
         return old
     return new
+
+
+@register_jitable
+def given_answer(world):
+    """Some searches begin from an answer that has had work put into it."""
+    best = draft(world, 0)
+    for call in range(world.given):
+        other = draft(world, 0) if call < 10 else edit(world, 0, best, False)
+        if other.value > best.value:
+            best = other
+    return best
 
 
 @register_jitable

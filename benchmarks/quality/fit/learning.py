@@ -26,18 +26,38 @@ def random_network(rng: np.random.Generator, context: int, option: int, width: i
     )
 
 
-class Adam:
+class Soap:
+    """Adam, in the eigenvectors of one array's gradients (Vyas et al., 2024). It suits correlated features."""
+
+    def __init__(self, array: np.ndarray):
+        self.matrix, self.steps = array.reshape(len(array), -1), 0
+        self.mean, self.square = np.zeros_like(self.matrix), np.zeros_like(self.matrix)
+        self.by_row, self.by_column = (np.zeros((size, size)) for size in self.matrix.shape)
+        self.left, self.right = (np.eye(size, dtype=np.float32) for size in self.matrix.shape)
+
+    def descend(self, gradient: np.ndarray, rate: float) -> None:
+        gradient = gradient.reshape(self.matrix.shape)
+        if self.steps % 4 == 0:
+            self.by_row += 0.02 * (gradient @ gradient.T - self.by_row)
+            self.by_column += 0.02 * (gradient.T @ gradient - self.by_column)
+        if self.steps % (8 if self.steps < 64 else 64) == 0:
+            left, right = (np.linalg.eigh(moment)[1].astype(np.float32) for moment in (self.by_row, self.by_column))
+            self.square = (left.T @ self.left) ** 2 @ self.square @ (self.right.T @ right) ** 2
+            self.left, self.right = left, right
+        self.steps += 1
+        self.mean += 0.1 * (gradient - self.mean)
+        self.square += max(0.01, 1 / self.steps) * ((self.left.T @ gradient @ self.right) ** 2 + 1e-20 - self.square)
+        step = self.left.T @ self.mean @ self.right / (np.sqrt(self.square) + 1e-8)
+        self.matrix -= rate * min(1, self.steps / 50) * (self.left @ step @ self.right.T)
+
+
+class Optimiser:
     def __init__(self, arrays):
-        self.arrays, self.steps = arrays, 0
-        self.moments = [(np.zeros_like(array), np.zeros_like(array)) for array in arrays]
+        self.parts = list(map(Soap, arrays))
 
     def descend(self, gradients, rate: float) -> None:
-        self.steps += 1
-        rate *= (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        for array, gradient, (mean, square) in zip(self.arrays, gradients, self.moments, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.001 * (gradient * gradient + 1e-20 - square)
-            array -= rate * mean / (np.sqrt(square) + 1e-8)
+        for part, gradient in zip(self.parts, gradients, strict=True):
+            part.descend(gradient, rate)
 
 
 class Critic:
@@ -47,7 +67,7 @@ class Critic:
         sizes = (inputs, width, width, 1)
         self.layers = [random_layer(rng, *shape, gain=0.7) for shape in itertools.pairwise(sizes)]
         self.biases = [np.zeros(size, np.float32) for size in sizes[1:]]
-        self.adam = Adam(self.layers + self.biases)
+        self.optimiser = Optimiser(self.layers + self.biases)
 
     def activations(self, inputs: np.ndarray) -> list[np.ndarray]:
         found = [inputs]
@@ -70,7 +90,20 @@ class Critic:
             biases.insert(0, error.sum(axis=0))
             if below is not inputs:
                 error = (error @ layer.T) * (below > 0)
-        self.adam.descend(layers + biases, rate)
+        self.optimiser.descend(layers + biases, rate)
+
+
+def without_luck(reward, luck, value, last, clues):
+    """Take out of each reward the part of its step's surprise that luck explains.
+
+    Luck averages zero whatever was chosen, so this only removes noise. How much a lucky gain matters in the end
+    depends on the world and the time, and is regressed on `clues`.
+    """
+    surprise = reward + np.append(value[1:], 0) * (1 - last) - value
+    lucky = luck != 0
+    terms = (clues[lucky] * luck[lucky, None]).astype(float)
+    effects = np.linalg.solve(terms.T @ terms + 0.1 * np.eye(terms.shape[1]), terms.T @ surprise[lucky])
+    return reward - luck * (clues @ effects.astype(np.float32))
 
 
 @njit

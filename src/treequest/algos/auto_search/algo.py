@@ -27,7 +27,7 @@ class AutoSearch(Algorithm[StateT]):
         if not search.columns.size:
             turns = options.opening_actions(tracker, options.usable_actions(tracker, ROOT, actions))
             return ROOT, turns[search.rng.integers(len(turns))]
-        node = options.node_options(tracker, len(actions)).draw(policy.nodes, search.rng)
+        node = options.node_options(tracker, actions).draw(policy.nodes, search.rng)
         usable = options.usable_actions(tracker, node, actions)
         if len(usable) == 1:
             return node, usable[0]
@@ -46,7 +46,7 @@ class AutoSearch(Algorithm[StateT]):
             return {}
         tracker = Tracker.of(search)
         evidence = tracker.evidence
-        listed = options.node_options(tracker, len(set(search.columns.action[:-1])))
+        listed = options.node_options(tracker, set(search.columns.action[:-1]))
         chances = dict(zip(listed.names, listed.chances(shipped_policy().nodes), strict=True))
         metrics = {ROOT: {"chance_next": chances.get(ROOT, 0.0)}}
         for node, answer in enumerate(evidence.answers):

@@ -12,8 +12,8 @@ FRESH = -1
 """The root: to expand it is to draft a fresh answer."""
 RECENT = 0.3
 """The weight of the latest result in a moving average."""
-ROUNDING = 1e-9
-"""Scores this close, as a share of the range of all scores, are a tie."""
+ROUNDING = 1e-14
+"""Scores this close, as a share of their size, differ by rounding error alone."""
 
 
 @dataclass(slots=True)
@@ -76,9 +76,11 @@ class Totals:
     answers: int = 0
     best: float = 0.0
     worst: float = 0.0
+    finest: float = 0.0  # the least that a score has differed from the best of its time
     at_best: int = 0
     at_worst: int = 0
     best_lineage: int = 0
+    newest_open: int = 0
     stall: int = 0  # answers since the best score last rose
     draft_scores: float = 0.0
     wins: int = 0
@@ -90,6 +92,7 @@ class Totals:
     late_records: int = 0
     stalled_edits: int = 0  # edits of a lineage that has gone four or more without one
     stalled_records: int = 0
+    explored: int = 0  # lineages that have had three edits
     takeovers: int = 0  # times that an edit put another lineage ahead
     running_drafts: int = 0
     running_edits: int = 0
@@ -150,7 +153,7 @@ def observe(evidence: Evidence, parent: int, action: int, score: float, is_open:
     node = totals.answers
     if node == 0:
         totals.best = totals.worst = score
-    tolerance = ROUNDING * (totals.best - totals.worst)
+    tolerance = ROUNDING * max(abs(score), abs(totals.best))
     if abs(score - totals.best) <= tolerance:
         score = totals.best
     elif parent != FRESH and abs(score - evidence.answers[parent].score) <= tolerance:
@@ -167,6 +170,8 @@ def observe(evidence: Evidence, parent: int, action: int, score: float, is_open:
 
     totals.answers += 1
     totals.stall += 1
+    if score != totals.best and not 0 < totals.finest < abs(score - totals.best):
+        totals.finest = abs(score - totals.best)
     if score > totals.best:
         totals.takeovers += parent != FRESH and answer.lineage != totals.best_lineage
         totals.best, totals.at_best, totals.stall, totals.best_lineage = score, 0, 0, answer.lineage
@@ -231,6 +236,7 @@ def observe_edit(evidence: Evidence, answer: Answer, parent_id: int, tolerance: 
         totals.stalled_records += record
 
     lineage.edits += 1
+    totals.explored += lineage.edits == 3
     lineage.stall += 1
     lineage.pace += RECENT * (gain - lineage.pace)
     lineage.level += RECENT * (answer.score - lineage.level)
@@ -246,6 +252,7 @@ def offer(evidence: Evidence, node: int) -> None:
     """Enter an open answer in the lists that the shortlist is drawn from."""
     answer = evidence.answers[node]
     entry, lineage = (answer.score, node), evidence.lineages[answer.lineage]
+    evidence.totals.newest_open = node
     insort(evidence.ranked, entry)
     insort(evidence.unedited if answer.depth else evidence.unedited_drafts, entry)
     if lineage.leader != FRESH:
@@ -258,12 +265,15 @@ def offer(evidence: Evidence, node: int) -> None:
 
 
 def shortlist(evidence: Evidence) -> list[int]:
-    """A fresh draft and at most eleven answers worth editing, so that a choice costs the same in any tree."""
+    """A fresh draft and at most twelve answers worth editing, so that a choice costs the same in any tree."""
     nodes = [FRESH]
     take_best(evidence, evidence.ranked, 3, nodes)
     take_best(evidence, evidence.leaders, 4, nodes)
     take_best(evidence, evidence.unedited_drafts, 3, nodes)
     take_best(evidence, evidence.unedited, 1, nodes)
+    newest = evidence.totals.newest_open
+    if evidence.answers[newest].depth and not evidence.answers[newest].resting and newest not in nodes:
+        nodes.append(newest)
     return nodes
 
 

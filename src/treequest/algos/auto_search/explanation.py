@@ -57,22 +57,21 @@ def explain(search: Search[Any], actions: Sequence[str], policy: Policy) -> Expl
     if not search.columns.size:
         turns = options.opening_actions(tracker, options.usable_actions(tracker, FRESH, actions))
         return Explanation([Candidate(FRESH, None, 1.0, dict.fromkeys(turns, 1 / len(turns)), [])])
-    listed, candidates = options.node_options(tracker, len(actions)), []
+    listed, candidates = options.node_options(tracker, actions), []
     for at, (node, chance) in enumerate(zip(listed.names, listed.chances(policy.nodes), strict=True)):
         usable = options.action_options(tracker, node, options.usable_actions(tracker, node, actions))
         by_action = dict(zip(usable.names, usable.chances(policy.actions), strict=True))
-        if node == FRESH:
-            score, reasons = None, _reasons_to_draft(listed, policy)
+        if len(listed.names) == 1:
+            reasons = []
         else:
-            score, reasons = search.columns.score[node], _reasons_to_refine(listed, at, policy)
+            reasons = _reasons_to_draft(listed, policy) if node == FRESH else _reasons_to_refine(listed, at, policy)
+        score = None if node == FRESH else search.columns.score[node]
         candidates.append(Candidate(node, score, chance, by_action, reasons))
     return Explanation(sorted(candidates, key=lambda candidate: -candidate.chance))
 
 
 def _reasons_to_draft(listed: options.Options[NodeId], policy: Policy) -> list[Reason]:
     """How the odds of drafting against refining would differ, were one feature of the situation typical."""
-    if len(listed.names) == 1:
-        return []
     odds = [
         listed._replace(context=context).log_odds(policy.nodes)
         for context in _one_at_a_time(listed.context, policy.typical_situation)

@@ -23,14 +23,14 @@ class Units(NamedTuple):
 
 def measure_units(evidence: Evidence) -> Units:
     drafts, gains, changes = evidence.drafts, evidence.gains, evidence.changes
-    extent = evidence.totals.best - evidence.totals.worst
-    least = max(1e-6 * extent, 1e-300)
+    # Not a share of the scores' range, which one crash scored as -1e9 would stretch.
+    least = max(1e-3 * evidence.totals.finest, 1e-300)
     losses = bisect_left(changes, 0.0)
     return Units(
         spread=least + (drafts[-1] - drafts[(len(drafts) - 1) // 2]),
         gain=least + (gains[len(gains) // 2] if len(gains) else 0.0),
         loss=least - (changes[losses // 2] if losses else 0.0),
-        tie=ROUNDING * extent,
+        tie=ROUNDING * abs(evidence.totals.best),
     )
 
 
@@ -70,6 +70,11 @@ class Situation(NamedTuple):
     best_lineage_pace: float
     best_lineage_records: float
     best_lineage_start: float
+    best_lineage_climb: float
+    best_lineage_share: float
+    explored_lineages: float
+    good_change: float
+    loss_tail: float
 
 
 def describe_situation(evidence: Evidence, units: Units, actions: int) -> Situation:
@@ -77,6 +82,7 @@ def describe_situation(evidence: Evidence, units: Units, actions: int) -> Situat
     edits, ahead = len(changes), evidence.lineages[totals.best_lineage]
     largest_gain = evidence.gains[-1] if len(evidence.gains) else 0.0
     second = leaders[-2][0] if len(leaders) > 1 else totals.best
+    bad_change, good_change = (changes[edits // 10], changes[edits * 4 // 5]) if edits else (0.0, 0.0)
     return Situation(
         drafts=soft(len(drafts), 4),
         many_drafts=soft(len(drafts), 30),
@@ -96,7 +102,7 @@ def describe_situation(evidence: Evidence, units: Units, actions: int) -> Situat
         gain_to_spread=soft(units.gain, 0.3 * units.spread),
         gain_to_loss=soft(units.gain, units.loss),
         loss_to_spread=soft(units.loss, units.spread),
-        gain_per_edit=soft(totals.gains / (edits + 1) / units.spread, 0.05),
+        gain_per_edit=soft(totals.gains / (edits + 1), 0.05 * units.spread),
         largest_gain=soft(largest_gain, units.spread),
         lead_over_drafts=soft(totals.best - drafts[-1], units.spread),
         lead_over_second=soft(totals.best - second, units.spread),
@@ -108,9 +114,14 @@ def describe_situation(evidence: Evidence, units: Units, actions: int) -> Situat
         all_equal=1.0 * (totals.best == totals.worst),
         stall=soft(totals.stall, 12),
         best_lineage_stall=soft(ahead.stall, 6),
-        best_lineage_pace=soft(ahead.pace / units.spread, 0.05),
+        best_lineage_pace=soft(ahead.pace, 0.05 * units.spread),
         best_lineage_records=soft(ahead.records, 4),
         best_lineage_start=rank(drafts, ahead.draft, units.tie),
+        best_lineage_climb=soft(ahead.best - ahead.draft, units.spread),
+        best_lineage_share=ahead.edits / (edits + 1),
+        explored_lineages=soft(totals.explored, 3),
+        good_change=soft(good_change, units.loss),
+        loss_tail=soft(-bad_change, 2 * units.loss),
     )
 
 
@@ -145,6 +156,8 @@ class NodeFeatures(NamedTuple):
     lineage_climb: float
     lineage_level: float
     lineage_start: float
+    lineage_momentum: float
+    above_lineage_level: float
 
 
 FRESH_FEATURES = NodeFeatures(*(1.0 * (name == "fresh") for name in NodeFeatures._fields))
@@ -180,12 +193,14 @@ def describe_node(evidence: Evidence, units: Units, node: int) -> NodeFeatures:
         soft(lineage.stall, 2),
         soft(lineage.stall, 12),
         lineage.records / (lineage.edits + 1),
-        soft(lineage.pace / units.gain, 0.3),
-        soft(lineage.pace / (behind + units.gain), 0.2),
+        soft(lineage.pace, 0.3 * units.gain),
+        soft(lineage.pace, 0.2 * (behind + units.gain)),
         soft(lineage.last_gain, units.gain),
         soft(lineage.best - lineage.draft, units.spread),
         soft(totals.best - lineage.level, units.spread),
         rank(evidence.drafts, lineage.draft, units.tie),
+        lineage.last_gain / (lineage.best - lineage.draft + units.gain),
+        soft(answer.score - lineage.level, units.loss + units.gain),
     )
 
 
@@ -267,7 +282,7 @@ def describe_action(evidence: Evidence, units: Units, node: int, action: int, de
         job_rank, other_job_rank = draft_rank, edit_rank
         if tries:
             surplus = skill.draft_scores - tries * totals.draft_scores / drafts
-            draft_mean = soft(surplus / (tries + 1) / units.spread, 0.3)
+            draft_mean = soft(surplus / (tries + 1), 0.3 * units.spread)
             best_draft = soft(evidence.drafts[-1] - skill.best_draft, units.spread)
             best_descendant = soft(totals.best - skill.best_descendant, units.spread)
     else:

@@ -44,8 +44,12 @@ class Policy(NamedTuple):
 
 @cache
 def shipped_policy() -> Policy:
-    """The weights that `python -m benchmarks.quality.fit` wrote."""
-    stored = json.loads(WEIGHTS.read_text(encoding="utf-8"))
+    return read_policy(WEIGHTS)
+
+
+def read_policy(path: Path) -> Policy:
+    """Weights that `python -m benchmarks.quality.fit` wrote."""
+    stored = json.loads(path.read_text(encoding="utf-8"))
     nodes, actions = (
         Network(**{name: np.array(values, np.float32) for name, values in stored[part].items()})
         for part in ("nodes", "actions")

@@ -1,6 +1,6 @@
 """The options at one choice, as the rows of features that a network rates."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
@@ -41,14 +41,22 @@ def as_options(names: Sequence[OptionT], context: Sequence[float], rows: Sequenc
     return Options(names, flat[: len(context)], flat[len(context) :].reshape(len(rows), -1))
 
 
-def node_options(tracker: Tracker, actions: int) -> Options[NodeId]:
+def node_options(tracker: Tracker, actions: Collection[str]) -> Options[NodeId]:
     """The shortlist. There must be an answer already."""
     evidence = tracker.evidence
     units, nodes = features.measure_units(evidence), shortlist(evidence)
-    if FRESH in tracker.resting and len(nodes) > 1:
+    if len(nodes) > 1 and _is_waiting(tracker, nodes[1], actions):
+        nodes = nodes[1:2]
+    elif FRESH in tracker.resting and len(nodes) > 1:
         nodes.remove(FRESH)
     rows = [features.describe_node(evidence, units, node) for node in nodes]
-    return as_options(nodes, features.describe_situation(evidence, units, actions), rows)
+    return as_options(nodes, features.describe_situation(evidence, units, len(actions)), rows)
+
+
+def _is_waiting(tracker: Tracker, best: NodeId, actions: Collection[str]) -> bool:
+    """Whether the best open answer was given, and never yet refined. Whoever gives one wants it tried."""
+    answer = tracker.evidence.answers[best]
+    return not answer.children and not answer.running and tracker.names[answer.action] not in actions
 
 
 def action_options(tracker: Tracker, node: NodeId, actions: Sequence[str]) -> Options[str]:

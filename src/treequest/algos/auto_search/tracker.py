@@ -27,6 +27,7 @@ class Tracker:
     def __init__(self) -> None:
         self.evidence = ev.Evidence(ev.Totals(), [], [], [], [], [], [], [], [], [], [])
         self.resting: dict[Suspect, int] = {}  # until this many trials have finished
+        self.names: list[str] = []  # of the actions, by number
         self._streaks: dict[Suspect, int] = {}
         self._numbers: dict[str, int] = {}
         self._running: dict[tuple[NodeId, str], int] = {}
@@ -51,7 +52,8 @@ class Tracker:
         """The action's place in `evidence.skills`."""
         number = self._numbers.get(action)
         if number is None:
-            number = self._numbers[action] = len(self._numbers)
+            number = self._numbers[action] = len(self.names)
+            self.names.append(action)
             self.evidence.skills.append(ev.Skill())
         return number
 
