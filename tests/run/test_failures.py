@@ -7,12 +7,17 @@ import random
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 
 import pytest
 from chat_server import HANG, ChatServer, Response
 from support import ALGORITHMS, Gauge
 
 import treequest as tq
+from treequest.demo import tour
 from treequest.llm import Chat, refiner
 
 
@@ -45,7 +50,6 @@ def trials_of(result):
     ("step", "kept", "cost"),
     [
         (ValueError("bad"), None, 0),
-        (SystemExit(1), None, 0),
         (("reply", None), ("reply", None), 0),
         (tq.Result("reply", math.nan, 3), tq.Result("reply", math.nan, 3), 3),
         (tq.FailedCall("no score", 2, "reply"), "reply", 2),
@@ -169,3 +173,54 @@ def test_the_server_restarts_mid_run(tmp_path):
     assert 1 <= result.failures <= 12
     assert len(server.requests) <= result.calls == 50
     assert list(tq.load(tmp_path / "run.db").trial_store.finished_trials) == reported
+
+
+def test_a_server_that_takes_two_calls_at_a_time_is_not_flooded():
+    slots = threading.Semaphore(2)
+
+    def limited(parent):
+        if not slots.acquire(blocking=False):
+            raise ConnectionError("429")
+        time.sleep(0.03)
+        slots.release()
+        return live(parent)
+
+    assert tq.search(limited, budget=100, concurrency=8, patience=0).failures < 35
+
+
+def test_the_width_comes_back_after_an_outage():
+    steps, together = itertools.count(), threading.Barrier(4, timeout=20)
+
+    def generate(parent):
+        step = next(steps)
+        if step < 6:
+            dead(parent)
+        return step >= 36 and together.wait(), 0.5
+
+    assert tq.search(generate, budget=40, concurrency=4).failures == 6
+
+
+@pytest.mark.parametrize("algo", [tq.ABMCTSM(), tq.TreeOfThoughtsBFSAlgo(), tq.AutoSearch()], ids=repr)
+def test_prompts_that_are_too_long_are_not_taken_for_an_outage(algo):
+    assert tq.search(lambda parent: dead(parent) if parent else live(parent), algo, budget=18, patience=0.3).calls == 18
+
+
+def test_a_cost_of_none_is_an_unreported_cost():
+    assert tq.search(scripted(tq.Result("x", 0.5, None)), budget=1).best_state == "x"
+    with pytest.raises(tq.SearchError, match="max_cost needs costs"):
+        tq.search(scripted(tq.Result("x", 0.5, None)), budget=9, max_cost=1)
+
+
+def test_exiting_in_the_callers_thread_exits_and_on_ours_is_a_failure():
+    with pytest.raises(SystemExit) as raised:
+        tq.search(scripted(("x", 0.5), SystemExit(1)), budget=9)
+    assert (raised.value.result.calls, raised.value.result.best_state) == (2, "x")
+    assert tq.search(scripted(SystemExit(1)), budget=9, concurrency=2).failures == 1
+
+
+def test_an_error_that_does_not_unpickle_does_not_break_a_process_pool():
+    # Like openai's errors, this one's constructor needs more than its `args`.
+    refuse = partial(exec, "import urllib.error; raise urllib.error.ContentTooShortError('slow down', b'')")
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        result = tq.search({"a": refuse, **tour.generators()}, tq.MultiArmedBanditUCBAlgo(), budget=3, executor=pool)
+    assert [trial.error and "slow down" in trial.error for trial in trials_of(result)] == [True, None, None]

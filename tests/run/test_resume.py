@@ -5,6 +5,8 @@ import itertools
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 from contextlib import closing
 
@@ -210,3 +212,60 @@ def test_cancelling_asearch_saves_what_has_come(path):
     asyncio.run(main())
     assert len(tq.load(path).tree) == 4
     assert len(tq.search(numbered(), budget=9, checkpoint=path).state.tree) == 9
+
+
+def test_the_line_in_the_error_rescues_a_state_that_could_not_be_stored(path):
+    answers = iter([(Opaque(1), 0.9), ("plain", 0.1)])
+    with pytest.raises(tq.SearchError, match=r"tq\.save\(error") as raised:
+        tq.search(lambda parent: next(answers), budget=2, concurrency=2, checkpoint=path)
+    tq.save(raised.value.result.state, path, allow_pickle=True)
+    assert repr(shape(tq.load(path, allow_pickle=True))) == repr(shape(raised.value.result.state))
+
+
+def test_a_copy_is_of_the_same_task(path, tmp_path):
+    result = tq.search(numbered(), budget=2, checkpoint=path, name="mine")
+    for number, state in enumerate([result.state, tq.load(path)]):
+        copy = tq.save(state, tmp_path / f"{number}.db")
+        with pytest.raises(CheckpointError, match="another task"):
+            tq.search(numbered(), budget=3, checkpoint=copy)
+        assert tq.search(numbered(), budget=3, checkpoint=copy, name="mine").calls == 3
+
+
+def test_a_pickled_root_state_is_told_by_its_content(path):
+    def run(*members):
+        return tq.search(numbered(), budget=1, checkpoint=path, root_state=Opaque({*members}), allow_pickle=True)
+
+    run(0, 8, 16)
+    assert run(16, 8, 0).calls == 1
+    with pytest.raises(CheckpointError, match="root_state"):
+        run(0, 8)
+
+
+def test_an_unscored_reply_comes_back_whole(path):
+    answers = iter([tq.Result({"text": "unscored"}, None), ("x", 0.5)])
+    tq.search(lambda parent: next(answers), budget=2, checkpoint=path)
+    assert next(iter(tq.load(path).trial_store.finished_trials.values())).result.state == {"text": "unscored"}
+
+
+def test_states_that_point_to_their_parents_are_stored_once(path):
+    def generate(parent):
+        return {"parent": parent, "text": "x" * 1000}, 0.5
+
+    for budget in (200, 400):
+        tq.search(generate, tq.BestFirstSearchAlgo(num_samples=1), budget=budget, checkpoint=path)
+    last = tq.load(path).tree.get_node(399)
+    assert (last.depth, last.state["parent"] is last.parent.state) == (400, True)
+    assert path.stat().st_size < 1_000_000
+
+
+def test_a_reader_does_not_delete_the_log_of_a_writer_that_copied_its_own_file(path, tmp_path):
+    def stored_elsewhere():
+        program = "import sys, treequest as tq; print(len(tq.load(sys.argv[1]).tree) - 1)"
+        return int(subprocess.check_output([sys.executable, "-c", program, path]))
+
+    def on_result(state, trial):
+        shutil.copy(path, tmp_path / "backup.db")
+        assert stored_elsewhere() == len(state.tree) - 1
+        assert path.with_name(f"{path.name}-wal").exists()
+
+    tq.search(numbered(), budget=2, checkpoint=path, on_result=on_result)

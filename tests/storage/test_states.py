@@ -220,6 +220,9 @@ def test_saving_never_drops_results_unasked(path):
             tq.save(other, path)
     assert len(tq.load(path).tree) == 7
     assert len(tq.load(tq.save(early, path, overwrite=True)).tree) == 4
+    tq.save(A.ask(early, ["a"])[0], path)
+    with pytest.raises(CheckpointError, match="overwrite=True"):
+        tq.save(early, path)
 
 
 def test_a_missing_file_is_not_made_by_loading(path):
@@ -244,3 +247,18 @@ def test_a_stored_file_of_format_1_opens_and_resumes(path):
     options = {"name": "stored", "root_state": "prompt", "checkpoint": path}
     result = tq.search({"a": lambda parent: (parent.text, 1)}, tq.StandardMCTS(), budget=5, **options)
     assert (result.best_state, result.calls, result.cost) == ("an answer", 5, 3.5)
+
+
+def test_a_generic_model_that_this_process_has_not_made_yet(path, tmp_path):
+    program = """
+import sys, typing, pydantic, treequest as tq
+class Box(pydantic.BaseModel, typing.Generic[typing.TypeVar("T")]):
+    link: pydantic.HttpUrl
+def generate(parent):
+    return Box[str](link="https://example.org/a"), 0.5
+result = tq.search(generate, budget=int(sys.argv[1]), checkpoint="run.db")
+assert [state for state, _ in result.state.tree.get_state_score_pairs()] == [generate(None)[0]] * result.calls
+"""
+    for budget in "12":
+        subprocess.run([sys.executable, "-c", program, budget], cwd=tmp_path, check=True)
+    assert len(tq.load(path).tree) == 3

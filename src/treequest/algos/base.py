@@ -95,6 +95,15 @@ class Algorithm(Generic[StateT]):
         state, records = self._start(state, checks.whole_number(batch_size, "batch_size", 1, MAX_BATCH), actions)
         return state, [as_trial(record, state.ledger) for record in records]
 
+    def ask_at_root(self, state: SearchState[StateT], action: str) -> tuple[SearchState[StateT], Trial[StateT]]:
+        """Start a fresh attempt, whatever the algorithm would choose."""
+        self._check_state(state)
+        checks.action_names([action])
+        record = Record(new_trial_id(), ROOT, action, time())
+        with Search(state) as search:
+            search.start(record)
+            return search.state(), as_trial(record, search.columns)
+
     def tell(
         self,
         state: SearchState[StateT],

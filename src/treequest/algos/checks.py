@@ -94,7 +94,7 @@ def result_parts(result: Any, bounds: tuple[float, float]) -> tuple[Any, float, 
         (state, score), cost, terminal = result, 0.0, False
     elif isinstance(result, Result):
         state, score, terminal = result.state, result.score, bool(result.terminal)
-        cost = number(result.cost, "a result's cost", 0.0)
+        cost = 0.0 if result.cost is None else number(result.cost, "a result's cost", 0.0)
     elif isinstance(result, CoroutineType):
         raise TypeError(
             f"the result is the coroutine {result.__qualname__}(): await it before you tell it, "

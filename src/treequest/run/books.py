@@ -28,8 +28,9 @@ class Books:
     def result(self, reason: StopReason) -> SearchResult[Any]:
         return SearchResult(self.state, self.state.asked, self.failures, self.cost, reason)
 
-    def ask(self, actions: tuple[str, ...]) -> Trial[Any]:
-        self.state, trial = self.algo.ask(self.state, actions)
+    def ask(self, actions: tuple[str, ...], at_root: bool) -> Trial[Any]:
+        state = self.state
+        self.state, trial = self.algo.ask_at_root(state, actions[0]) if at_root else self.algo.ask(state, actions)
         return trial
 
     def cancel(self, trial_id: str) -> None:
@@ -58,7 +59,7 @@ class Books:
 
 
 def reports_cost(value: object) -> bool:
-    return isinstance(value, Result) and not isinstance(value.cost, UnreportedCost)
+    return isinstance(value, Result) and not isinstance(value.cost, UnreportedCost | None)
 
 
 def _valid_cost(paid: object) -> float:

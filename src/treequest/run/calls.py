@@ -4,6 +4,8 @@ import asyncio
 import contextvars
 import inspect
 import multiprocessing
+import os
+import pickle
 import signal
 import threading
 from collections.abc import Awaitable, Callable
@@ -40,7 +42,7 @@ class Caller:
 
     def start(self, trial_id: str, generate: Callable[..., Any], parent: Any, inline: bool) -> None:
         if self._executor is not None:
-            self._watch(trial_id, self._executor.submit(_call_in_worker, generate, parent, trial_id))
+            self._watch(trial_id, self._executor.submit(_call_in_worker, generate, parent, trial_id, os.getpid()))
         elif inline or inspect.iscoroutinefunction(generate):
             self._call(trial_id, generate, parent)
         else:
@@ -109,10 +111,24 @@ async def _awaited(trial_id: str, value: Awaitable[Any]) -> Outcome:
         return Outcome(trial_id, error=error)
 
 
-def _call_in_worker(generate: Callable[..., Any], parent: Any, trial_id: str) -> Outcome:
-    """`trial_id` also makes each call distinct: Dask would run equal calls only once."""
-    if multiprocessing.parent_process() and threading.current_thread() is threading.main_thread():
+def _call_in_worker(generate: Callable[..., Any], parent: Any, trial_id: str, home: int) -> Outcome:
+    """`home` is the id of the search's process. `trial_id` also makes each call distinct: Dask would run equal calls only once."""
+    if (
+        os.getpid() != home
+        and multiprocessing.parent_process()
+        and threading.current_thread() is threading.main_thread()
+    ):
         # A terminal sends Ctrl-C to the pool's workers too, and the first one must not end a paid call.
         signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
-    value = call_generator(generate, parent)
-    return asyncio.run(_awaited(trial_id, value)) if inspect.isawaitable(value) else Outcome(trial_id, value)
+    try:
+        value = call_generator(generate, parent)
+        return asyncio.run(_awaited(trial_id, value)) if inspect.isawaitable(value) else Outcome(trial_id, value)
+    except Exception as error:
+        if os.getpid() == home:
+            raise
+        try:
+            pickle.loads(pickle.dumps(error))
+        except Exception:
+            # One that does not unpickle, like openai's, would break a process pool and every call in it.
+            raise RuntimeError(f"{type(error).__name__}: {error}") from error
+        raise

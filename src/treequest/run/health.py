@@ -9,7 +9,7 @@ logger = logging.getLogger("treequest")
 
 FIRST_REST, LONGEST_REST = 8, 128  # in other actions' calls
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0  # in seconds, when every action is resting
-GRACE = 2.0  # seconds for which actions that have never answered are held to a few calls, when none has
+GRACE = 30.0  # seconds for which actions that have never answered are held to a few calls, when none has
 
 
 @dataclass
@@ -21,6 +21,14 @@ class _Action:
     rest: int = FIRST_REST
     due: int | None = None  # while resting: the count of calls at which it may be tried again
     last_call: int = 0
+    accepted: float = math.inf  # the calls that were still under way when it last stopped working
+    recovery: int = 0  # successes since then
+
+    @property
+    def width(self) -> float:
+        """How many calls it may have at once. A rate-limited server refuses the rest, and each refusal costs a call."""
+        # From what the server was seen to take, slowly at first; after a plain outage, doubling.
+        return self.accepted + ((self.recovery / 16) ** 3 if self.accepted else 1 + self.recovery)
 
     def has_stopped_working(self) -> bool:
         """Whether the streak is too long to be bad luck. Some actions fail every other call and are still of use."""
@@ -48,15 +56,17 @@ class Health:
     def is_hopeless(self, patience: float) -> bool:
         """Whether every action has gone on failing through `patience` seconds of pauses."""
         tried_all = self._outage_probes >= len(self._actions)
-        return tried_all and not self._probes and self._paused >= patience and self.is_outage
+        is_idle = not any(action.in_flight for action in self._actions.values())
+        return tried_all and is_idle and self._paused >= patience and self.is_outage
 
     def offered(self, now: float, in_round: bool) -> tuple[str, ...]:
         """The actions that the next call may use. `in_round`: holding one back would close its slots."""
         actions = self._actions
         if self.is_outage:
-            if self._probes or now < self._next_probe:
+            idle = [name for name, action in actions.items() if not action.in_flight]
+            if not idle or self._probes or now < self._next_probe:
                 return ()
-            return (min(actions, key=lambda name: actions[name].last_call),)
+            return (min(idle, key=lambda name: actions[name].last_call),)
         working = [action for action in actions.values() if action.due is None]
         is_wary = len(actions) > 1 and not in_round and (now < self._grace_ends or any(a.successes for a in working))
         return tuple(name for name, action in actions.items() if self._is_ready(action, is_wary))
@@ -64,6 +74,8 @@ class Health:
     def _is_ready(self, action: _Action, is_wary: bool) -> bool:
         if action.due is not None:
             return self._calls >= action.due and not action.in_flight
+        if action.in_flight + 1 > action.width:
+            return False
         return not is_wary or action.successes > 0 or action.in_flight + action.streak < self._stake
 
     def next_change(self, now: float) -> float:
@@ -87,6 +99,7 @@ class Health:
         # An outage says nothing of how often a working action fails.
         action.failures += action.streak if action.due is None else 1
         action.successes += 1
+        action.recovery += 1
         action.streak, action.rest, action.due = 0, FIRST_REST, None
         self._outage_probes, self._paused = 0, 0.0
 
@@ -102,8 +115,9 @@ class Health:
                 action.rest = min(2 * action.rest, LONGEST_REST)
         elif action.due is None and action.has_stopped_working():
             logger.warning("%r has failed %d times in a row and is rested: %.300s", name, action.streak, reason)
-        else:
+        elif action.due is None:
             return
+        action.accepted, action.recovery = action.in_flight, 0
         action.due = self._calls + action.rest
         if self.is_outage:
             self._next_probe = now + self._pause(self._outage_probes)

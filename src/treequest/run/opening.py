@@ -7,14 +7,14 @@ from typing import Any
 
 from treequest.algos.base import Algorithm
 from treequest.run.options import Options
-from treequest.state import SearchState
+from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError, codec
 from treequest.storage.writer import Writer
 
 logger = logging.getLogger("treequest")
 
 
-def task_labels(generators: Mapping[str, Callable[..., Any]], options: Options) -> dict[str, Any]:
+def _labels(generators: Mapping[str, Callable[..., Any]], options: Options) -> dict[str, Any]:
     """What tells one task from another, and the unit of its costs."""
     tasks = {task for generate in generators.values() if isinstance(task := getattr(generate, "task", None), str)}
     units = {action: unit for action, g in generators.items() if isinstance(unit := getattr(g, "cost_unit", None), str)}
@@ -28,25 +28,23 @@ def task_labels(generators: Mapping[str, Callable[..., Any]], options: Options) 
 
 
 def opening_state(
-    algo: Algorithm[Any],
-    generators: Mapping[str, Callable[..., Any]],
-    options: Options,
-    labels: dict[str, Any],
-    writer: Writer | None,
+    algo: Algorithm[Any], generators: Mapping[str, Callable[..., Any]], options: Options, writer: Writer | None
 ) -> SearchState[Any]:
-    """A resumed search takes this run's settings, and `labels` gains what only the file knows."""
-    fresh = algo.init_tree(options.seed, options.root_state)
-    header = fresh.ledger.header._replace(max_depth=options.max_depth)
+    """A resumed search takes this run's settings."""
+    labels = _labels(generators, options)
+    header = algo.init_tree(options.seed, options.root_state).ledger.header
+    header = header._replace(max_depth=options.max_depth, labels=labels)
     if writer is None or writer.is_new:
-        return fresh.with_header(header)
+        return SearchState.build(header)
 
     state = writer.read()
-    if difference := _difference(state, writer.labels, fresh, labels):
+    stored = state.ledger.header
+    if difference := _difference(stored, header):
         raise CheckpointError(f"cannot resume {writer.path}: {difference}, or give another path to start anew")
-    labels["tasks"] = sorted({*labels["tasks"], *writer.labels.get("tasks", ())})
-    labels["cost_unit"] = labels["cost_unit"] or writer.labels.get("cost_unit")
+    labels["tasks"] = sorted({*labels["tasks"], *stored.labels.get("tasks", ())})
+    labels["cost_unit"] = labels["cost_unit"] or stored.labels.get("cost_unit")
     if header.seed is None:
-        header = header._replace(seed=state.ledger.header.seed)
+        header = header._replace(seed=stored.seed)
     state = state.with_header(header)
 
     cut_off = list(state.running)
@@ -67,14 +65,13 @@ def opening_state(
     return state
 
 
-def _difference(
-    stored: SearchState[Any], stored_labels: dict[str, Any], fresh: SearchState[Any], labels: dict[str, Any]
-) -> str | None:
+def _difference(stored: Header, fresh: Header) -> str | None:
+    stored_labels, labels = stored.labels, fresh.labels
     if stored.algorithm != fresh.algorithm:
         return f"it holds a search by {stored.algorithm}, not {fresh.algorithm}. Pass that algorithm"
     if stored_labels.get("name") != labels["name"]:
         return f"it holds another task, with name={stored_labels.get('name')!r}, not {labels['name']!r}. Pass that name"
-    if not codec.same_data(stored.tree.root.state, fresh.tree.root.state):
+    if not codec.same_data(stored.root_state, fresh.root_state):
         return "it holds another task, with another root_state. Pass the same one"
     if (tasks := stored_labels.get("tasks")) and labels["tasks"] and set(tasks).isdisjoint(labels["tasks"]):
         return "it holds another task: the refiner's task text differs. Use the same text"

@@ -14,7 +14,7 @@ from treequest.run import interrupts
 from treequest.run.books import Books, reports_cost
 from treequest.run.calls import Caller, Outcome
 from treequest.run.health import Health
-from treequest.run.opening import opening_state, task_labels
+from treequest.run.opening import opening_state
 from treequest.run.options import Options, algorithm, generators_by_action
 from treequest.run.progress import progress_bar
 from treequest.run.result import SearchError, SearchResult, StopReason
@@ -46,10 +46,11 @@ class Scheduler:
         self._generators = generators_by_action(generate)
         self._algo = algorithm(algo)
         self._options = options
-        self._labels = task_labels(self._generators, options)
         self._wake = wake
         self._caller = Caller(self._deliver, options.executor, loop)
-        self._inline = not loop and options.concurrency == 1 and not options.timeout and not options.max_seconds
+        self._inline = options.concurrency == 1 and not (
+            loop or options.executor or options.timeout or options.max_seconds
+        )
         self._inbox: deque[Outcome] = deque()
         self._slots: dict[str, float] = {}  # when each call in flight times out, earliest first
         self._writer: Writer | None = None
@@ -63,9 +64,9 @@ class Scheduler:
         with ExitStack() as stack:
             if options.checkpoint is not None:
                 self._writer = stack.enter_context(Writer(options.checkpoint, options.allow_pickle))
-            state = opening_state(self._algo, self._generators, options, self._labels, self._writer)
+            state = opening_state(self._algo, self._generators, options, self._writer)
             if self._writer is not None:
-                self._writer.write(state, self._labels)
+                self._writer.write(state)
                 self._writer.start_logging()
             self._books = Books(self._algo, state)
             self._health = Health(self._generators, set(state.ledger.action[:-1]), options.budget, monotonic())
@@ -147,7 +148,8 @@ class Scheduler:
                 actions = health.offered(now, in_round=bool(books.state.plan))
                 if not actions or not self._algo.has_free_slot(books.state, actions):
                     break
-                trials.append(books.ask(actions))
+                # A probe goes to the root: what keeps failing may be a node's prompt, and not the service.
+                trials.append(books.ask(actions, at_root=health.is_outage))
                 health.started(trials[-1].trial_id, trials[-1].action)
         except Exception as error:
             self._end(error)
@@ -189,7 +191,8 @@ class Scheduler:
         is_late = self._slots.pop(trial_id, None) is None
         if not is_late:
             health.released(record.action)
-        if isinstance(outcome.error, KeyboardInterrupt):
+        # In the caller's thread, SystemExit may be the program's own answer to SIGTERM.
+        if isinstance(outcome.error, (KeyboardInterrupt, SystemExit) if self._inline else KeyboardInterrupt):
             self._books.cancel(trial_id)
             self._end(outcome.error)
             return
@@ -212,12 +215,13 @@ class Scheduler:
         if self._writer is None:
             return True
         try:
-            self._writer.write(self._books.state, self._labels)
+            self._writer.write(self._books.state)
         except OSError as error:
             self._end(_search_error(f"{error}. This error's .result has every answer; tq.save its .state", error))
             return False
         if self._writer.unstorable is not None:
-            self._end(_search_error(str(self._writer.unstorable), self._writer.unstorable))
+            rescue = "To keep this answer: tq.save(error.result.state, checkpoint, allow_pickle=True)"
+            self._end(_search_error(f"{self._writer.unstorable}. {rescue}", self._writer.unstorable))
         return True
 
     def _report(self) -> None:

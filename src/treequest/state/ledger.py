@@ -1,7 +1,7 @@
 """The append-only list of finished trials that the states of one line of descent share."""
 
 from _thread import RLock
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from treequest.types import NodeId, TrialId
@@ -19,6 +19,7 @@ class Header(NamedTuple):
     seed: int | None
     root_state: Any
     max_depth: int | None = None
+    labels: Mapping[str, Any] = {}  # what tells its task from another's
 
 
 class Record(NamedTuple):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import inspect
 import sys
 from types import MemberDescriptorType
 from typing import Any
@@ -40,6 +41,8 @@ def kind_of(cls: type) -> str | None:
         return "namedtuple"
     if "pydantic" in sys.modules and issubclass(cls, sys.modules["pydantic"].BaseModel):
         return "pydantic"
+    if cls.__module__ == "pydantic.networks" and hasattr(cls, "unicode_string"):
+        return "url"
     # One that is also a list or an exception, say, keeps data outside its attributes.
     if dataclasses.is_dataclass(cls) and all(base.__module__ != "builtins" for base in cls.__mro__[:-1]):
         return "dataclass"
@@ -64,6 +67,8 @@ def take_apart(value: Any) -> tuple[str, str, Any] | None:
         return kind, name, {"name": value.name, "value": value.value if isinstance(value, enum.Flag) else None}
     if kind == "namedtuple":
         return kind, name, dict(zip(value._fields, value, strict=True))
+    if kind == "url":
+        return kind, name, {"url": str(value)}
     if kind == "pydantic":
         return kind, name, sys.modules["pydantic"].BaseModel.__getstate__(value)
     slots = {field.name: getattr(value, field.name) for field in dataclasses.fields(cls) if hasattr(value, field.name)}
@@ -74,10 +79,12 @@ def find(kind: str, name: str) -> type | None:
     module, _, qualified = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in qualified.split("."):
-        # Not getattr: a module's __getattr__ may import.
-        found = getattr(found, "__dict__", {}).get(part)
-    if not isinstance(found, type):
+        found = inspect.getattr_static(found, part, None)  # a plain getattr can make a lazy module import
+    if not issubclass(type(found), type):
         found = _stored.get(name) or _find_unreachable(name)
+    if found is None and "[" in name:
+        # Pydantic makes Model[int] on first use, and counts its objects equal to Model's.
+        return find(kind, name.partition("[")[0])
     return found if found is not None and kind_of(found) == kind else None
 
 
@@ -107,6 +114,8 @@ def rebuild(kind: str, cls: Any, content: dict[str, Any]) -> Any:
         if kind == "namedtuple":
             values = cls._field_defaults | content
             return tuple.__new__(cls, [values[field] for field in cls._fields])
+        if kind == "url":
+            return cls(content["url"])
         value = object.__new__(cls)
         if kind == "pydantic":
             for name, field in cls.model_fields.items():

@@ -2,13 +2,17 @@
 
 What JSON lacks is an object with a "$" tag. A value that occurs again within a state is {"$": "same", "value": n},
 where n counts the arrays and objects that ended before it did: a state that lists its ancestors would otherwise
-double in size with each level.
+double in size with each level. For the same reason, an earlier node's state within one is {"$": "node", "value": id}.
 """
 
+import copyreg
 import json
 import pickle
 import reprlib
 from base64 import b64decode, b64encode
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from types import BuiltinFunctionType, FunctionType
 from typing import Any, Literal
 
 from treequest.storage import classes
@@ -26,7 +30,8 @@ _preview.maxlist = _preview.maxtuple = _preview.maxdict = _preview.maxset = 100
 
 
 class _Encoder:
-    def __init__(self) -> None:
+    def __init__(self, node_of: Mapping[int, int]) -> None:
+        self._node_of = node_of
         self._numbers: dict[int, int | None] = {}  # by id; None until a value has ended
         self._ended: list[Any] = []  # keeps each value alive, so that no other takes its id
 
@@ -38,6 +43,8 @@ class _Encoder:
             if self._numbers[id(value)] is None:
                 raise UnstorableError(f"a {cls.__name__} that contains itself")
             return {"$": "same", "value": self._numbers[id(value)]}
+        if depth and id(value) in self._node_of:
+            return {"$": "node", "value": self._node_of[id(value)]}
         if depth >= MAX_NESTING:
             raise UnstorableError(f"values nested more than {MAX_NESTING} deep")
         self._numbers[id(value)] = None
@@ -58,9 +65,10 @@ class _Encoder:
         return encoding
 
 
-def encode(value: Any, allow_pickle: bool = False) -> bytes:
+def encode(value: Any, allow_pickle: bool = False, node_of: Mapping[int, int] = {}) -> bytes:
+    """`node_of` has the stored nodes, by the `id` of their states."""
     try:
-        encoding = _Encoder().encode(value)
+        encoding = _Encoder(node_of).encode(value)
     except UnstorableError as error:
         if not allow_pickle:
             raise UnstorableError(
@@ -78,7 +86,7 @@ def _pickled(value: Any) -> bytes:
     except Exception as error:
         raise UnstorableError(
             f"a checkpoint cannot hold this {type(value).__name__}, as it does not pickle ({error!r}). "
-            "Keep open files, locks and clients out of the state"
+            "Keep the state shallow, and open files, locks and clients out of it"
         ) from error
     return data
 
@@ -96,6 +104,7 @@ class Decoder:
     """
 
     def __init__(self, purpose: Literal["resume", "load", "view"], allow_pickle: bool = False) -> None:
+        self.nodes: list[Any] = []  # the states of the nodes read so far
         self._purpose = purpose
         self._allow_pickle = allow_pickle
         self._classes: dict[tuple[str, str], type | None] = {}
@@ -113,6 +122,8 @@ class Decoder:
             value = {key: self._value(item, ended) for key, item in encoding.items()}
         elif tag == "same":
             return ended[encoding["value"]]
+        elif tag == "node":
+            return self.nodes[encoding["value"]]
         elif tag == "pickle":
             return self._unpickled(encoding)
         elif tag in BY_TAG:
@@ -138,7 +149,8 @@ class Decoder:
         if (kind, name) not in self._classes:
             self._classes[kind, name] = classes.find(kind, name)
         cls = self._classes[kind, name]
-        if cls is None and self._purpose == "resume":
+        # A class that the generator defines cannot exist yet, so its stand-in has to do.
+        if cls is None and self._purpose == "resume" and "<locals>" not in name:
             raise CheckpointError(f"its states use the {kind} {name}: define or import that before the search")
         try:
             return classes.stand_in(kind, name, content) if cls is None else classes.rebuild(kind, cls, content)
@@ -152,8 +164,8 @@ def same_data(first: Any, second: Any) -> bool:
     """Whether two states would be stored alike, but for the order of sets and dicts. Neither's `==` is used."""
     try:
         return bool(_canonical(first) == _canonical(second))
-    except (UnstorableError, RecursionError):
-        return _pickled(pickle.loads(_pickled(first))) == _pickled(pickle.loads(_pickled(second)))
+    except RecursionError:  # they contain themselves; to refuse the right one would strand its results
+        return type(first) is type(second)
 
 
 def _canonical(value: Any) -> Any:
@@ -164,8 +176,16 @@ def _canonical(value: Any) -> Any:
         return tuple(map(_canonical, value))
     if cls in (set, frozenset, dict):
         return cls, frozenset(map(_canonical, value.items() if cls is dict else value))
+    if isinstance(value, defaultdict):
+        return cls, _canonical(dict(value))
     if cls in BY_CLASS:
         return cls, _canonical(BY_CLASS[cls].simplify(value))
     if parts := classes.take_apart(value):
         return parts[1], _canonical(parts[2])
-    raise UnstorableError(cls.__name__)
+    if isinstance(value, type | FunctionType | BuiltinFunctionType):
+        return value.__module__, value.__qualname__
+    try:
+        recipe = copyreg.dispatch_table.get(cls, lambda value: value.__reduce_ex__(4))(value)
+    except TypeError:  # it does not pickle, so it is not the one that was stored
+        return object()
+    return tuple(_canonical(list(part) if isinstance(part, Iterator) else part) for part in recipe)

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from treequest.storage.errors import CheckpointError
@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 
 TABLES = (
     """CREATE TABLE progress (
-        asked INTEGER NOT NULL, finished INTEGER NOT NULL, plan TEXT NOT NULL)""",
+        asked INTEGER NOT NULL, finished INTEGER NOT NULL, nodes INTEGER NOT NULL, plan TEXT NOT NULL)""",
     """CREATE TABLE search (
         description TEXT NOT NULL, root_state BLOB NOT NULL)""",
     """CREATE TABLE running (
@@ -31,8 +31,9 @@ def is_blank(path: Path) -> bool:
     return not path.exists() or (path.is_file() and path.stat().st_size == 0)
 
 
-def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
-    """Readers open with "rw" too, as it lets SQLite recover after a crash and tidy up; a read-only file still opens."""
+def connect(path: Path, mode: Literal["ro", "rwc"]) -> sqlite3.Connection:
+    """Readers must use "ro". A writer loses its lock when its process merely copies the file, and a reader that may
+    write would then take the live log for an abandoned one and delete it."""
     uri = f"file:{quote(bytes(path.resolve()))}?mode={mode}"
     return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
 

@@ -15,6 +15,7 @@ from uuid import UUID
 import numpy as np
 
 from treequest.storage.errors import UnstorableError
+from treequest.types import UnreportedCost
 
 
 class PlainType(NamedTuple):
@@ -24,7 +25,9 @@ class PlainType(NamedTuple):
     rebuild: Callable[[Any], Any]
 
 
-_FACTORIES: dict[str, Any] = {"": None} | {cls.__name__: cls for cls in (list, set, dict, int, float, str)}
+_FACTORIES: dict[str, Any] = {"": None} | {
+    cls.__name__: cls for cls in (list, set, dict, int, float, str, bool, Counter, deque)
+}
 
 
 def _pairs(mapping: Any) -> list[list[Any]]:
@@ -72,6 +75,7 @@ _PLAIN_TYPES = (
     PlainType("bytes", (bytes,), _base64, b64decode),
     PlainType("bytearray", (bytearray,), _base64, lambda text: bytearray(b64decode(text))),
     PlainType("int", (int,), hex, lambda text: int(text, 16)),
+    PlainType("UnreportedCost", (UnreportedCost,), float, UnreportedCost),
     PlainType("complex", (complex,), lambda z: [z.real, z.imag], lambda parts: complex(*parts)),
     PlainType("Decimal", (Decimal,), str, Decimal),
     PlainType("Fraction", (Fraction,), lambda f: [f.numerator, f.denominator], lambda parts: Fraction(*parts)),

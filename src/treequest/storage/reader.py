@@ -49,7 +49,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[tuple[sqlite3.Connection, 
     file = Path(path).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"there is no checkpoint file at {file}")
-    with database.explained(file), closing(database.connect(file)) as connection:
+    with database.explained(file), closing(database.connect(file, "ro")) as connection:
         if database.is_blank(file):
             raise CheckpointError("it is empty: no search has written to it yet")
         yield connection, file
@@ -74,15 +74,15 @@ def read_state(connection: sqlite3.Connection, path: Path, decoder: Decoder) -> 
 def _header(connection: sqlite3.Connection, decoder: Decoder) -> Header:
     about = database.description(connection)
     root_state = decoder.decode(connection.execute("SELECT root_state FROM search").fetchone()[0])
-    return Header(about["algorithm"], about["settings"], about["seed"], root_state, about["max_depth"])
+    return Header(about["algorithm"], about["settings"], about["seed"], root_state, about["max_depth"], about["labels"])
 
 
 def _finished(connection: sqlite3.Connection, decoder: Decoder) -> Iterator[Record]:
-    nodes = 0
     for row in connection.execute("SELECT * FROM finished ORDER BY position"):
         _, trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = row
-        if not ROOT <= parent < nodes or (status == "COMPLETE" and score is None):
+        if not ROOT <= parent < len(decoder.nodes) or (status == "COMPLETE" and score is None):
             raise sqlite3.DatabaseError(f"trial {trial_id} does not fit the tree")
-        nodes += status == "COMPLETE"
         answer = decoder.decode(payload)
+        if status == "COMPLETE":
+            decoder.nodes.append(answer)
         yield Record(trial_id, parent, action, created, status, completed, answer, score, cost, bool(terminal), error)

@@ -12,7 +12,7 @@ from treequest.state import Record, SearchState
 from treequest.storage import codec, database
 from treequest.storage.errors import CheckpointError, UnstorableError
 from treequest.storage.reader import read_state
-from treequest.types import TrialId
+from treequest.types import NodeId, TrialId
 
 
 def save(
@@ -25,18 +25,18 @@ def save(
 ) -> Path:
     """Save a state as a checkpoint. Saving a later state of the same search writes only what is new.
 
-    A checkpoint with results that `state` lacks is refused, unless `overwrite` is set. `name` names the task.
+    A checkpoint with trials that `state` lacks is refused, unless `overwrite` is set. `name` names the task.
     """
     if not isinstance(state, SearchState):
         raise TypeError(f"write save(state, path), with a state or a result's .state, not {type(state).__name__}")
+    if name is not None:
+        state = state.with_header(state.ledger.header._replace(labels={**state.ledger.header.labels, "name": name}))
     with Writer(path, allow_pickle) as writer:
-        follows = writer.follow(state)
-        if not follows and not overwrite:
+        if not writer.follow(state) and not overwrite:
             raise CheckpointError(
-                f"{writer.path} holds results that this state lacks. Give another path, or pass overwrite=True"
+                f"{writer.path} holds trials that this state lacks. Give another path, or pass overwrite=True"
             )
-        labels = writer.labels if follows else {}
-        writer.write(state, labels | ({} if name is None else {"name": name}), keep_going=False)
+        writer.write(state, keep_going=False)
         return writer.path
 
 
@@ -45,11 +45,12 @@ class Writer:
 
     def __init__(self, path: str | os.PathLike[str], allow_pickle: bool) -> None:
         self.path = Path(path).expanduser()
-        self.labels: dict[str, Any] = {}  # what the file says of its task
         self.unstorable: UnstorableError | None = None  # the first state that `write` had to leave out
         self._allow_pickle = allow_pickle
-        self._length = 0
+        self._length = self._nodes = 0  # the trials written, and the nodes among those and `_rows`
+        self._node_of: dict[int, NodeId] = {}  # by the id of its state
         self._running: set[TrialId] | None = None  # None until this writer has written
+        self._rows: list[tuple[Any, ...]] = []  # not yet written
         self._is_logging = False
         self._flushed = 0
         self._next_flush = 0.0
@@ -67,7 +68,6 @@ class Writer:
             if not self.is_new:
                 database.check_format(self._connection)
                 database.check_whole(self._connection, self.path)
-                self.labels = database.description(self._connection)["labels"]
             self._cleanup = stack.pop_all()
         return self
 
@@ -100,49 +100,58 @@ class Writer:
         """The stored state, with users' own classes. Later writes continue it."""
         with database.explained(self.path):
             state = read_state(self._connection, self.path, codec.Decoder("resume", self._allow_pickle))
-        self._length = state.length
+        self._continue_from(state, state.length, state.size)
         return state
 
     def follow(self, state: SearchState[Any]) -> bool:
-        """Whether `state` continues the stored one. If not, the next write replaces that."""
+        """Whether `state` has every stored trial. Unless it also continues them, the next write replaces the file's."""
         if self.is_new:
             return True
+        execute = self._connection.execute
         with database.explained(self.path):
-            query = "SELECT position, trial_id, completed FROM finished ORDER BY position DESC LIMIT 1"
-            last = self._connection.execute(query).fetchone()
-        if last is None:
-            return True
-        if [(record.trial_id, record.completed) for record in state.finished(last[0])[:1]] != [last[1:]]:
+            length, nodes = execute("SELECT finished, nodes FROM progress").fetchone()
+            last = execute("SELECT trial_id, completed FROM finished WHERE position = ?", (length - 1,)).fetchall()
+            running = execute("SELECT trial_id FROM running").fetchall()
+        ours = [(record.trial_id, record.completed) for record in state.finished(length - 1)[:1]] if length else []
+        if ours != last or not all(state.find(trial_id) for (trial_id,) in running):
             return False
-        self._length = last[0] + 1
+        # The counts differ where the file has only the text of a state that could not be stored.
+        if nodes == state.size - sum(record.status == "COMPLETE" for record in state.finished(length)):
+            self._continue_from(state, length, nodes)
         return True
 
-    def write(self, state: SearchState[Any], labels: dict[str, Any], keep_going: bool = True) -> None:
+    def _continue_from(self, state: SearchState[Any], length: int, nodes: int) -> None:
+        self._length, self._nodes = length, nodes
+        self._node_of = {id(answer): node for node, (answer, _) in enumerate(state.ledger.pair[:nodes])}
+
+    def write(self, state: SearchState[Any], keep_going: bool = True) -> None:
         """Bring the file up to `state`, or raise and leave it as it was.
 
         With `keep_going`, a state that cannot be stored is kept as text on a failed trial, and noted in `unstorable`.
         """
-        rows = [self._row(n, record, keep_going) for n, record in enumerate(state.finished(self._length), self._length)]
+        for record in state.finished(self._length + len(self._rows)):
+            self._rows.append(self._row(self._length + len(self._rows), record, keep_going))
         connection = self._connection
         try:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 if self._running is None:
-                    self._write_header(state, labels)
+                    self._write_header(state)
                 written = self._running or set()
-                connection.executemany("INSERT INTO finished VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
+                connection.executemany("INSERT INTO finished VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", self._rows)
                 connection.executemany(
                     "DELETE FROM running WHERE trial_id = ?", [(gone,) for gone in written.difference(state.running)]
                 )
                 started = sorted(state.running.keys() - written)
                 connection.executemany("INSERT INTO running VALUES (?,?,?,?)", [state.running[i][:4] for i in started])
                 connection.execute(
-                    "UPDATE progress SET asked = ?, finished = ?, plan = ?",
-                    (state.asked, state.length, json.dumps(state.plan)),
+                    "UPDATE progress SET asked = ?, finished = ?, nodes = ?, plan = ?",
+                    (state.asked, state.length, self._nodes, json.dumps(state.plan)),
                 )
         except sqlite3.Error as error:
             raise OSError(f"cannot write {self.path}: {error}. Check the free space on its disk") from error
         self._length, self._running, self.is_new = state.length, set(state.running), False
+        self._rows.clear()
         self.flush()
 
     def flush(self) -> None:
@@ -164,7 +173,7 @@ class Writer:
             self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
         self._is_logging = True
 
-    def _write_header(self, state: SearchState[Any], labels: dict[str, Any]) -> None:
+    def _write_header(self, state: SearchState[Any]) -> None:
         execute, header = self._connection.execute, state.ledger.header._asdict()
         root_state = codec.encode(header.pop("root_state"), self._allow_pickle)
         if self.is_new:
@@ -172,15 +181,15 @@ class Writer:
             execute(f"PRAGMA user_version = {database.FORMAT_VERSION}")
             for table in database.TABLES:
                 execute(table)
-            execute("INSERT INTO progress VALUES (0, 0, '[]')")
+            execute("INSERT INTO progress VALUES (0, 0, 0, '[]')")
         execute("DELETE FROM search")
         execute("DELETE FROM running")
         execute("DELETE FROM finished WHERE position >= ?", (self._length,))
-        execute("INSERT INTO search VALUES (?, ?)", (json.dumps(header | {"labels": labels}), root_state))
+        execute("INSERT INTO search VALUES (?, ?)", (json.dumps(header), root_state))
 
     def _row(self, position: int, record: Record, keep_going: bool) -> tuple[Any, ...]:
         try:
-            payload = codec.encode(record.payload, self._allow_pickle)
+            payload = codec.encode(record.payload, self._allow_pickle, self._node_of)
         except UnstorableError as error:
             payload = codec.encode(codec.preview(record.payload))
             if record.score is not None:
@@ -188,5 +197,8 @@ class Writer:
                     raise
                 self.unstorable = self.unstorable or error
                 record = record._replace(status="FAILED", score=None, error=f"scored {record.score}, but {error}")
+        if record.status == "COMPLETE":
+            self._node_of[id(record.payload)] = self._nodes
+            self._nodes += 1
         error_text = record.error and record.error.encode("utf-8", "backslashreplace").decode()
         return position, *record[:6], payload, record.score, record.cost, record.terminal, error_text
