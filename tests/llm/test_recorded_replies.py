@@ -75,6 +75,14 @@ def test_workers_share_one_replay(server, new_chat, pool):
     assert len(server.requests) == 5
 
 
+def test_threads_record_every_reply(new_chat):
+    prompts = [f"prompt {number % 5}" for number in range(60)]
+    with ThreadPoolExecutor(12) as pool:
+        paid = sorted(zip(prompts, pool.map(new_chat(), prompts), strict=True))
+    again = new_chat()
+    assert sorted((prompt, again(prompt)) for prompt in prompts) == paid
+
+
 def test_a_reply_that_cannot_be_recorded_is_still_returned(cache, new_chat):
     chat = new_chat()
     shutil.rmtree(cache.parent)

@@ -7,7 +7,7 @@ import os
 import sqlite3
 import tempfile
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -31,6 +31,7 @@ _SCHEMA = (
 
 # Threads queue here, which is far quicker than SQLite's sleeping and trying again.
 _in_use = Lock()
+_waiting: dict[tuple[int, Path], deque[tuple[Mapping[str, Any], Sequence[Reply]]]] = {}
 
 
 class Recording:
@@ -80,11 +81,19 @@ class Recording:
                     progress.execute("INSERT INTO skipped VALUES (?)", (reply_id,))
 
     def append(self, question: Mapping[str, Any], replies: Sequence[Reply]) -> None:
-        key = _key(question)
-        rows = [(key, r.text, r.flaw, r.input_tokens, r.output_tokens, r.estimated) for r in replies]
-        with _in_use, self._open(self.path) as file:
-            file.execute("INSERT OR IGNORE INTO questions VALUES (?, ?)", (key, _canonical(question)))
-            file.executemany("INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+        """Return once the replies are on disk. Those of threads that are waiting share one commit, which is slow."""
+        waiting = _waiting.setdefault((os.getpid(), self.path), deque())
+        waiting.append((question, replies))
+        with _in_use:
+            if not waiting:
+                return
+            with self._open(self.path) as file:
+                while waiting:
+                    question, replies = waiting.popleft()
+                    key = _key(question)
+                    rows = [(key, r.text, r.flaw, r.input_tokens, r.output_tokens, r.estimated) for r in replies]
+                    file.execute("INSERT OR IGNORE INTO questions VALUES (?, ?)", (key, _canonical(question)))
+                    file.executemany("INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
 
     def _unused(self, progress: sqlite3.Connection, key: str) -> Generator[tuple[Any, ...], None, None]:
         (reached,) = progress.execute("SELECT coalesce(max(id), 0) FROM reached WHERE key = ?", (key,)).fetchone()
