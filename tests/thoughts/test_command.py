@@ -180,6 +180,12 @@ def test_a_run_can_be_rendered(tot):
     assert "= 24 (left: 24)" in Path(picture).read_text()
 
 
+def test_a_run_with_no_thoughts_can_be_rendered(tot, server):
+    server.reply = "No idea."
+    report = tot(task="--task game24 --problem 1,2,3,4")
+    assert main(["show", row(report, "To see a tree").split('"')[1]]) == 0
+
+
 @pytest.mark.parametrize("task", ["game24", "text", "crosswords"])
 @pytest.mark.parametrize(
     "flags",

@@ -112,7 +112,8 @@ class Experiment(Generic[Problem]):
     def _problems_at_once(self) -> int:
         if self.budget.is_limited:
             return 1  # So that what the limit allows goes to finishing problems, not to starting many.
-        return -(-self.budget.concurrency // (4 if self.settings.search == "bfs" else 1))
+        # A level is often one call wide, so it takes many problems to keep the slots busy; each has threads of its own.
+        return min(self.budget.concurrency, 16) if self.settings.search == "bfs" else self.budget.concurrency
 
     def _finish(self, index: int, problem: Problem) -> tuple[Outcome, bool]:
         """The problem's outcome, and whether it had been saved."""
@@ -121,16 +122,15 @@ class Experiment(Generic[Problem]):
         if saved and saved.task_digest == self._task_digest and (saved.scores["solved"] or not saved.failed_calls):
             return saved, True
         searching, scoring = Meter(self._shared), Meter(self._shared)
-        run = Run(problem)
         try:
             run = solve(self.task, problem, searching, self.settings, self.budget.concurrency)
-            outcome = self._outcome(index, run, searching, scoring)
         except SearchStopped as stopped:
-            run = stopped.run
+            if tree and stopped.run.candidates:
+                treequest.save(stopped.run.state, tree, overwrite=True)
             raise stopped.__cause__ or stopped from None
-        finally:
-            if tree and run.candidates:
-                treequest.save(run.state, tree, overwrite=True)
+        if tree:
+            treequest.save(run.state, tree, overwrite=True)
+        outcome = self._outcome(index, run, searching, scoring)
         if tree:
             outcome.save(tree.with_suffix(".json"))
         return outcome, False

@@ -104,5 +104,5 @@ def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, mark
     axes.yaxis.set_major_formatter("{x:.0%}")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="upper left", frameon=False, fontsize=9)
+    axes.legend(loc="upper left", framealpha=1, fontsize=9)
     figure.savefig(path)
