@@ -112,7 +112,7 @@ async def _awaited(trial_id: str, value: Awaitable[Any]) -> Outcome:
 
 
 def _call_in_worker(generate: Callable[..., Any], parent: Any, trial_id: str, home: int) -> Outcome:
-    """`home` is the id of the search's process. `trial_id` also makes each call distinct: Dask would run equal calls only once."""
+    """`home` is the search's process. `trial_id` makes each call distinct: Dask would run equal calls only once."""
     if (
         os.getpid() != home
         and multiprocessing.parent_process()
