@@ -139,14 +139,14 @@ class Algorithm(Generic[StateT]):
             cost=max(cost, trial.cost),
             error=f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error),
         )
-        return self._finish(state, failed)
+        return self._finish(state, trial, failed)
 
     def cancel(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> SearchState[StateT]:
         """Withdraw a running trial. It counts against neither its node nor its action."""
         trial = self._find(state, trial_id)
         if trial.status != "RUNNING":
             return state
-        return self._finish(state, trial._replace(status="CANCELLED", completed=time()))
+        return self._finish(state, trial, trial._replace(status="CANCELLED", completed=time()))
 
     def add(
         self,
@@ -160,7 +160,7 @@ class Algorithm(Generic[StateT]):
         parent = parent.expand_idx if isinstance(parent, Node) else parent
         parent = checks.whole_number(parent, "parent, a node's expand_idx,", ROOT, state.size - 1)
         checks.action_names([action])
-        return self._answer(state, Record(new_trial_id(), parent, action, time()), result)
+        return self._answer(state, Record(new_trial_id(), parent, action, time(), "COMPLETE"), result)
 
     def get_state_score_pairs(self, state: SearchState[StateT]) -> list[StateScoreType[StateT]]:
         """Every answer with its score, in the order told."""
@@ -198,9 +198,9 @@ class Algorithm(Generic[StateT]):
         # A late answer and the failure before it are one call, paid once.
         cost = cost if cost > paid else paid
         record = _record((trial_id, parent, action, created, status, time(), answer, score, cost, terminal, None))
-        return self._finish(state, record)
+        return self._finish(state, trial, record)
 
-    def _finish(self, state: SearchState[StateT], record: Record) -> SearchState[StateT]:
+    def _finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
         return state.finish((record,), state.plan)
 
     def _find(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> Record:

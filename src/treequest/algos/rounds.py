@@ -42,10 +42,10 @@ class QueueAlgorithm(Algorithm[StateT]):
             return not in_flight
         return any(in_flight.get((node, action), 0) < wanted for node, action, wanted, _ in slots)
 
-    def _finish(self, state: SearchState[StateT], record: Record) -> SearchState[StateT]:
+    def _finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
         plan, records = state.plan, [record]
         # Given and late answers are extras: if they filled a slot, they would void a call that is under way.
-        if record.trial_id in state.running and record.status != "CANCELLED":
+        if before.status == "RUNNING" and record.status != "CANCELLED":
             for place, (node, action, wanted, failures) in enumerate(plan):
                 if node == record.parent and action == record.action:
                     if record.status == "COMPLETE":

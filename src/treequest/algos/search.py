@@ -101,7 +101,8 @@ class Search(Generic[StateT]):
 
     def state(self) -> SearchState[StateT]:
         """The state in which the trials started here are running."""
-        return SearchState(self.columns, self._state.length, self._state.size, self.running, self.asked, self.plan)
+        length = self._state.length
+        return SearchState(self.columns, length, self._state.size, (self.running, length), self.asked, self.plan)
 
 
 def _generator(ledger: Ledger, asked: int) -> np.random.Generator:

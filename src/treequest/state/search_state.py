@@ -20,6 +20,10 @@ MAX_NODES_IN_NOTEBOOK, MAX_BYTES_IN_NOTEBOOK = 2000, 5_000_000
 # The open slots of a queue algorithm's round: (node, action, answers still wanted, failures).
 Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
 
+# The trials that were running when the ledger had some length. States share it, so that finishing a trial does not
+# cost a copy of all the others.
+Running: TypeAlias = tuple[dict[TrialId, Record], int]
+
 
 class SearchState(Generic[StateT]):
     """A search at one moment. It never changes: keep it, pickle it, or continue it any number of times.
@@ -30,15 +34,13 @@ class SearchState(Generic[StateT]):
     alone. Finishing a trial appends to it, after copying the prefix if another continuation got there first.
     """
 
-    __slots__ = ("__weakref__", "_teller", "_told", "_tree", "asked", "ledger", "length", "plan", "running", "size")
+    __slots__ = ("__weakref__", "_running", "_teller", "_told", "_tree", "asked", "ledger", "length", "plan", "size")
 
-    def __init__(
-        self, ledger: Ledger, length: int, size: int, running: dict[TrialId, Record], asked: int, plan: Plan
-    ) -> None:
+    def __init__(self, ledger: Ledger, length: int, size: int, running: Running, asked: int, plan: Plan) -> None:
         self.ledger = ledger
         self.length = length
         self.size = size  # nodes, without the root
-        self.running = running  # shared between states: never changed
+        self._running = running
         self.asked = asked  # trials ever asked for
         self.plan = plan
         self._tree: Tree[StateT] | None = None
@@ -56,7 +58,8 @@ class SearchState(Generic[StateT]):
         plan: Plan = (),
     ) -> SearchState[StateT]:
         ledger = Ledger(header, finished)
-        return cls(ledger, len(ledger.records), ledger.size, {r.trial_id: r for r in running}, asked, plan)
+        length = len(ledger.records)
+        return cls(ledger, length, ledger.size, ({r.trial_id: r for r in running}, length), asked, plan)
 
     @property
     def algorithm(self) -> str:
@@ -75,6 +78,17 @@ class SearchState(Generic[StateT]):
         self.mark_used()
         return as_store(self.running, self.ledger, self.length)
 
+    @property
+    def running(self) -> dict[TrialId, Record]:
+        """The running trials' records. Do not change it."""
+        running, since = self._running
+        if since != self.length:
+            running = running.copy()
+            for record in self.ledger.records[since : self.length]:
+                running.pop(record.trial_id, None)
+            self._running = running, self.length
+        return running
+
     def finished(self, start: int = 0) -> list[Record]:
         """The finished trials' records from position `start` on. A late answer is a second record of its trial."""
         self.mark_used()
@@ -82,10 +96,8 @@ class SearchState(Generic[StateT]):
 
     def find(self, trial_id: TrialId) -> Record | None:
         """A trial's latest record."""
-        record = self.running.get(trial_id)
-        if record is None and (position := self.ledger.position(trial_id, self.length)) is not None:
-            return self.ledger.records[position]
-        return record
+        position = self.ledger.position(trial_id, self.length)
+        return self._running[0].get(trial_id) if position is None else self.ledger.records[position]
 
     def lock_ledger(self) -> Ledger:
         """Return a ledger that ends at this state, locked. The caller releases it."""
@@ -100,13 +112,11 @@ class SearchState(Generic[StateT]):
 
     def finish(self, records: Sequence[Record], plan: Plan) -> SearchState[StateT]:
         """The state in which `records` are finished."""
-        running = self.running.copy()
         ledger = self.lock_ledger()
         try:
             for record in records:
                 ledger.append(record)
-                running.pop(record.trial_id, None)
-            return SearchState(ledger, len(ledger.records), ledger.size, running, self.asked, plan)
+            return SearchState(ledger, len(ledger.records), ledger.size, self._running, self.asked, plan)
         finally:
             ledger.lock.release()
 
@@ -124,7 +134,7 @@ class SearchState(Generic[StateT]):
     def become(self, later: SearchState[StateT]) -> None:
         """Advance in place, for `step(..., inplace=True)`."""
         self.ledger, self.length, self.size = later.ledger, later.length, later.size
-        self.running, self.asked, self.plan = later.running, later.asked, later.plan
+        self._running, self.asked, self.plan = later._running, later.asked, later.plan
         self._told = None
 
     def watch(self, told: SearchState[StateT]) -> None:
