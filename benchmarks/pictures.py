@@ -1,6 +1,6 @@
 """Pictures beside TreeQuest's, and the page in Chromium: python -m benchmarks.pictures
 
-Each library grows its own AB-MCTS-A tree from the same generator, and draws it through the same call.
+Each library grows its own trees from the same generator, and draws it through the same call.
 """
 
 import argparse
@@ -41,20 +41,30 @@ CLICK = """async (selector) => {
 }"""
 
 
-def grow(nodes, characters=200, actions=2, seed=0):
-    """A search whose answers are lines of code, with random scores. It uses only what both libraries have."""
+def grow(algorithm, nodes, characters=200, actions=2, seed=0):
+    """A search whose answers are lines of code, with simulated scores. It uses only what both libraries have."""
     noise = random.Random(seed)
     np.random.seed(seed)
     lines = [f"{noise.choice(WORDS)} = {noise.choice(WORDS)}(xs, {number})\n" for number in range(1000)]
-    algo = tq.ABMCTSA()
+    algo = getattr(tq, algorithm)()
     state = algo.init_tree()
-    generators = dict.fromkeys(
-        (f"model-{number}" for number in range(actions)),
-        lambda _: ("".join(noise.choices(lines, k=characters // 20))[:characters], noise.random()),
-    )
-    for _ in range(nodes):
-        state = algo.step(state, generators, inplace=True)
+    names = [f"model-{number}" for number in range(actions)]
+    scores = []
+    # TreeQuest's AB-MCTS-A slows as a node widens, so most of its trials are asked for at once.
+    totals = [4, 12, 36, 108, 324] if algorithm == "ABMCTSA" else range(1, nodes)
+    for total in [*(total for total in totals if total < nodes), nodes]:
+        state, trials = algo.ask_batch(state, total - len(scores), names)
+        for trial in trials:
+            before = 0.3 if trial.parent_state is None else scores[trial.node_to_expand]
+            scores.append(min(max(before + noise.gauss(0.05, 0.15) * (1 - before), 0.0), 1.0))
+            text = "".join(noise.choices(lines, k=characters // 20))[:characters]
+            state = algo.tell(state, trial.trial_id, (text, scores[-1]))
     return state
+
+
+def shape(state):
+    nodes = state.tree.get_nodes()
+    return f"{max(node.depth for node in nodes)} deep, {max(len(node.children) for node in nodes):,} wide at most"
 
 
 def cpu_seconds():
@@ -74,22 +84,35 @@ def draw(state, format, options):
         return min(times), Path(folder, f"tree.{format}").stat().st_size
 
 
-def beside_the_peer(nodes):
+def as_the_peer(algorithm, nodes):
+    state = grow(algorithm, nodes)
+    results = {"shape": shape(state)}
+    for format in dict(CASES):
+        try:
+            results[format] = draw(state, format, {})
+        except tq.vis.RenderError:  # dot refuses the text that it writes for a wide node
+            results[format] = None
+    json.dump(results, sys.stdout)
+
+
+def beside_the_peer(algorithm, nodes):
     from benchmarks.peer import peer_python
 
     # Run as a file, so that `treequest` is the peer's own.
-    command = [str(peer_python()), "-P", __file__, "--as-peer", "--nodes", str(nodes)]
+    command = [str(peer_python()), "-P", __file__, "--as-peer", algorithm, "--nodes", str(nodes)]
     theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    state = grow(nodes)
-    print(f"\n{nodes:,} nodes of 200 characters, CPU seconds\n")
-    print("| format | ours | TreeQuest | faster by | our size | its size |\n| --- | --- | --- | --- | --- | --- |")
+    state = grow(algorithm, nodes)
+    print(f"\n{algorithm}, {nodes:,} nodes of 200 characters, CPU seconds")
+    print(f"Our tree: {shape(state)}. TreeQuest's: {theirs['shape']}.\n")
+    print("| format | ours | our size | TreeQuest | its size | faster by |\n" + "| --- " * 6 + "|")
     for format, options in CASES:
-        (seconds, size), (their_seconds, their_size) = draw(state, format, options), theirs[format]
+        seconds, size = draw(state, format, options)
         name = " ".join([format, *(f"{option}={value}" for option, value in options.items())])
-        print(
-            f"| {name} | {seconds:.3f} | {their_seconds:.2f} | {their_seconds / seconds:.1f}× "
-            f"| {size / 1e6:.2f} MB | {their_size / 1e6:.2f} MB |"
-        )
+        beside = "fails | |"
+        if theirs[format]:
+            their_seconds, their_size = theirs[format]
+            beside = f"{their_seconds:.2f} | {their_size / 1e6:.2f} MB | {their_seconds / seconds:.1f}×"
+        print(f"| {name} | {seconds:.3f} | {size / 1e6:.2f} MB | {beside} |", flush=True)
 
 
 def in_the_browser(searches):
@@ -100,7 +123,7 @@ def in_the_browser(searches):
     print("| --- " * 10 + "|")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         for nodes, characters, actions in searches:
-            state = grow(nodes, characters, actions)
+            state = grow("ABMCTSA", nodes, characters, actions)
             (html, size), (exported, _) = draw(state, "html", {}), draw(state, "json", {})
             address = tq.render(state, Path(folder, "tree")).as_uri()
             page = browser.new_page(viewport={"width": 1440, "height": 860})
@@ -123,14 +146,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help="the size of the comparison with TreeQuest")
     parser.add_argument("--only", choices=["peer", "browser"])
-    parser.add_argument("--as-peer", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--as-peer", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.as_peer:
-        state = grow(args.nodes)
-        json.dump({format: draw(state, format, {}) for format, options in CASES if not options}, sys.stdout)
+        as_the_peer(args.as_peer, args.nodes)
         return
     if args.only != "browser":
-        beside_the_peer(args.nodes)
+        for algorithm in ("ABMCTSA", "StandardMCTS"):
+            beside_the_peer(algorithm, args.nodes)
     if args.only != "peer":
         in_the_browser([(1000, 200, 2), (10_000, 200, 2), (100_000, 200, 2), (10_000, 200, 50), (1000, 100_000, 2)])
 

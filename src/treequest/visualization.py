@@ -21,7 +21,8 @@ def visualize_tree_graphviz(
     max_nodes: int | None = DEFAULT_MAX_NODES,
 ) -> Any:
     """The tree as a `graphviz.Digraph`, also drawn to `save_path` if that is given."""
-    graph = digraph(build_snapshot(tree), title, show_scores, max_label_length, None, max_nodes)
+    snapshot = build_snapshot(tree, include_algo_metrics=False)
+    graph = digraph(snapshot, title, show_scores, max_label_length, None, max_nodes)
     graph.format = format
     if save_path is not None:
         write_atomically(output_path(save_path, f".{graph.format}"), draw(graph, graph.format))

@@ -154,6 +154,8 @@ def test_the_include_options_leave_things_out(tmp_path):
 
 def test_indent_changes_only_the_layout(tmp_path):
     snapshot = build_snapshot(searched(5))
+    lines = tq.render(snapshot, tmp_path, format="json").read_text().splitlines()
+    assert [json.loads(line.rstrip(","))["id"] for line in lines[2:8]] == [-1, 0, 1, 2, 3, 4]
     assert exported(snapshot, tmp_path, indent=4) == exported(snapshot, tmp_path)
     assert '\n        {\n            "id": -1' in tq.render(snapshot, tmp_path, format="json", indent=4).read_text()
 
@@ -171,7 +173,10 @@ def test_annotations_of_any_kind_become_plain_data(tmp_path, format):
 
 @pytest.mark.parametrize("format", ["json", "yaml"])
 @settings(max_examples=40)
-@given(text=st.sampled_from([*HOSTILE, "null", "1e3", "!!python/object:x", "a\x85b\u2028c\r\n"]) | st.text(min_size=1))
+@given(
+    text=st.sampled_from([*HOSTILE, '}, {"id": ', "null", "1e3", "!!python/object:x", "a\x85b\u2028c\r\n"])
+    | st.text(min_size=1)
+)
 def test_text_comes_back_from_an_export_unchanged(tmp_path_factory, format, text):
     path = tmp_path_factory.getbasetemp() / "round-trip"
     data = exported(grown((-1, text, 0.5, f"a{text}")), path, format, annotations={"note": text})

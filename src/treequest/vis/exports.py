@@ -23,8 +23,14 @@ def to_json(
         return (encode(data) + "\n").encode()
     # One record a line suits grep and diff.
     metadata = encode(data.pop("metadata"))
-    lists = "".join(f'"{name}": [\n' + ",\n".join(map(encode, records)) + "\n],\n" for name, records in data.items())
+    lists = "".join(f'"{name}": [\n{_one_a_line(encode(records))}\n],\n' for name, records in data.items())
     return f'{{\n{lists}"metadata": {metadata}\n}}\n'.encode()
+
+
+def _one_a_line(records: str) -> str:
+    """Break an encoded list before each record's first key. No string can hold one, as its quotes are escaped."""
+    opening = records[1 : records.find('": ') + 2]  # such as {"id":
+    return records[1:-1].replace(f"}}, {opening}", f"}},\n{opening}") if opening else records[1:-1]
 
 
 def to_yaml(

@@ -5,11 +5,12 @@ import hashlib
 import html
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 import jinja2
@@ -58,7 +59,7 @@ def page_data(
         raise ValueError(f'a page holds {MAX_NODES:,} nodes, and this search has {len(nodes) - 1:,}; use format="json"')
 
     def column(name: str, blank: object = None) -> list[Any]:
-        return [getattr(node, name) for node in nodes] if name in included else [blank] * len(nodes)
+        return list(map(attrgetter(name), nodes)) if name in included else [blank] * len(nodes)
 
     texts = column("state_repr", "")
     if nodes[0].state_repr == "ROOT":
@@ -89,7 +90,7 @@ def page_data(
             "end": list(map(_milliseconds, column("completed_at"))),
             "cost": column("cost", 0),
             "metrics": [
-                [metric_names.setdefault(tuple(metrics), len(metric_names)), *map(_rounded, metrics.values())]
+                [metric_names.setdefault(tuple(metrics), len(metric_names)), _numbers(metrics.values())]
                 if metrics
                 else None
                 for metrics in column("algo_metrics")
@@ -140,8 +141,8 @@ def _milliseconds(time: str | None) -> float | None:
     return None if time is None else round(datetime.fromisoformat(time).timestamp() * 1000)
 
 
-def _rounded(value: float | None) -> float | None:
-    return value if value is None or value.is_integer() else float(f"{value:.4g}")
+def _numbers(values: Iterable[float | None]) -> str:
+    return " ".join(["" if value is None else f"{value:.6g}" for value in values])
 
 
 def _asset(name: str) -> str:

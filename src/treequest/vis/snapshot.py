@@ -9,7 +9,9 @@ from typing import Any
 
 from treequest import __version__
 from treequest.algos.base import node_metrics
-from treequest.state import SearchState, Tree, Trial
+from treequest.state import ROOT, SearchState, Tree
+from treequest.state.trials import _iso
+from treequest.storage import load_for_viewing
 from treequest.types import Result
 from treequest.vis.text import describe, encodable, failure_text, plain
 
@@ -96,64 +98,62 @@ def build_snapshot(
         raise TypeError(f"state_formatter must be a function from a state to text, not {state_formatter!r}")
     if not (annotations is None or isinstance(annotations, Mapping)):
         raise TypeError(f"annotations must be a dict, not a {type(annotations).__name__}")
-    state = None if isinstance(search_tree, Tree) else find_state(search_tree)
-    tree = search_tree if state is None else state.tree
-    trials = _trials_in_order(state) if state else []
-    by_id = {trial.trial_id: trial for trial in trials}
-    metrics = node_metrics(state) if state and include_algo_metrics else {}
+    state = _find_state(search_tree)
+    beliefs = node_metrics(state) if include_algo_metrics else {}
+    formatted = set()
 
-    nodes, formatted = [], set()
-    for node in tree.get_nodes():
-        index, parent, trial = node.expand_idx, node.parent, by_id.get(node.trial_id or "")
-        if parent is None and node.state is None:
-            text = "ROOT"
-        elif state_formatter is None:
-            text = describe(node.state)
-        else:
-            try:
-                text = describe(state_formatter(node.state))
-                formatted.add(index)
-            except Exception as error:
-                text = failure_text("state_formatter", error)
-        nodes.append(
-            NodeSnapshot(
-                id=index,
-                trial_id=node.trial_id,
-                parent_id=None if parent is None else parent.expand_idx,
-                depth=node.depth,
-                score=node.score,
-                state_repr=text,
-                action_from_parent=node.action and encodable(node.action),
-                created_at=trial.created_at if trial else None,
-                completed_at=trial.completed_at if trial else None,
-                status="ROOT" if parent is None else "COMPLETE",
-                annotations={},
-                algo_metrics=_finite(metrics.get(index, {})),
-                cost=trial.cost if trial else 0.0,
-                terminal=bool(trial and trial.result.terminal),
-            )
-        )
-    edges = [
-        EdgeSnapshot(node.parent_id, node.id, node.action_from_parent) for node in nodes if node.parent_id is not None
-    ]
+    def text_of(index: int, node_state: object) -> str:
+        if state_formatter is None:
+            return describe(node_state)
+        try:
+            text = describe(state_formatter(node_state))
+        except Exception as error:
+            return failure_text("state_formatter", error)
+        formatted.add(index)
+        return text
+
+    root = state.tree.root
+    text = "ROOT" if root.state is None else text_of(ROOT, root.state)
+    metrics = _finite(beliefs.get(ROOT))
+    nodes = [NodeSnapshot(ROOT, None, None, 0, root.score, text, None, None, None, "ROOT", {}, metrics)]
+    edges: list[EdgeSnapshot] = []
+    trials = []
+    # A late answer is a second record of its trial, and counts from when it came.
+    finished = state.finished()
+    latest = {record.trial_id: record for record in finished}
+    for record in [*(each for each in finished if latest[each.trial_id] is each), *state.running.values()]:
+        trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = record
+        action, asked, ended = encodable(action), _iso(created), None if completed is None else _iso(completed)
+        trial = TrialSnapshot(trial_id, parent, action, score, asked, ended, status, cost, error and encodable(error))
+        trials.append(trial)
+        if status == "COMPLETE" and score is not None:
+            index, depth = len(edges), nodes[parent + 1].depth + 1
+            text, metrics = text_of(index, payload), _finite(beliefs.get(index))
+            node = NodeSnapshot(index, trial_id, parent, depth, score, text, action, asked, ended, status, {}, metrics)
+            node.cost, node.terminal = cost, terminal
+            nodes.append(node)
+            edges.append(EdgeSnapshot(parent, index, action))
+        elif payload is not None:
+            trial.result_repr = describe(payload.state if isinstance(payload, Result) else payload)
+
     notes = plain(annotations or {})
     metadata = {
         "format_version": FORMAT_VERSION,
         "created_at": datetime.now(UTC).isoformat(),
-        "algorithm": state and state.algorithm,
+        "algorithm": state.algorithm,
         "treequest_version": __version__,
-        "num_nodes": len(nodes) - 1,
+        "num_nodes": len(edges),
         "num_edges": len(edges),
         "num_trials": len(trials),
     }
-    return VisualizationSnapshot(nodes, edges, list(map(_trial, trials)), metadata | notes, notes, formatted)
+    return VisualizationSnapshot(nodes, edges, trials, metadata | notes, notes, formatted)
 
 
-def find_state(source: object) -> SearchState[Any]:
+def _find_state(source: object) -> SearchState[Any]:
+    if isinstance(source, Tree):
+        return source._owner
     if isinstance(source, str | os.PathLike):
-        from treequest.storage import load_for_viewing
-
-        source = load_for_viewing(source)
+        return load_for_viewing(source)
     state = source if isinstance(source, SearchState) else getattr(source, "state", None)
     if not isinstance(state, SearchState):
         raise TypeError(
@@ -175,28 +175,7 @@ def node_fields(include_fields: Collection[str] | None, metrics: bool, annotatio
     ]
 
 
-def _trials_in_order(state: SearchState[Any]) -> list[Trial[Any]]:
-    """As they ended, a late answer counting from when it came; then those still running."""
-    store = state.trial_store
-    latest_first = dict.fromkeys(record.trial_id for record in reversed(state.finished()))
-    return [*map(store.finished_trials.__getitem__, reversed(latest_first)), *store.running_trials.values()]
-
-
-def _finite(metrics: Mapping[str, float]) -> dict[str, float | None]:
+def _finite(metrics: Mapping[str, float] | None) -> dict[str, float | None]:
+    if not metrics:
+        return {}
     return {encodable(name): float(value) if math.isfinite(value) else None for name, value in metrics.items()}
-
-
-def _trial(trial: Trial[Any]) -> TrialSnapshot:
-    reply = None if trial.trial_status == "COMPLETE" else trial.result
-    return TrialSnapshot(
-        trial_id=trial.trial_id,
-        node_to_expand=trial.node_to_expand,
-        action=encodable(trial.action),
-        score=trial.score,
-        created_at=trial.created_at,
-        completed_at=trial.completed_at,
-        trial_status=trial.trial_status,
-        cost=trial.cost,
-        error=None if trial.error is None else describe(trial.error),
-        result_repr=None if reply is None else describe(reply.state if isinstance(reply, Result) else reply),
-    )

@@ -84,6 +84,6 @@ function nodeFacts(run, node) {
 
 function posteriors(run, node) {
   if (!run.metrics[node]) return null;
-  const [names, ...values] = run.metrics[node];
-  return facts(d3.zip(run.metricNames[names], values.map((value) => (value === null ? "–" : amount(value)))));
+  const [names, values] = run.metrics[node];
+  return facts(d3.zip(run.metricNames[names], values.split(" ").map((value) => (value ? amount(Number(value)) : "–"))));
 }
