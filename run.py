@@ -5,6 +5,7 @@ python run.py test [OPTIONS]    the quick tests; options go to pytest
 """
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -28,12 +29,22 @@ def main(job=None, *options):
         sys.exit(__doc__)
     requirements, module = JOBS[job]
     if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
+        # Some builds of Python, such as Apple's and uv's, do not run from a copy.
+        venv.create(ENVIRONMENT, symlinks=os.name != "nt")
     if not PYTHON.with_name("uv" + PYTHON.suffix).exists():
-        subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv"], check=True)
-    install = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--python", PYTHON, "--editable", *requirements]
-    subprocess.run(install, cwd=ROOT, check=True)
-    return subprocess.run([PYTHON, "-m", *module, *options], cwd=ROOT if job == "test" else None).returncode
+        set_up("ensurepip", remedy="On Debian and Ubuntu, install python3-venv.")
+        set_up("pip", "install", "--quiet", "--disable-pip-version-check", "uv", remedy="Check the network.")
+    install = ["pip", "install", "--quiet", "--python", PYTHON, "--editable", *requirements]
+    set_up("uv", *install, remedy="Check the network. If you use a mirror of PyPI, name it in UV_DEFAULT_INDEX.")
+    with subprocess.Popen([PYTHON, "-m", *module, *options], cwd=ROOT if job == "test" else None) as process:
+        # The job gets Ctrl-C too, and needs time to collect the calls that it has paid for.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        return process.wait()
+
+
+def set_up(module, *arguments, remedy):
+    if subprocess.run([PYTHON, "-m", module, *arguments], cwd=ROOT, stdout=subprocess.DEVNULL).returncode:
+        sys.exit(f"{module} failed to set up {ENVIRONMENT}. {remedy}")
 
 
 if __name__ == "__main__":
