@@ -1,6 +1,8 @@
 """The `treequest` command. Each subcommand is a module with `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -17,6 +19,9 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A model's text may hold characters that the console's encoding lacks. Python does this for stderr itself.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     parser = argparse.ArgumentParser(prog="treequest", description="Spend a budget of LLM calls well, by tree search.")
     parser.add_argument("--version", action="version", version=f"treequest {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -28,6 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"treequest.cli.{argv[0]}").add_arguments(commands.choices[argv[0]])
         args = parser.parse_args(argv)
         return int(import_module(f"treequest.cli.{args.command}").run(args))
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
+        return 1
     except (ValueError, OSError, ImportError, SearchError) as error:
         print(f"treequest: {error}", file=sys.stderr)
         return 1

@@ -5,6 +5,7 @@ from typing import Any
 
 from treequest.run import SearchResult, search
 from treequest.vis import render
+from treequest.vis.labels import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,5 +41,5 @@ def _write_story(args: argparse.Namespace) -> SearchResult[Any]:
     writer = Writer(Chat(args.model, max_tokens=40))
     print(writer.task)
     result = search(writer, budget=24 if args.budget is None else args.budget, concurrency=4, target=1, seed=args.seed)
-    print(f"Best answer: {result.best_state}")
+    print(f"Best answer: {printable(str(result.best_state))}")
     return result

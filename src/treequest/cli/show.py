@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import sys
 import threading
 import webbrowser
 from collections import Counter, defaultdict
@@ -35,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
     suffix = Path(args.output or "").suffix.lower().removeprefix(".")
     chosen = args.format or (suffix if suffix in FORMATS else "html")
     path = picture_path(args.output or args.checkpoint.with_suffix(FORMATS[chosen].suffix), chosen, args.checkpoint)
-    _print(_summary(snapshot))
-    _print(f"\nWrote {render(snapshot, path, format=chosen)}")
+    print(_summary(snapshot))
+    print(f"\nWrote {render(snapshot, path, format=chosen)}")
     return 0
 
 
@@ -46,7 +45,7 @@ def _watch(args: argparse.Namespace) -> int:
     if not 0 <= args.port <= 65535:
         raise ValueError(f"--port is {args.port}; it must be from 0 to 65535")
     with WatchServer(args.checkpoint, args.port) as server, contextlib.suppress(KeyboardInterrupt):
-        _print(f"Following {args.checkpoint} at {server.url} (Ctrl-C stops)")
+        print(f"Following {args.checkpoint} at {server.url} (Ctrl-C stops)")
         if not args.no_browser:
             # A terminal's browser would block until it quits, with nothing answering it.
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
@@ -90,9 +89,3 @@ def _action_table(snapshot: VisualizationSnapshot) -> list[str]:
 
 def _amount(cost: float) -> str:
     return f"{cost:,.0f}" if cost >= 1000 else f"{cost:.4g}"
-
-
-def _print(text: str) -> None:
-    """A model's answer may hold characters that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)

@@ -1,7 +1,6 @@
 """What `treequest tot` prints."""
 
 import re
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,9 +23,8 @@ _SHARES = {
 
 
 def say(text: str) -> None:
-    """Print above the progress bar. A model's text must neither steer the terminal nor fail to encode."""
-    encoding = sys.stdout.encoding or "utf-8"
-    tqdm.write(re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "", text).encode(encoding, "backslashreplace").decode(encoding))
+    """Print above the progress bar. A model's text must not steer the terminal."""
+    tqdm.write(re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "", text))
 
 
 def count(number: int, noun: str) -> str:
