@@ -5,11 +5,13 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from numbers import Integral, Real
 from threading import Lock
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from treequest.extras import require
 from treequest.llm.endpoint import Address, public_url
 from treequest.llm.recording import Recording
 from treequest.llm.reply import ChatError, ChatWarning, Reply, Usage
@@ -61,6 +63,8 @@ class Chat:
             raise ValueError(f"prices must be two amounts, for a million input and output tokens, not {prices!r}.")
         if clash := sorted(_OWN_PARAMETERS.intersection(parameters or ())):
             raise ValueError(f"Chat sets {clash[0]!r} itself, so take it out of parameters.")
+        if find_spec("openai") is None:  # It is slow to load, and a replay never does.
+            require("openai", "llm")
         self.model = model
         self.prices = prices
         self.usage = Usage()
