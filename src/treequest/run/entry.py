@@ -15,13 +15,14 @@ from treequest.run.scheduler import Scheduler
 from treequest.state import SearchState, Trial
 from treequest.types import Result, StateT
 
+# The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.
 Reply: TypeAlias = tuple[StateT, float] | Result[StateT]
 Generator: TypeAlias = Callable[[Any], Reply[StateT]] | Callable[[Any], Awaitable[Reply[StateT]]]
 
 
 def search(
     generate: Generator[StateT] | Mapping[str, Generator[StateT]],
-    algo: Algorithm[StateT] | None = None,
+    algo: Algorithm[Any] | None = None,
     *,
     budget: int,
     concurrency: int = 1,
@@ -35,7 +36,7 @@ def search(
     name: str | None = None,
     allow_pickle: bool = False,
     seed: int | None = None,
-    root_state: StateT | None = None,
+    root_state: StateT | str | None = None,
     executor: Executor | None = None,
     on_result: Callable[[SearchState[StateT], Trial[StateT]], object] | None = None,
     progress: bool | None = None,
@@ -76,7 +77,7 @@ def search(
 
 async def asearch(
     generate: Generator[StateT] | Mapping[str, Generator[StateT]],
-    algo: Algorithm[StateT] | None = None,
+    algo: Algorithm[Any] | None = None,
     *,
     budget: int,
     concurrency: int = 1,
@@ -90,7 +91,7 @@ async def asearch(
     name: str | None = None,
     allow_pickle: bool = False,
     seed: int | None = None,
-    root_state: StateT | None = None,
+    root_state: StateT | str | None = None,
     executor: Executor | None = None,
     on_result: Callable[[SearchState[StateT], Trial[StateT]], object] | None = None,
     progress: bool | None = None,
