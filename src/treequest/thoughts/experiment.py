@@ -5,10 +5,12 @@ import inspect
 import json
 import os
 import uuid
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import Any, Generic
 
 import treequest
@@ -81,7 +83,7 @@ class Experiment(Generic[Problem]):
         pool = ThreadPoolExecutor(self._problems_at_once(), "treequest-problems")
         try:
             indices = {pool.submit(self._finish, index, problem): index for index, problem in problems.items()}
-            for future in as_completed(indices):
+            for future in _as_completed(indices):
                 try:
                     outcome, resumed = future.result()
                 except LimitReached:
@@ -158,6 +160,18 @@ class Experiment(Generic[Problem]):
             ],
             task_digest=self._task_digest,
         )
+
+
+def _as_completed(futures: Collection[Future[Any]]) -> Iterator[Future[Any]]:
+    """In short waits, because on Windows Ctrl-C ends none, and calls would go on being paid for."""
+    done: SimpleQueue[Future[Any]] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(done.put)
+    left = len(futures)
+    while left:
+        with suppress(Empty):
+            yield done.get(timeout=0.2)
+            left -= 1
 
 
 def _bill(meter: Meter) -> Bill:
