@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 NEEDS = {
     "shared": (SHARED.is_dir, "the reference data in ../shared"),
-    "browser": (lambda: shutil.which("chromium"), "chromium on PATH"),
+    "browser": (lambda: shutil.which("chromium") and find_spec("playwright"), "chromium on PATH, and playwright"),
     "graphviz": (lambda: shutil.which("dot"), "Graphviz's dot on PATH"),
     "node": (lambda: shutil.which("node"), "Node.js on PATH"),
     "model": (lambda: os.environ.get("TREEQUEST_MODEL"), "a chat model named by TREEQUEST_MODEL"),

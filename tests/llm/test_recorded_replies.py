@@ -106,10 +106,10 @@ def test_refuses_another_database_and_leaves_it(cache, new_chat, statement, mess
 
 def test_refuses_a_text_file_and_a_folder(tmp_path):
     notes = tmp_path / "notes.txt"
-    notes.write_text("my notes\n" * 50)
+    notes.write_text("my notes\n" * 50, "utf-8")
     with pytest.raises(ValueError, match="not a file of recorded replies"):
         Chat("m", cache=notes)
-    assert notes.read_text() == "my notes\n" * 50
+    assert notes.read_text("utf-8") == "my notes\n" * 50
     with pytest.raises(OSError, match="Cannot use"):
         Chat("m", cache=tmp_path)
 

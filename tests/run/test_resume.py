@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import random
 import shutil
 import sqlite3
@@ -21,7 +22,7 @@ from treequest.storage import CheckpointError, salvage
 
 @pytest.fixture
 def path(tmp_path):
-    return tmp_path / "a new folder" / "run #1 é.db"
+    return tmp_path / "a new folder" / os.fsdecode("run #1 é.db".encode())
 
 
 def numbered(start=0):

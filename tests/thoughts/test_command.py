@@ -43,7 +43,7 @@ def tot(server, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "test")
     monkeypatch.setenv("TREEQUEST_MODEL", "m")
-    Path("hands.txt").write_text("\n".join(HANDS))
+    Path("hands.txt").write_text("\n".join(HANDS), "utf-8")
 
     def tot(flags="", status=0, task="--task game24 --data hands.txt"):
         assert main(["tot", "--concurrency=1", *task.split(), *flags.split()]) == status
@@ -74,7 +74,7 @@ def test_a_rerun_pays_nothing_even_without_its_saved_results(tot, server):
     server.stop()
     assert row(tot(), "Finished") == "4 of 4 problems (4 in earlier runs)"
     for number, path in enumerate(Path().glob("tot-runs/game24/*/[0-9]*.json")):
-        path.write_text(["", "[]", "{}", '{"format": 1'][number])
+        path.write_text(["", "[]", "{}", '{"format": 1'][number], "utf-8")
     again = tot()
     assert (row(again, "Tokens"), row(again, "Paid in this run")) == (row(first, "Tokens"), "0 calls, 0 tokens")
     assert saved() == outcomes
@@ -114,7 +114,7 @@ def test_the_limits_hold_when_n_takes_several_requests(tot, server):
 
 def test_an_error_in_mid_level_is_reported_and_mended_by_a_rerun(tot, server):
     server.reply = lambda request: 400 if request.prompt.endswith("Numbers: 1 5 5") else multiplier(request)
-    Path("hands.txt").write_text("1 1 5 5")
+    Path("hands.txt").write_text("1 1 5 5", "utf-8")
     assert row(tot(), "Failed calls").startswith("1;")
     server.reply = multiplier
     report = tot()
@@ -149,7 +149,7 @@ def test_a_run_that_is_stopped_resumes(tot, server, how):
 
     server.script(*[multiplier] * 14, slow)
     command = [sys.executable, "-m", "treequest", "tot", "--task=game24", "--data=hands.txt", "--concurrency=1"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
         assert waiting.wait(30)
         process.send_signal(getattr(signal, how))
         signalled.set()
@@ -167,7 +167,7 @@ def test_baselines(tot, server):
 
 def test_exports_labelled_states(tot):
     tot("--task-end-index 2 --n-select-sample 1 --export new/states.jsonl")
-    states = [json.loads(line) for line in Path("new/states.jsonl").read_text().splitlines()]
+    states = [json.loads(line) for line in Path("new/states.jsonl").read_text("utf-8").splitlines()]
     led = [(state["problem"], len(state["path"])) for state in states if state["led_to_solution"]]
     assert led == [("1 2 3 4", 1), ("1 2 3 4", 2), ("1 2 3 4", 3)]
     assert {state["expanded"] for state in states if not state["led_to_solution"]} == {True, False}
@@ -177,7 +177,7 @@ def test_a_run_can_be_rendered(tot):
     report = tot(task="--task game24 --problem 1,2,3,4")
     assert "Answer: " in report
     picture = tq.render(row(report, "To see a tree").split('"')[1], "picture", format="json")
-    assert "= 24 (left: 24)" in Path(picture).read_text()
+    assert "= 24 (left: 24)" in Path(picture).read_text("utf-8")
 
 
 def test_a_run_with_no_thoughts_can_be_rendered(tot, server):
@@ -228,7 +228,7 @@ def test_a_task_of_ones_own_is_scored_again_after_an_edit(tot, server, monkeypat
         "- a\n- b" if "List" in request.prompt else "sure" if "b\n" in request.prompt else "likely"
     )
     for source, solved in [(OWN_TASK, "100.0%"), (OWN_TASK.replace("== list(problem)", "== []"), "0.0%")]:
-        Path("spelling.py").write_text(source)
+        Path("spelling.py").write_text(source, "utf-8")
         report = tot(task="--task spelling:Spell")
         del sys.modules["spelling"]
         assert row(report, "Any output right") == solved
@@ -242,7 +242,7 @@ def test_plots_accuracy_against_tokens(tot, server):
     points = re.findall(r"^(BFS|DFS|Samples).* (\d+) +([\d.]+)% +([\d,]+) tokens", report, re.M)
     assert [int(size) for series, size, *_ in points if series == "BFS"] == list(range(1, 11))
     assert [accuracy for series, _, accuracy, _ in points if series == "Samples"][::4] == ["0.0", "100.0"]
-    assert "DFS, by nodes" in Path("plots/all.svg").read_text()
+    assert "DFS, by nodes" in Path("plots/all.svg").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
