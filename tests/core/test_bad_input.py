@@ -147,3 +147,10 @@ def test_a_fork_whose_tell_was_used_or_is_kept_is_no_mistake(use):
     kept = A.tell(state, trial, ("y", 0.5))
     assert A.ask(state, ["a"])[1].node_to_expand == -1
     assert len(kept.tree) == 2
+
+
+def test_changing_a_parent_in_place_is_noticed():
+    state = A.add(A.init_tree(), (["draft"], 0.5))
+    parent = state.tree.best().state
+    with pytest.warns(RuntimeWarning, match="deepcopy"):
+        A.add(state, (parent, 0.7), parent=0)

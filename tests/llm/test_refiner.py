@@ -1,5 +1,6 @@
 import math
 import pickle
+import sys
 from functools import partial
 
 import pytest
@@ -122,3 +123,22 @@ def test_refuses_bad_arguments(chat):
         refiner(chat, "", judge)
     with pytest.raises(TypeError, match="plain function"):
         refiner(chat, "task", later)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"evaluate": lambda text, tests: 0.5}, "one argument"),
+        ({"refine_prompt": "{answer} {feedbak}"}, r"Write \{feedback\}"),
+        ({"refine_prompt": "{task} Fix: {code}"}, "would not see the parent"),
+    ],
+)
+def test_a_mistake_that_would_waste_every_call_is_refused_at_once(chat, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        refiner(**{"chat": chat, "task": "Name a tree.", "evaluate": judge} | arguments)
+
+
+def test_code_under_test_that_exits_keeps_the_reply_and_its_cost(chat):
+    with pytest.raises(FailedCall, match="SystemExit") as raised:
+        refiner(chat, "Name a tree.", sys.exit)(None)
+    assert (raised.value.result.text, raised.value.cost) == ("reply 0.0", 5)

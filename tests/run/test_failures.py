@@ -88,6 +88,12 @@ def test_a_dead_model_gets_at_most_ten_of_a_hundred_calls(algo, concurrency):
     assert len(result.state.tree) - 1 == 100 - gauge.calls
 
 
+def test_a_checkpoint_spent_on_failures_says_why_and_what_to_do(tmp_path):
+    for generate in (dead, live):
+        with pytest.raises(tq.SearchError, match=r"refused\n.*raise budget, or delete .*run\.db"):
+            tq.search(generate, budget=2, checkpoint=tmp_path / "run.db")
+
+
 def test_a_rested_model_that_recovers_is_used_again():
     recovering = scripted(*[ConnectionError()] * 4)
     result = tq.search({"a": recovering, "b": lambda parent: ("x", 0.0)}, tq.MultiArmedBanditUCBAlgo(), budget=100)

@@ -149,6 +149,16 @@ def test_max_cost_counts_failed_calls_too():
     assert result.cost == pytest.approx(1.0)
 
 
+def test_max_cost_leaves_room_for_the_calls_in_flight():
+    gauge = Gauge(lambda parent: tq.Result("x", 0.5, cost=1), seconds=0.002)
+    assert tq.search(gauge, budget=500, concurrency=64, max_cost=20).cost == 20
+
+
+def test_the_results_top_k():
+    scores = iter([0.1, 0.9, 0.5])
+    assert tq.search(lambda parent: ("x", next(scores)), budget=3).top_k(2) == [("x", 0.9), ("x", 0.5)]
+
+
 @pytest.mark.parametrize("answer", [("x", 0.5), tq.Result("x", 0.5)])
 def test_max_cost_is_refused_when_a_result_reports_none(answer):
     with pytest.raises(tq.SearchError, match="max_cost needs costs") as raised:

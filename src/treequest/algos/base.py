@@ -194,6 +194,8 @@ class Algorithm(Generic[StateT]):
     def _answer(self, state: SearchState[StateT], trial: Record, result: object) -> SearchState[StateT]:
         answer, score, cost, terminal = checks.result_parts(result, self.score_range)
         trial_id, parent, action, created, status, _, _, _, paid, _, _ = trial
+        if answer is state.ledger.record[parent].payload and parent != ROOT:
+            checks.warn_if_changed_in_place(answer, score, state.ledger.score[parent])
         status = "INVALID" if status == "INVALID" else "COMPLETE"
         # A late answer and the failure before it are one call, paid once.
         cost = cost if cost > paid else paid

@@ -3,6 +3,7 @@
 import math
 import operator
 import reprlib
+import warnings
 from collections.abc import Iterable, Mapping
 from types import CoroutineType
 from typing import Any
@@ -111,6 +112,17 @@ def result_parts(result: Any, bounds: tuple[float, float]) -> tuple[Any, float, 
     if not bounds[0] <= score <= bounds[1]:
         score = _clamped(score, *bounds)
     return state, score, cost, terminal
+
+
+def warn_if_changed_in_place(answer: object, score: float, parent_score: float) -> None:
+    """For an answer that is its parent's own object. A noisy judge can explain it, so it is no error."""
+    if score != parent_score and type(answer).__hash__ is None:
+        warnings.warn(
+            f"a generator returned its parent's own {type(answer).__name__} with another score. States are not copied, "
+            "so changing one changes an earlier answer too: start from copy.deepcopy(parent)",
+            RuntimeWarning,
+            stacklevel=4,
+        )
 
 
 def _clamped(score: float, low: float, high: float) -> float:

@@ -136,7 +136,7 @@ class Endpoint:
         except self._openai.APIStatusError as error:
             status = error.status_code
             said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-            problem = f"answered HTTP {status}: {self._quote(said)} {_REMEDIES.get(status, '')}"
+            problem = f"answered HTTP {status}: {self._quote(said).rstrip('.')}. {_REMEDIES.get(status, '')}"
         except self._openai.APITimeoutError:
             problem = "did not answer in time. Check the server, or raise the chat's timeout."
         except self._openai.APIConnectionError as error:

@@ -1,10 +1,12 @@
 """A generator for the searches: a fresh answer at the root, and a better one below any answer."""
 
+import difflib
 import inspect
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -27,7 +29,8 @@ Feedback on it:
 
 Write a better answer. Give the whole of it, and nothing else."""
 
-_FIELD = re.compile(r"\{(task|answer|feedback)\}")
+_FIELDS = ("task", "answer", "feedback")
+_FIELD = re.compile(rf"\{{({'|'.join(_FIELDS)})\}}")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Refiner:
             raise FailedCall(f"The reply of {self.chat.model} was {reply.flaw}{remedy}.", cost, answer)
         try:
             score, feedback = _read_verdict(self.evaluate(reply.text))
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # Code under test may exit, as unittest.main() does.
             raise FailedCall(f"The reply could not be scored: {type(error).__name__}: {error}", cost, answer) from error
         if reply.flaw == "cut off":
             feedback += "\nThe answer was cut off at the length limit."
@@ -115,7 +118,7 @@ def refiner(
     """A generator for `treequest.search` that answers `task`, and improves answers from their feedback.
 
     Args:
-        evaluate: From an answer's text to its score in [0, 1], or to `(score, feedback)`.
+        evaluate: From an answer's text to its score, or to `(score, feedback)`.
         fresh_prompt: A template with `{task}`, or a function of the task.
         refine_prompt: A template with `{task}`, `{answer}` and `{feedback}`, or a function of the task and
             the parent `Answer`.
@@ -126,6 +129,17 @@ def refiner(
         raise ValueError(f"task must be the text of the task, not {task!r:.80}.")
     if not callable(evaluate) or inspect.iscoroutinefunction(evaluate):
         raise TypeError(f"evaluate must be a plain function from an answer's text to its score, not {evaluate!r:.80}.")
+    with suppress(ValueError):  # A built-in may have no signature.
+        try:
+            inspect.signature(evaluate).bind("")
+        except TypeError as error:
+            raise TypeError(f"evaluate must take one argument, the answer's text: {error}.") from None
+    for template in (fresh_prompt, refine_prompt):
+        for name in re.findall(r"\{(\w+)\}", template) if isinstance(template, str) else ():
+            if name not in _FIELDS and (meant := difflib.get_close_matches(name.lower(), _FIELDS, cutoff=0.8)):
+                raise ValueError(f"A prompt has {{{name}}}, which would be sent as it is. Write {{{meant[0]}}}.")
+    if isinstance(refine_prompt, str) and "{answer}" not in refine_prompt and "{feedback}" not in refine_prompt:
+        raise ValueError("refine_prompt has neither {answer} nor {feedback}, so the model would not see the parent.")
     return Refiner(chat, task, evaluate, fresh_prompt, refine_prompt)
 
 
@@ -133,4 +147,4 @@ def _read_verdict(verdict: Any) -> tuple[float, str]:
     score, feedback = verdict if isinstance(verdict, tuple | list) and len(verdict) == 2 else (verdict, None)
     if not hasattr(score, "__float__") or not math.isfinite(score):
         raise ValueError(f"evaluate must return a score or (score, feedback), not {verdict!r:.80}")
-    return float(score), str(feedback or f"It scored {float(score):.3g}, where 1 is the best.")
+    return float(score), str(feedback or f"It scored {float(score):.3g}, where higher is better.")

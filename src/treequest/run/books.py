@@ -10,6 +10,8 @@ from treequest.run.result import SearchResult, StopReason
 from treequest.state import SearchState, Trial
 from treequest.types import FailedCall, Result, UnreportedCost
 
+CALLS_BEFORE_A_PRICE = 4
+
 
 class Books:
     def __init__(self, algo: Algorithm[Any], state: SearchState[Any]) -> None:
@@ -24,6 +26,12 @@ class Books:
     def best_score(self) -> float:
         ledger, size = self.state.ledger, self.state.size
         return ledger.score[ledger.best[size - 1]] if size else -math.inf
+
+    def can_afford(self, in_flight: int, max_cost: float) -> bool:
+        """Whether money would be left once the calls in flight are paid for. Until one has shown a price, few go."""
+        if not self.state.size:
+            return in_flight < CALLS_BEFORE_A_PRICE
+        return self.cost * (1 + in_flight / self.state.size) < max_cost
 
     def result(self, reason: StopReason) -> SearchResult[Any]:
         return SearchResult(self.state, self.state.asked, self.failures, self.cost, reason)

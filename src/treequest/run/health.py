@@ -33,7 +33,7 @@ class _Action:
     def has_stopped_working(self) -> bool:
         """Whether the streak is too long to be bad luck. Some actions fail every other call and are still of use."""
         usual_rate = (self.failures + 0.5) / (self.failures + self.successes + 5)
-        return usual_rate**self.streak < 0.002
+        return self.streak >= 3 and usual_rate**self.streak < 0.002
 
 
 class Health:

@@ -23,6 +23,8 @@ def _labels(generators: Mapping[str, Callable[..., Any]], options: Options) -> d
             f"costs in money and in tokens cannot be added up: {units}. "
             "Give prices to every Chat, prices=(0, 0) to a free one, or to none"
         )
+    if "tokens" in units.values() and options.max_cost is not None and options.max_cost < 1000:
+        logger.warning("max_cost=%g is in tokens. For a limit in money, give the Chat its prices.", options.max_cost)
     digests = sorted(hashlib.sha256(task.encode("utf-8", "surrogatepass")).hexdigest() for task in tasks)
     return {"name": options.name, "tasks": digests, "cost_unit": next(iter(units.values()), None)}
 
@@ -53,14 +55,17 @@ def opening_state(
     for action, generate in generators.items():
         if callable(resume := getattr(generate, "resume", None)):
             resume([trial for trial in state.trial_store.finished_trials.values() if trial.action == action])
+    at_target = options.target is not None and state.size > 0 and state.tree.best().score >= options.target
+    is_finished = state.size > 0 and (at_target or state.asked >= options.budget)
     logger.warning(
-        "Resuming %s: %d of %d calls made, %d answers%s%s.",
+        "Resuming %s: %d of %d calls made, %d answers%s%s.%s",
         writer.path,
         state.asked,
         options.budget,
         state.size,
         f", best score {state.tree.best().score:g}" if state.size else "",
         f"; {len(cut_off)} were cut off" if cut_off else "",
+        " It is finished, so this is its stored result; for another problem, give another path." if is_finished else "",
     )
     return state
 

@@ -1,5 +1,6 @@
 """The progress bar."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,4 +18,14 @@ def progress_bar(is_wanted: bool | None, budget: int, done: int) -> Iterator[Any
     from tqdm import tqdm
 
     with tqdm(total=budget, initial=min(done, budget), unit="call", dynamic_ncols=True, miniters=0) as bar:
-        yield bar
+
+        def make_room(record: logging.LogRecord) -> bool:
+            bar.clear(nolock=True)
+            return True
+
+        logger = logging.getLogger("treequest")
+        logger.addFilter(make_room)
+        try:
+            yield bar
+        finally:
+            logger.removeFilter(make_room)

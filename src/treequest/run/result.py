@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, cast
 
+from treequest.algos.base import Algorithm
+from treequest.ranker import top_k
 from treequest.state import Node, SearchState
 from treequest.types import StateT
 
@@ -39,6 +41,10 @@ class SearchResult(Generic[StateT]):
     def best_score(self) -> float:
         """The best score; minus infinity if there is none."""
         return self.state.tree.best().score if self.state.size else -math.inf
+
+    def top_k(self, k: int) -> list[tuple[StateT, float]]:
+        """The `k` best (state, score) pairs."""
+        return top_k(self.state, Algorithm[StateT](), k)
 
     def __repr__(self) -> str:
         return (

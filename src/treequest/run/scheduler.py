@@ -88,15 +88,24 @@ class Scheduler:
             self._save()
         ending = error or self._ending or (KeyboardInterrupt() if self._interrupts else None)
         if ending is None and not self._books.state.size:
-            cause = "" if self._last_error is None else f"; the last error was {self._last_error!r}"
-            ending = _search_error(f"the search reached its {reason} with no answer{cause}", self._last_error)
+            ending = _search_error(self._why_no_answer(reason), self._last_error)
         elif ending is not None:
             reason = "error" if isinstance(ending, Exception) else "interrupted"
         self.result = self._books.result(reason)
         if ending is not None:
             vars(ending)["result"] = self.result
+            if self._writer is not None and isinstance(ending, KeyboardInterrupt):
+                ending.add_note(f"{self._books.state.size} answers are in {self._writer.path}; the same call resumes.")
             if ending is not error:
                 raise ending
+
+    def _why_no_answer(self, reason: StopReason) -> str:
+        errors = [record.error for record in self._books.state.finished() if record.error]
+        cause = f"; the last error was {errors[-1]}" if errors else ""
+        remedy = (
+            f"\nFailed calls count across runs: raise {reason}, or delete {self._writer.path}" if self._writer else ""
+        )
+        return f"the search reached its {reason} with no answer{cause}{remedy}"
 
     def advance(self) -> float | None:
         """Do all that can be done now. Return the longest time to wait before the next call, or None at the end."""
@@ -147,6 +156,8 @@ class Scheduler:
             for _ in range(min(options.concurrency - len(self._slots), options.budget - before.asked)):
                 actions = health.offered(now, in_round=bool(books.state.plan))
                 if not actions or not self._algo.has_free_slot(books.state, actions):
+                    break
+                if options.max_cost and not books.can_afford(len(self._slots) + len(trials), options.max_cost):
                     break
                 # A probe goes to the root: what keeps failing may be a node's prompt, and not the service.
                 trials.append(books.ask(actions, at_root=health.is_outage))
@@ -243,7 +254,8 @@ class Scheduler:
     def _show_progress(self) -> None:
         books = self._books
         facts = [f"best {books.best_score:.4g}"] if books.state.size else []
-        facts += [f"cost {books.cost:.6g}"] if books.cost else []
+        unit = " tokens" if books.state.ledger.header.labels["cost_unit"] == "tokens" else ""
+        facts += [f"cost {books.cost:.7g}{unit}"] if books.cost else []
         facts += [f"{books.failures} failed"] if books.failures else []
         self._bar.set_postfix_str(", ".join(facts), refresh=False)
         self._bar.update(books.state.asked - len(self._slots) - self._bar.n)

@@ -55,6 +55,8 @@ class ABMCTSM(Algorithm[StateT]):
         _advanced_config: ABMCTSMAdvancedConfig | None = None,
         backend: str = "exact",
     ) -> None:
+        if not isinstance(_advanced_config, ABMCTSMAdvancedConfig | None):
+            raise TypeError(f"_advanced_config must be an ABMCTSMAdvancedConfig, not {_advanced_config!r}")
         config = _advanced_config or ABMCTSMAdvancedConfig()
         self.score_range = (0.0, 1.0) if config.validate_reward_range else ANY_SCORE
         self.enable_pruning = bool(enable_pruning)
