@@ -28,6 +28,7 @@ CASES = [
     ("pdf", {}),
     ("pdf", {"max_nodes": None}),
 ]
+NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 # From the click to the end of the frame that shows its effect.
 CLICK = """async (selector) => {
     const targets = document.querySelectorAll(selector);
@@ -115,31 +116,40 @@ def beside_the_peer(algorithm, nodes):
         print(f"| {name} | {seconds:.3f} | {size / 1e6:.2f} MB | {beside} |", flush=True)
 
 
+def use_page(browser, address):
+    """Opening and three kinds of click, each by the clock and in the CPU time of the page's process."""
+    page = browser.new_page(viewport={"width": 1440, "height": 860})
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Performance.enable")
+
+    def busy():
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+    page.goto(address, timeout=0)
+    page.wait_for_selector("body[data-ready]")
+    cells = [f"{page.evaluate(NEXT_FRAME):,.0f} ({busy():,.0f})"]
+    for target in (".node", ".fold", "#chart svg"):
+        before = busy()
+        times = [page.evaluate(CLICK, target) for _ in range(9)]
+        cells.append(f"{statistics.median(times):.0f} ({(busy() - before) / len(times):.0f})")
+    page.close()
+    return " | ".join(cells)
+
+
 def in_the_browser(searches):
     from tests.vis.chromium import chromium
 
-    print("\nWriting in CPU seconds; Chromium by the clock, clicks as median / worst of nine\n")
+    print("\nWriting in CPU seconds. Chromium in ms by the clock (and of CPU); clicks are the median (mean) of nine\n")
     print("| nodes | state | actions | write html | write json | page | usable | click a node | a fold | the chart |")
     print("| --- " * 10 + "|")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         for nodes, characters, actions in searches:
             state = grow("ABMCTSA", nodes, characters, actions)
             (html, size), (exported, _) = draw(state, "html", {}), draw(state, "json", {})
-            address = tq.render(state, Path(folder, "tree")).as_uri()
-            page = browser.new_page(viewport={"width": 1440, "height": 860})
-            page.goto(address, timeout=0)
-            page.wait_for_selector("body[data-ready]")
-            usable = page.evaluate(
-                "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-            )
-            clicks = [[page.evaluate(CLICK, target) for _ in range(9)] for target in (".node", ".fold", "#chart svg")]
-            page.close()
-            answers = " | ".join(f"{statistics.median(times):.0f} / {max(times):.0f} ms" for times in clicks)
-            print(
-                f"| {nodes:,} | {characters:,} B | {actions} | {html:.2f} | {exported:.2f} | {size / 1e6:.1f} MB "
-                f"| {usable / 1000:.2f} s | {answers} |",
-                flush=True,
-            )
+            used = use_page(browser, tq.render(state, Path(folder, "tree")).as_uri())
+            written = f"{html:.2f} | {exported:.2f} | {size / 1e6:.1f} MB"
+            print(f"| {nodes:,} | {characters:,} B | {actions} | {written} | {used} |", flush=True)
 
 
 def main():

@@ -37,7 +37,9 @@ export function connectControls(view, on) {
   };
   addEventListener("hashchange", followLink);
   followLink();
+}
 
+export function connectResizing(on) {
   const canvasSize = () => `${byId("canvas").clientWidth} ${byId("canvas").clientHeight}`;
   let size = canvasSize();
   new ResizeObserver(() => {

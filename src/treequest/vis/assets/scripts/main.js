@@ -1,5 +1,5 @@
 // Starts the page, and follows a running search when `treequest show --watch` serves it.
-import { connectControls } from "./controls.js";
+import { connectControls, connectResizing } from "./controls.js";
 import { byId } from "./dom.js";
 import { makeViewer } from "./viewer.js";
 
@@ -16,6 +16,7 @@ async function follow(revision, load) {
 
 function start() {
   const { view, on } = makeViewer();
+  connectResizing(on); // first, as filling in the captions may itself change the room for the tree
   on.load(JSON.parse(byId("data").textContent));
   byId("data").remove();
   connectControls(view, on);

@@ -55,5 +55,5 @@ export function meritOf(run, moment, { story, text, downwards }) {
   const legible = (text && run.labelLength ? 1.7 : 1) * (downwards ? 1 : 1.3);
   const drawn = new Set([0, ...story]);
   const nodes = 1 + d3.sum(story, (node) => (drawn.has(run.parent[node]) ? 1 : 0.4));
-  return whole * nodes * Math.sqrt(onBestPath + 1) * legible;
+  return whole * nodes * (onBestPath + 1) * legible;
 }
