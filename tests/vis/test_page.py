@@ -1,11 +1,9 @@
 """The page in real Chromium. The `tab` fixture fails a test on any console error or request."""
 
 import base64
-import io
 import re
 
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 from vis.searches import HOSTILE, chain, grown, searched, wide
 
@@ -292,14 +290,13 @@ def test_a_megabyte_of_text_can_be_read_searched_and_compared(view):
     assert page.inner_text("ins mark") == "NEEDLE"
 
 
-def test_a_formatters_html_is_shown_with_its_image_and_its_error_as_text(view):
-    png = io.BytesIO()
-    Image.new("RGB", (12, 7)).save(png, "png")
+def test_a_formatters_html_is_shown_with_its_image_and_its_error_as_text(view, tab):
+    png = tab.screenshot(clip={"x": 0, "y": 0, "width": 12, "height": 7})
 
     def formatter(state):
         if state == "bad":
             raise ValueError("<b>no</b>")
-        return f'<b>{state}</b><img src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
+        return f'<b>{state}</b><img src="data:image/png;base64,{base64.b64encode(png).decode()}">'
 
     page = view(grown((-1, "good", 0.9), (-1, "bad", 0.1)), state_formatter=formatter)
     expect(page.locator("#state img")).to_have_js_property("naturalWidth", 12)
@@ -325,9 +322,9 @@ def test_a_formatters_html_can_neither_run_nor_load_nor_restyle_the_page(view, t
     page.faults[:] = [fault for fault in page.faults if "inline event handler" not in fault]
 
 
-def test_the_pages_policy_stops_what_the_cleaning_lets_through(view, tmp_path):
+def test_the_pages_policy_stops_what_the_cleaning_lets_through(view, tab, tmp_path):
     image = tmp_path / "image.png"
-    Image.new("RGB", (1, 1)).save(image)
+    tab.screenshot(path=image)
     page = view(grown((-1, "x", 0.5)), state_formatter=lambda _: f'<p style="background:url({image.as_uri()})">x</p>')
     page.evaluate("document.body.append(Object.assign(document.createElement('script'), {text: 'window.hacked=1'}))")
     page.screenshot()
