@@ -1,9 +1,12 @@
 """Where pictures go, and what `render` refuses."""
 
+import os
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from vis.searches import grown, searched
@@ -22,7 +25,7 @@ STATE = grown((-1, "a", 0.2), (0, "b", 0.7))
         ("tree.JSON", "json", "tree.JSON"),
         ("run.v1.5", "yaml", "run.v1.5.yaml"),
         ("new/folders/tree", "mermaid", "new/folders/tree.mermaid"),
-        ("木 tree", "markdown", "木 tree.md"),
+        (os.fsdecode("木 tree".encode()), "markdown", os.fsdecode("木 tree.md".encode())),
     ],
 )
 def test_one_file_is_written_and_its_path_returned(tmp_path, given, format, written):
@@ -30,7 +33,8 @@ def test_one_file_is_written_and_its_path_returned(tmp_path, given, format, writ
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [tmp_path / written]
 
 
-def test_a_folder_gets_a_new_file_each_time(tmp_path):
+def test_a_folder_gets_a_new_file_each_time_even_within_one_tick_of_the_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr("treequest.vis.output.datetime", Mock(now=lambda: datetime(2026, 1, 1)))
     paths = {tq.render(STATE, f"{tmp_path}/new/"), tq.render(STATE, tmp_path / "new")}
     assert paths == set((tmp_path / "new").glob("treequest_*.html"))
     assert len(paths) == 2
@@ -113,3 +117,12 @@ def test_the_page_and_json_need_no_extra(tmp_path):
     ran = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["x.html", "x.json", "x.md"]
     assert 'pip install ".[vis]"' in ran.stderr
+
+
+def test_the_suffix_sets_the_format_unless_one_is_given(tmp_path):
+    assert tq.render(grown(3), tmp_path / "tree.JSON").read_text(encoding="utf-8").startswith("{")
+    assert tq.render(grown(3), tmp_path / "tree.json", format="html").name == "tree.json.html"
+
+
+def test_matplotlibs_colour_maps_work_too(tmp_path):
+    assert "#800000" in tq.render(grown(3), tmp_path / "tree.md", color_map="jet").read_text(encoding="utf-8")
