@@ -1,9 +1,7 @@
-"""The system's Chromium, for the tests and the benchmark."""
+"""The system's Chromium, for the tests and the benchmark. Playwright loads on use, as the quick tests lack it."""
 
 import shutil
 from contextlib import contextmanager
-
-from playwright.sync_api import sync_playwright
 
 FLAGS = [
     "--disable-gpu",
@@ -15,8 +13,16 @@ FLAGS = [
 ]
 
 
+def expect(subject):
+    from playwright import sync_api
+
+    return sync_api.expect(subject)
+
+
 @contextmanager
 def chromium():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         try:

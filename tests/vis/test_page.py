@@ -4,7 +4,7 @@ import base64
 import re
 
 import pytest
-from playwright.sync_api import expect
+from vis.chromium import expect
 from vis.searches import HOSTILE, chain, grown, searched, wide
 
 import treequest as tq

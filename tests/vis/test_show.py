@@ -13,7 +13,7 @@ from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect
+from vis.chromium import expect
 from vis.searches import grown, searched
 
 import treequest as tq

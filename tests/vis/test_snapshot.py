@@ -154,10 +154,12 @@ def test_the_include_options_leave_things_out(tmp_path):
 
 def test_indent_changes_only_the_layout(tmp_path):
     snapshot = build_snapshot(searched(5))
-    lines = tq.render(snapshot, tmp_path, format="json").read_text().splitlines()
+    lines = tq.render(snapshot, tmp_path, format="json").read_text("utf-8").splitlines()
     assert [json.loads(line.rstrip(","))["id"] for line in lines[2:8]] == [-1, 0, 1, 2, 3, 4]
     assert exported(snapshot, tmp_path, indent=4) == exported(snapshot, tmp_path)
-    assert '\n        {\n            "id": -1' in tq.render(snapshot, tmp_path, format="json", indent=4).read_text()
+    assert '\n        {\n            "id": -1' in tq.render(snapshot, tmp_path, format="json", indent=4).read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize("format", ["json", "yaml"])
