@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from treequest.vis import VisualizationSnapshot, build_snapshot, render
-from treequest.vis.formats import FORMATS, picture_path
+from treequest.vis.formats import FORMATS, format_for, picture_path
 from treequest.vis.labels import printable, visible
 from treequest.vis.story import Story
 from treequest.vis.watch import WatchServer
@@ -31,8 +31,7 @@ def run(args: argparse.Namespace) -> int:
     if args.watch:
         return _watch(args)
     snapshot = build_snapshot(args.checkpoint)
-    suffix = Path(args.output or "").suffix.lower().removeprefix(".")
-    chosen = args.format or (suffix if suffix in FORMATS else "html")
+    chosen = args.format or format_for(args.output or "")
     path = picture_path(args.output or args.checkpoint.with_suffix(FORMATS[chosen].suffix), chosen, args.checkpoint)
     print(_summary(snapshot))
     print(f"\nWrote {render(snapshot, path, format=chosen)}")

@@ -71,7 +71,8 @@ def generate(edit: Callable[[list[str], Random], list[str]], rng: Random, parent
         cities = draft(rng)
     else:
         cities = min((edit(parent.route.split(" > "), rng) for _ in range(EDITS_TRIED)), key=length)
-    return Tour(round(length(cities)), " > ".join(cities)), LOWER_BOUND / length(cities)
+    km = round(length(cities))
+    return Tour(km, " > ".join(cities)), LOWER_BOUND / km
 
 
 def generators(seed: int | None = None) -> dict[str, Callable[[Tour | None], tuple[Tour, float]]]:

@@ -30,38 +30,38 @@ class Node(Generic[StateT]):
     @property
     def state(self) -> StateT:
         """The user's state. The root's is None unless it was given one."""
-        state: StateT = self._tree._owner.ledger.record[self._id].payload
+        state: StateT = self._tree.owner.ledger.record[self._id].payload
         return state
 
     @state.setter
     def state(self, value: StateT) -> None:
         if self._id != ROOT:
             raise AttributeError("a node's state cannot be changed; add another answer with algo.add(state, result)")
-        self._tree._owner.set_root_state(value)
+        self._tree.owner.set_root_state(value)
 
     @property
     def score(self) -> float:
-        return self._tree._owner.ledger.score[self._id]
+        return self._tree.owner.ledger.score[self._id]
 
     @property
     def depth(self) -> int:
-        return self._tree._owner.ledger.depth[self._id]
+        return self._tree.owner.ledger.depth[self._id]
 
     @property
     def action(self) -> str | None:
-        return None if self._id == ROOT else self._tree._owner.ledger.action[self._id]
+        return None if self._id == ROOT else self._tree.owner.ledger.action[self._id]
 
     @property
     def trial_id(self) -> TrialId | None:
-        return None if self._id == ROOT else self._tree._owner.ledger.record[self._id].trial_id
+        return None if self._id == ROOT else self._tree.owner.ledger.record[self._id].trial_id
 
     @property
     def parent(self) -> Node[StateT] | None:
-        return None if self._id == ROOT else self._tree._nodes[self._tree._owner.ledger.parent[self._id]]
+        return None if self._id == ROOT else self._tree._nodes[self._tree.owner.ledger.parent[self._id]]
 
     @property
     def children(self) -> list[Node[StateT]]:
-        owner, nodes = self._tree._owner, self._tree._nodes
+        owner, nodes = self._tree.owner, self._tree._nodes
         children = owner.ledger.children[self._id]
         return [nodes[child] for child in children[: bisect_left(children, owner.size)]]
 
@@ -85,7 +85,7 @@ class Node(Generic[StateT]):
         return path[::-1]
 
     def _origin(self) -> object:
-        ledger = self._tree._owner.ledger
+        ledger = self._tree.owner.ledger
         return ledger.header if self._id == ROOT else ledger.record[self._id]
 
     def __eq__(self, other: object) -> bool:
@@ -116,10 +116,10 @@ class _Nodes(dict[NodeId, Node[StateT]]):
 class Tree(Generic[StateT]):
     """The answers of one state, under a root that is not an answer."""
 
-    __slots__ = ("_nodes", "_owner")
+    __slots__ = ("_nodes", "owner")
 
     def __init__(self, owner: SearchState[StateT]) -> None:
-        self._owner = owner
+        self.owner = owner
         self._nodes: _Nodes[StateT] = _Nodes()
         self._nodes.tree = self
 
@@ -130,33 +130,33 @@ class Tree(Generic[StateT]):
     @property
     def size(self) -> int:
         """The number of nodes, the root included."""
-        return self._owner.size + 1
+        return self.owner.size + 1
 
     def __len__(self) -> int:
-        return self._owner.size + 1
+        return self.owner.size + 1
 
     def get_node(self, expand_idx: NodeId) -> Node[StateT]:
         node = operator.index(expand_idx)
-        if not ROOT <= node < self._owner.size:
-            raise IndexError(f"there is no node {node}: this tree's run from -1 (the root) to {self._owner.size - 1}")
+        if not ROOT <= node < self.owner.size:
+            raise IndexError(f"there is no node {node}: this tree's run from -1 (the root) to {self.owner.size - 1}")
         return self._nodes[node]
 
     def get_nodes(self) -> list[Node[StateT]]:
         """The root, then the answers in the order told."""
         known = self._nodes.setdefault
-        return [known(node, Node(self, node)) for node in range(ROOT, self._owner.size)]
+        return [known(node, Node(self, node)) for node in range(ROOT, self.owner.size)]
 
     def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
-        return self._owner.ledger.pair[: self._owner.size]
+        return self.owner.ledger.pair[: self.owner.size]
 
     def best(self) -> Node[StateT]:
         """The answer with the highest score, the earliest of equals."""
-        if not self._owner.size:
+        if not self.owner.size:
             raise ValueError("the tree has no answer yet: tell or add one first")
-        return self._nodes[self._owner.ledger.best[self._owner.size - 1]]
+        return self._nodes[self.owner.ledger.best[self.owner.size - 1]]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (self._owner, "tree")
+        return getattr, (self.owner, "tree")
 
     def __repr__(self) -> str:
-        return f"Tree({self._owner.size} answers)"
+        return f"Tree({self.owner.size} answers)"

@@ -11,7 +11,7 @@ from typing import Any, Generic
 from treequest.state.ledger import Ledger, Record, TrialStatus
 from treequest.types import NodeId, Result, StateT, TrialId
 
-__all__ = ["Trial", "TrialStatus", "TrialStore", "as_store", "as_trial", "new_trial_id"]
+__all__ = ["Trial", "TrialStatus", "TrialStore", "as_store", "as_trial", "iso_time", "new_trial_id"]
 
 
 def _start_ids() -> None:
@@ -65,7 +65,7 @@ def _iso_second(second: int) -> str:
     return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S.%%06d+00:00")
 
 
-def _iso(seconds: float) -> str:
+def iso_time(seconds: float) -> str:
     """Formatting a whole date would be a fifth of the time of an ask."""
     second = int(seconds)
     return _iso_second(second) % ((seconds - second) * 1e6)
@@ -81,8 +81,8 @@ def as_trial(record: Record, ledger: Ledger) -> Trial[Any]:
         "action": action,
         "score": score,
         "parent_state": ledger.record[parent].payload,
-        "created_at": _iso(created),
-        "completed_at": None if completed is None else _iso(completed),
+        "created_at": iso_time(created),
+        "completed_at": None if completed is None else iso_time(completed),
         "trial_status": status,
         "error": error,
         "cost": cost,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.resources import files
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -71,10 +72,15 @@ def _ramp(name: str) -> list[str]:
     tables = json.loads((files(__package__) / "assets/vendor/color_maps.json").read_bytes()) | {"coolwarm": _COOLWARM}
     wanted = str(name).lower()
     table = {known.lower(): stops for known, stops in tables.items()}.get(wanted.removesuffix("_r"))
+    if table is None and find_spec("matplotlib"):
+        from matplotlib import colormaps, colors
+
+        if name in colormaps:
+            return [colors.to_hex(colormaps[name](step / 255)) for step in range(256)]
     if table is None:
         raise ValueError(
             f"unknown color_map {name!r}; pass a function from score to hex colour, "
-            f"or one of {', '.join(tables)} (add _r to reverse one)"
+            f"or one of {', '.join(tables)} (add _r to reverse one). With the plot extra, any of Matplotlib's works too"
         )
     stops = np.array([list(bytes.fromhex(stop[1:])) for stop in table.split()])
     at = np.linspace(0, len(stops) - 1, 256)

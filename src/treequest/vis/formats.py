@@ -36,7 +36,7 @@ def render(
     search_tree: Any,
     output_basename: str | os.PathLike[str],
     *,
-    format: str = "html",
+    format: str | None = None,
     state_formatter: StateFormatter | None = None,
     annotations: Mapping[str, Any] | None = None,
     **options: Any,
@@ -46,17 +46,22 @@ def render(
     Args:
         search_tree: A search state, the result of `tq.search`, a checkpoint's path or a snapshot.
         output_basename: The file, with or without its suffix, or a folder for a time-stamped file.
-        format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown.
+        format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown. By default the file's suffix, or html.
         state_formatter: Turns a state into text; for html, into HTML, which can neither run nor fetch anything.
         annotations: Notes on the search, for the page and the exports' metadata.
         options: Those of the format; docs/pictures.md lists them.
     """
-    name = str(format).lower().removeprefix(".")
+    name = format_for(output_basename) if format is None else str(format).lower().removeprefix(".")
     if name not in FORMATS:
         raise ValueError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
     path = picture_path(output_basename, name, search_tree)
     write_atomically(path, _convert(search_tree, name, state_formatter, annotations, options))
     return path
+
+
+def format_for(output: str | os.PathLike[str]) -> str:
+    suffix = Path(output).suffix.lower().removeprefix(".")
+    return suffix if suffix in FORMATS else "html"
 
 
 def picture_path(basename: str | os.PathLike[str], format: str, source: object) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from treequest import __version__
 from treequest.algos.base import node_metrics
 from treequest.state import ROOT, SearchState, Tree
-from treequest.state.trials import _iso
+from treequest.state.trials import iso_time
 from treequest.storage import load_for_viewing
 from treequest.types import Result
 from treequest.vis.text import describe, encodable, failure_text, plain
@@ -79,7 +79,8 @@ class VisualizationSnapshot:
     def summary(self) -> str:
         statuses = [trial.trial_status for trial in self.trials]
         parts = [self.facts.get("algorithm"), f"{len(self.edges):,} node{'s' * (len(self.edges) != 1)}"]
-        parts += [f"{statuses.count(each):,} {each.lower()}" for each in ("FAILED", "RUNNING") if each in statuses]
+        shown = ("FAILED", "CANCELLED", "RUNNING")
+        parts += [f"{statuses.count(each):,} {each.lower()}" for each in shown if each in statuses]
         return " · ".join(filter(None, parts))
 
     def __repr__(self) -> str:
@@ -123,7 +124,7 @@ def build_snapshot(
     latest = {record.trial_id: record for record in finished}
     for record in [*(each for each in finished if latest[each.trial_id] is each), *state.running.values()]:
         trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = record
-        action, asked, ended = encodable(action), _iso(created), None if completed is None else _iso(completed)
+        action, asked, ended = encodable(action), iso_time(created), None if completed is None else iso_time(completed)
         trial = TrialSnapshot(trial_id, parent, action, score, asked, ended, status, cost, error and encodable(error))
         trials.append(trial)
         if status == "COMPLETE" and score is not None:
@@ -151,7 +152,7 @@ def build_snapshot(
 
 def _find_state(source: object) -> SearchState[Any]:
     if isinstance(source, Tree):
-        return source._owner
+        return source.owner
     if isinstance(source, str | os.PathLike):
         return load_for_viewing(source)
     state = source if isinstance(source, SearchState) else getattr(source, "state", None)

@@ -17,7 +17,7 @@ export function nodeTab(view, on) {
     stateSection(view, on),
     section("How it was reached, last step first", steps.length > 1 && pagedList(steps, stepRow, 8)),
     section("Details", node > 0 && nodeFacts(run, node)),
-    section("Latest posteriors", posteriors(run, node)),
+    section("What the algorithm believes now", posteriors(run, node)),
     section("Annotations", notes.length > 0 && facts(notes)),
     section("Other trials here", problems.length > 0 && pagedList(problems, (it) => trialCard(view, on, it), 5)),
   ].flat();
