@@ -74,7 +74,7 @@ def test_a_search_with_no_answer_yet_can_be_drawn(tmp_path, format):
         ({"theme": "blue"}, ValueError, "unknown theme 'blue'"),
         ({"format": "md", "theme": "x'}}%%"}, ValueError, "unknown Mermaid theme"),
         ({"format": "md", "max_nodes": 0}, ValueError, "max_nodes is 0"),
-        ({"color_map": "rainbow"}, ValueError, "unknown color_map 'rainbow'.*viridis"),
+        ({"color_map": "virdis"}, ValueError, "unknown color_map 'virdis'.*viridis"),
         ({"color_map": lambda score: "red;x"}, ValueError, "returned 'red;x' for the score 0.2"),
         ({"include_fields": ["scor"]}, ValueError, "names \\['scor'\\]"),
         ({"include_fields": "score"}, TypeError, "a list of names"),
@@ -120,9 +120,9 @@ def test_the_page_and_json_need_no_extra(tmp_path):
 
 
 def test_the_suffix_sets_the_format_unless_one_is_given(tmp_path):
-    assert tq.render(grown(3), tmp_path / "tree.JSON").read_text(encoding="utf-8").startswith("{")
-    assert tq.render(grown(3), tmp_path / "tree.json", format="html").name == "tree.json.html"
+    assert tq.render(searched(3), tmp_path / "tree.JSON").read_text(encoding="utf-8").startswith("{")
+    assert tq.render(searched(3), tmp_path / "tree.json", format="html").name == "tree.json.html"
 
 
 def test_matplotlibs_colour_maps_work_too(tmp_path):
-    assert "#800000" in tq.render(grown(3), tmp_path / "tree.md", color_map="jet").read_text(encoding="utf-8")
+    assert "#800000" in tq.render(searched(3), tmp_path / "tree.md", color_map="jet").read_text(encoding="utf-8")

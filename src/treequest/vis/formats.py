@@ -46,7 +46,7 @@ def render(
     Args:
         search_tree: A search state, the result of `tq.search`, a checkpoint's path or a snapshot.
         output_basename: The file, with or without its suffix, or a folder for a time-stamped file.
-        format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown. By default the file's suffix, or html.
+        format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown. By default the suffix, or html.
         state_formatter: Turns a state into text; for html, into HTML, which can neither run nor fetch anything.
         annotations: Notes on the search, for the page and the exports' metadata.
         options: Those of the format; docs/pictures.md lists them.
