@@ -2,6 +2,7 @@
 
 import heapq
 from operator import itemgetter
+from typing import Any
 
 from treequest.algos import checks
 from treequest.algos.base import Algorithm
@@ -10,7 +11,7 @@ from treequest.types import RankingFnType, StateScoreType, StateT
 
 
 def top_k(
-    state: SearchState[StateT], algorithm: Algorithm[StateT], k: int, ranking_fn: RankingFnType[StateT] | None = None
+    state: SearchState[StateT], algorithm: Algorithm[Any], k: int, ranking_fn: RankingFnType[StateT] | None = None
 ) -> list[StateScoreType[StateT]]:
     """The `k` best (state, score) pairs: the highest scores, the earliest of equals, or `ranking_fn`'s first."""
     if not isinstance(algorithm, Algorithm):

@@ -44,7 +44,7 @@ class SearchResult(Generic[StateT]):
 
     def top_k(self, k: int) -> list[tuple[StateT, float]]:
         """The `k` best (state, score) pairs."""
-        return top_k(self.state, Algorithm[StateT](), k)
+        return top_k(self.state, Algorithm(), k)
 
     def __repr__(self) -> str:
         return (

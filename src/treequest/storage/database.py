@@ -63,6 +63,8 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except CheckpointError as error:
         raise CheckpointError(f"cannot use {path}: {error}") from error.__cause__
+    except UnicodeEncodeError as error:
+        raise OSError(f"cannot open {path!r}: {error}. Use a UTF-8 locale, or an ASCII name") from error
     except (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:
