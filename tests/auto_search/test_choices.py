@@ -85,6 +85,7 @@ def test_a_node_whose_prompt_always_fails_costs_a_few_calls():
     state = tree_of(AUTO, [(-1, "a", 0.1), (0, "a", 0.5), (1, "a", 2), (2, "a", 5)], seed=0)
     _, trials = run(lambda trial: None if trial.node_to_expand == 3 else ("answer", rng.random()), 300, state=state)
     assert 2 <= sum(trial.node_to_expand == 3 for trial in trials) <= 6
+    assert sum(trial.node_to_expand not in (-1, 3) for trial in trials) > 30
 
 
 def test_drafts_that_always_fail_leave_the_budget_to_a_given_answer():

@@ -1,1 +1,1 @@
-"""AutoSearch: `tracker` turns trials into `evidence`, `features` names it, and `network` rates the options."""
+"""AutoSearch: `tracker` keeps the `evidence`, `guards` limit the options, and a `network` rates their `features`."""

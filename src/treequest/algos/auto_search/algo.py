@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from treequest.algos import checks
-from treequest.algos.auto_search import options
+from treequest.algos.auto_search import guards, options
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.network import shipped_policy
 from treequest.algos.auto_search.tracker import Tracker
@@ -25,10 +25,11 @@ class AutoSearch(Algorithm[StateT]):
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
         tracker, policy = Tracker.of(search), shipped_policy()
         if not search.columns.size:
-            turns = options.opening_actions(tracker, options.usable_actions(tracker, ROOT, actions))
-            return ROOT, turns[search.rng.integers(len(turns))]
-        node = options.node_options(tracker, actions).draw(policy.nodes, search.rng)
-        usable = options.usable_actions(tracker, node, actions)
+            turns = guards.allowed_actions(tracker, ROOT, actions)
+            return ROOT, turns[int(search.rng.integers(len(turns)))]
+        nodes, _ = guards.allowed_nodes(tracker, actions)
+        node = options.node_options(tracker, nodes, len(actions)).draw(policy.nodes, search.rng)
+        usable = guards.allowed_actions(tracker, node, actions)
         if len(usable) == 1:
             return node, usable[0]
         return node, options.action_options(tracker, node, usable).draw(policy.actions, search.rng)
@@ -45,8 +46,8 @@ class AutoSearch(Algorithm[StateT]):
         if not search.columns.size:
             return {}
         tracker = Tracker.of(search)
-        evidence = tracker.evidence
-        listed = options.node_options(tracker, set(search.columns.action[:-1]))
+        evidence, actions = tracker.evidence, set(search.columns.action[:-1])
+        listed = options.node_options(tracker, guards.allowed_nodes(tracker, actions)[0], len(actions))
         chances = dict(zip(listed.names, listed.chances(shipped_policy().nodes), strict=True))
         metrics = {ROOT: {"chance_next": chances.get(ROOT, 0.0)}}
         for node, answer in enumerate(evidence.answers):

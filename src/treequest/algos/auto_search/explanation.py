@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treequest.algos.auto_search import options
+from treequest.algos.auto_search import guards, options
 from treequest.algos.auto_search.evidence import FRESH
 from treequest.algos.auto_search.features import NodeFeatures, Situation
 from treequest.algos.auto_search.network import Array, Policy
@@ -47,19 +47,22 @@ class Explanation:
     """The next choice. It prints as the likeliest options, each with its three strongest reasons."""
 
     candidates: list[Candidate]  # the likeliest first
+    rule: str = ""  # the fixed rule, if any, that left only these
 
     def __str__(self) -> str:
-        return "\n".join(str(each) for at, each in enumerate(self.candidates) if at < 2 or each.chance >= 0.05)
+        lines = [str(each) for at, each in enumerate(self.candidates) if at < 2 or each.chance >= 0.05]
+        return "\n".join([*lines, f"By rule: {self.rule}."] if self.rule else lines)
 
 
 def explain(search: Search[Any], actions: Sequence[str], policy: Policy) -> Explanation:
     tracker = Tracker.of(search)
     if not search.columns.size:
-        turns = options.opening_actions(tracker, options.usable_actions(tracker, FRESH, actions))
+        turns = guards.allowed_actions(tracker, FRESH, actions)
         return Explanation([Candidate(FRESH, None, 1.0, dict.fromkeys(turns, 1 / len(turns)), [])])
-    listed, candidates = options.node_options(tracker, actions), []
+    nodes, rule = guards.allowed_nodes(tracker, actions)
+    listed, candidates = options.node_options(tracker, nodes, len(actions)), []
     for at, (node, chance) in enumerate(zip(listed.names, listed.chances(policy.nodes), strict=True)):
-        usable = options.action_options(tracker, node, options.usable_actions(tracker, node, actions))
+        usable = options.action_options(tracker, node, guards.allowed_actions(tracker, node, actions))
         by_action = dict(zip(usable.names, usable.chances(policy.actions), strict=True))
         if len(listed.names) == 1:
             reasons = []
@@ -67,7 +70,7 @@ def explain(search: Search[Any], actions: Sequence[str], policy: Policy) -> Expl
             reasons = _reasons_to_draft(listed, policy) if node == FRESH else _reasons_to_refine(listed, at, policy)
         score = None if node == FRESH else search.columns.score[node]
         candidates.append(Candidate(node, score, chance, by_action, reasons))
-    return Explanation(sorted(candidates, key=lambda candidate: -candidate.chance))
+    return Explanation(sorted(candidates, key=lambda candidate: -candidate.chance), rule)
 
 
 def _reasons_to_draft(listed: options.Options[NodeId], policy: Policy) -> list[Reason]:

@@ -1,13 +1,13 @@
 """The options at one choice, as the rows of features that a network rates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from treequest.algos.auto_search import features
-from treequest.algos.auto_search.evidence import FRESH, shortlist
+from treequest.algos.auto_search.guards import is_second_look
 from treequest.algos.auto_search.network import Array, Network, rate
 from treequest.algos.auto_search.tracker import Tracker
 from treequest.types import NodeId
@@ -41,45 +41,18 @@ def as_options(names: Sequence[OptionT], context: Sequence[float], rows: Sequenc
     return Options(names, flat[: len(context)], flat[len(context) :].reshape(len(rows), -1))
 
 
-def node_options(tracker: Tracker, actions: Collection[str]) -> Options[NodeId]:
-    """The shortlist. There must be an answer already."""
+def node_options(tracker: Tracker, nodes: Sequence[NodeId], actions: int) -> Options[NodeId]:
+    """There must be an answer already."""
     evidence = tracker.evidence
-    units, nodes = features.measure_units(evidence), shortlist(evidence)
-    if len(nodes) > 1 and _is_waiting(tracker, nodes[1], actions):
-        nodes = nodes[1:2]
-    elif FRESH in tracker.resting and len(nodes) > 1:
-        nodes.remove(FRESH)
+    units = features.measure_units(evidence)
     rows = [features.describe_node(evidence, units, node) for node in nodes]
-    return as_options(nodes, features.describe_situation(evidence, units, len(actions)), rows)
-
-
-def _is_waiting(tracker: Tracker, best: NodeId, actions: Collection[str]) -> bool:
-    """Whether the best open answer was given, and never yet refined. Whoever gives one wants it tried."""
-    answer = tracker.evidence.answers[best]
-    return not answer.children and not answer.running and tracker.names[answer.action] not in actions
+    return as_options(nodes, features.describe_situation(evidence, units, actions), rows)
 
 
 def action_options(tracker: Tracker, node: NodeId, actions: Sequence[str]) -> Options[str]:
-    """The actions that may expand `node`. There must be an answer already."""
+    """There must be an answer already."""
     evidence = tracker.evidence
     units, numbers = features.measure_units(evidence), list(map(tracker.number, actions))
-    dearness = features.dearness(evidence, numbers)
+    dearness = [0.0] * len(actions) if is_second_look(tracker) else features.dearness(evidence, numbers)
     rows = [features.describe_action(evidence, units, node, *pair) for pair in zip(numbers, dearness, strict=True)]
     return as_options(actions, features.describe_job(evidence, node, len(actions), max(dearness)), rows)
-
-
-def usable_actions(tracker: Tracker, node: NodeId, actions: Sequence[str]) -> Sequence[str]:
-    """Those that are not resting or, when all are, the one whose rest ends first."""
-    resting, drafting = tracker.resting, node == FRESH
-    if not resting:
-        return actions
-    awake = [action for action in actions if (action, drafting) not in resting]
-    return awake or [min(actions, key=lambda action: resting[action, drafting])]
-
-
-def opening_actions(tracker: Tracker, actions: Sequence[str]) -> list[str]:
-    """Before the first answer there is nothing to rate: the actions that have been called least take turns."""
-    skills = [tracker.evidence.skills[tracker.number(action)] for action in actions]
-    calls = [skill.running_drafts + skill.failures for skill in skills]
-    fewest = min(calls)
-    return [action for action, count in zip(actions, calls, strict=True) if count == fewest]

@@ -13,8 +13,9 @@ from treequest.types import NodeId
 # A power of two, so it is exact; it keeps sums and differences of the largest finite scores finite.
 SHRINK = 2.0**-32
 
-# What a failure may be blamed on: a node, or an action at one job, as (name, whether it is drafting).
-Suspect: TypeAlias = NodeId | tuple[str, bool]
+# What a failure may be blamed on: a node, an action at one job as (name, whether it is drafting), or all refining.
+Suspect: TypeAlias = NodeId | tuple[str, bool] | str
+REFINING = "refining"
 
 
 class Tracker:
@@ -28,6 +29,8 @@ class Tracker:
         self.evidence = ev.Evidence(ev.Totals(), [], [], [], [], [], [], [], [], [], [])
         self.resting: dict[Suspect, int] = {}  # until this many trials have finished
         self.names: list[str] = []  # of the actions, by number
+        self.asked = 0
+        self.drafts_in_a_row = self.edits_in_a_row = 0  # of the latest finished trials
         self._streaks: dict[Suspect, int] = {}
         self._numbers: dict[str, int] = {}
         self._running: dict[tuple[NodeId, str], int] = {}
@@ -43,7 +46,7 @@ class Tracker:
             tracker = columns.caches[cls] = cls()
         for position in range(tracker._records_read, len(columns.records)):
             tracker._read(columns.records[position], columns)
-        tracker._records_read = len(columns.records)
+        tracker._records_read, tracker.asked = len(columns.records), search.asked
         if search.running or tracker._running:
             tracker._set_running(search.in_flight)
         return tracker
@@ -61,8 +64,13 @@ class Tracker:
         if record.status not in ("COMPLETE", "FAILED"):
             return
         evidence, action = self.evidence, self.number(record.action)
-        suspects = record.parent, (record.action, record.parent == ev.FRESH)
+        suspects: list[Suspect] = [record.parent, (record.action, record.parent == ev.FRESH)]
+        # A node that fails again says nothing about the others.
+        if record.parent != ev.FRESH and (record.score is not None or record.parent not in self._streaks):
+            suspects.append(REFINING)
         self._finished += 1
+        self.drafts_in_a_row = self.drafts_in_a_row + 1 if record.parent == ev.FRESH else 0
+        self.edits_in_a_row = 0 if record.parent == ev.FRESH else self.edits_in_a_row + 1
         ev.bill(evidence.skills[action], record.cost)
         if record.score is None:
             evidence.skills[action].failures += 1
