@@ -175,10 +175,10 @@ class Algorithm(Generic[StateT]):
         if state.has_discarded_tell():
             raise checks.DiscardedTellError
         names = checks.action_names(actions)
-        records = []
+        records: list[Record] = []
         with Search(state) as search:
             columns = search.columns
-            for _ in range(count):
+            while len(records) < count:
                 node, action = self.select(search, names)
                 if type(node) is not int or not ROOT <= node < columns.size:
                     node = checks.whole_number(node, "the node id that select returns", ROOT, columns.size - 1)

@@ -67,17 +67,19 @@ def one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
 
 
 def action_names(actions: Iterable[str]) -> tuple[str, ...]:
-    if isinstance(actions, str):
-        raise TypeError(f"actions must be a list of names, not the bare string {actions!r}: write [{actions!r}]")
+    if type(actions) is not list:
+        if isinstance(actions, str):
+            raise TypeError(f"actions must be a list of names, not the bare string {actions!r}: write [{actions!r}]")
+        if isinstance(actions, (set, frozenset)):  # its order differs between processes, and a seeded search must not
+            actions = sorted(actions, key=str)
     try:
-        # A set's order differs between processes, and a seeded search must not.
-        names = tuple(sorted(actions) if isinstance(actions, (set, frozenset)) else actions)
+        names = tuple(actions)
         "".join(names)
     except TypeError:
         raise TypeError(f"actions must be a list of strings, not {reprlib.repr(actions)}") from None
     if not names:
         raise ValueError(f"actions is empty ({actions!r}): name at least one")
-    if len(set(names)) < len(names):
+    if len({*names}) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"the action {repeated!r} is repeated: list each action once")
     return names

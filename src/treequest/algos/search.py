@@ -87,9 +87,9 @@ class Search(Generic[StateT]):
         if entry is None:
             entry = columns.caches[key] = [kind(*settings), 0]
         index: IndexT = entry[0]
-        for node in range(entry[1], columns.size):
-            index.add(columns, node)
-        entry[1] = columns.size
+        while entry[1] < columns.size:
+            index.add(columns, entry[1])
+            entry[1] += 1
         return index
 
     def start(self, record: Record) -> None:

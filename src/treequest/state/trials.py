@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from math import floor
 from typing import Any, Generic
 
 from treequest.state.ledger import Ledger, Record, TrialStatus
@@ -62,13 +63,13 @@ class Trial(Generic[StateT]):
 
 @lru_cache(maxsize=16)
 def _iso_second(second: int) -> str:
-    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S.%%06d+00:00")
+    return datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def iso_time(seconds: float) -> str:
     """Formatting a whole date would be a fifth of the time of an ask."""
-    second = int(seconds)
-    return _iso_second(second) % ((seconds - second) * 1e6)
+    second = floor(seconds)
+    return f"{_iso_second(second)}.{str(floor((seconds - second) * 1e6)).zfill(6)}+00:00"
 
 
 def as_trial(record: Record, ledger: Ledger) -> Trial[Any]:
