@@ -23,23 +23,25 @@ class BestOfN(tq.Algorithm):
 
 
 class DraftsThenBest(tq.Algorithm):
-    """Five fresh attempts, then always refine the best, as AIDE does."""
+    """Five fresh attempts, then always refine the best (any one of equals), as AIDE does."""
 
     def select(self, search, actions):
         columns = search.columns
-        return ROOT if search.asked < 5 else columns.best[columns.size - 1], any_action(search, actions)
+        if search.asked < 5 or not columns.size:
+            return ROOT, any_action(search, actions)
+        top = columns.score[columns.best[columns.size - 1]]
+        equals = [node for node, score in enumerate(columns.score) if score == top]
+        return equals[search.rng.integers(len(equals))], any_action(search, actions)
 
 
 class REx(tq.Algorithm):
-    """Refine the answer with the largest draw from Beta(1 + 20·score, 1 + 20·(1 − score) + children)."""
+    """The largest draw from Beta(1 + 20·score, 1 + 20·(1 − score) + children); the root scores 0."""
 
     def select(self, search, actions):
         columns = search.columns
-        if not columns.size:
-            return ROOT, any_action(search, actions)
-        scores, children = np.array(columns.score[:-1]), np.array(list(map(len, columns.children[:-1])))
-        draws = search.rng.beta(1 + 20 * scores, 1 + 20 * (1 - scores) + children)
-        return int(draws.argmax()), any_action(search, actions)
+        scores, children = np.maximum(columns.score, 0), np.array(list(map(len, columns.children)))
+        node = int(search.rng.beta(1 + 20 * scores, 1 + 20 * (1 - scores) + children).argmax())
+        return ROOT if node == columns.size else node, any_action(search, actions)
 
 
 BASELINES = {

@@ -21,6 +21,19 @@ def test_it_refines_when_every_draft_scores_the_same(drafts):
     assert [solve(seed) for seed in range(10)] == ["target"] * 10
 
 
+def test_it_tries_lower_answers_when_drafts_keep_making_one_best_score():
+    def solve(seed):
+        rng = random.Random(seed)
+
+        def generate(parent):
+            passed = rng.choice([2, 6]) if parent is None else 10 if parent == 2 and rng.random() < 0.5 else parent
+            return passed, passed
+
+        return tq.search(generate, tq.AutoSearch(), budget=60, target=10, seed=seed).stop_reason
+
+    assert [solve(seed) for seed in range(10)] == ["target"] * 10
+
+
 def test_a_dear_model_is_used_when_the_cheap_one_has_stalled():
     def solve(seed):
         rng = random.Random(seed)

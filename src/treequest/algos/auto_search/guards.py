@@ -13,6 +13,9 @@ STALL = 8
 """The search has stalled when this many answers have not raised the best score."""
 MOST_DRAFTS, MOST_EDITS = 8, 24
 """In a row, while it has stalled."""
+PLATEAU = 3
+"""When this many drafts tie for the best score, the scores give no lead to follow."""
+GOLDEN = (5**0.5 - 1) / 2
 SECOND_LOOK = 4
 """While it has stalled, one ask in this many takes a second look at the actions."""
 
@@ -30,6 +33,11 @@ def allowed_nodes(tracker: Tracker, actions: Collection[str]) -> tuple[list[Node
     best = evidence.answers[nodes[1]]
     if not best.children and not best.running and tracker.names[best.action] not in actions:
         return nodes[1:2], "the best answer was given, and has not been refined yet"
+    if tracker.asked % 2 and len(evidence.drafts) >= PLATEAU and evidence.drafts[-PLATEAU] == totals.best:
+        # Multiples of the golden ratio spread evenly over the answers, from the worst to the best.
+        _, node = evidence.ranked[int(tracker.asked // 2 * GOLDEN % 1 * len(evidence.ranked))]
+        if node not in resting:
+            return [node], "nothing has beaten a score that drafts keep making, so any answer may be the way up"
     if totals.stall >= STALL:
         if tracker.drafts_in_a_row >= MOST_DRAFTS and not totals.running_edits:
             return nodes[1:], "drafting has stalled, so refining gets a turn"
