@@ -113,7 +113,6 @@ def test_a_full_disk(job):
 
 @pytest.mark.slow
 def test_a_dask_cluster_that_loses_a_worker(tmp_path):
-    import dask
     from distributed import Client, LocalCluster
 
     log = tmp_path / "calls"
@@ -128,9 +127,7 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
         if len(state.tree) == 10 and not killer.ident:
             killer.start()
 
-    # Dask would otherwise run a lost call again, which the budget does not see.
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         LocalCluster(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as cluster,
         Client(cluster) as client,
     ):

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Executor, Future
@@ -120,6 +121,8 @@ def _call_in_worker(generate: Callable[..., Any], parent: Any, trial_id: str, ho
     ):
         # A terminal sends Ctrl-C to the pool's workers too, and the first one must not end a paid call.
         signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+    if _is_repeated_by_dask(trial_id):
+        raise RuntimeError("its Dask worker died; the call is not repeated, as the budget would not count that")
     try:
         value = call_generator(generate, parent)
         return asyncio.run(_awaited(trial_id, value)) if inspect.isawaitable(value) else Outcome(trial_id, value)
@@ -132,3 +135,19 @@ def _call_in_worker(generate: Callable[..., Any], parent: Any, trial_id: str, ho
             # One that does not unpickle, like openai's, would break a process pool and every call in it.
             raise RuntimeError(f"{type(error).__name__}: {error}") from error
         raise
+
+
+def _is_repeated_by_dask(trial_id: str) -> bool:
+    """Dask runs a dead worker's tasks again, so each call leaves a mark on its scheduler before it is paid for."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None:
+        return False
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return False
+    started = distributed.Event(f"treequest-{trial_id}")
+    if started.is_set():
+        return True
+    started.set()
+    return False
