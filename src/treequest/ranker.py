@@ -25,5 +25,5 @@ def top_k(
     if ranking_fn is not None:
         return ranking_fn(pairs)[:k]
     if k == 1:
-        return [pairs[state.ledger.best[state.size - 1]]]
+        return [pairs[state.best_node]]
     return heapq.nlargest(k, pairs, key=itemgetter(1))

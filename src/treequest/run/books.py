@@ -22,11 +22,6 @@ class Books:
         self.failures = sum(record.status == "FAILED" for record in latest)
         self.unreported: list[tuple[SearchState[Any], str]] = []  # for on_result
 
-    @property
-    def best_score(self) -> float:
-        ledger, size = self.state.ledger, self.state.size
-        return ledger.score[ledger.best[size - 1]] if size else -math.inf
-
     def can_afford(self, in_flight: int, max_cost: float) -> bool:
         """Whether money would be left once the calls in flight are paid for. Until one has shown a price, few go."""
         if not self.state.size:

@@ -55,7 +55,7 @@ def opening_state(
     for action, generate in generators.items():
         if callable(resume := getattr(generate, "resume", None)):
             resume([trial for trial in state.trial_store.finished_trials.values() if trial.action == action])
-    at_target = options.target is not None and state.size > 0 and state.tree.best().score >= options.target
+    at_target = options.target is not None and state.best_score >= options.target
     is_finished = state.size > 0 and (at_target or state.asked >= options.budget)
     logger.warning(
         "Resuming %s: %d of %d calls made, %d answers%s%s.%s",
@@ -63,7 +63,7 @@ def opening_state(
         state.asked,
         options.budget,
         state.size,
-        f", best score {state.tree.best().score:g}" if state.size else "",
+        f", best score {state.best_score:g}" if state.size else "",
         f"; {len(cut_off)} were cut off" if cut_off else "",
         " It is finished, so this is its stored result; for another problem, give another path." if is_finished else "",
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, cast
 
@@ -40,7 +39,7 @@ class SearchResult(Generic[StateT]):
     @property
     def best_score(self) -> float:
         """The best score; minus infinity if there is none."""
-        return self.state.tree.best().score if self.state.size else -math.inf
+        return self.state.best_score
 
     def top_k(self, k: int) -> list[tuple[StateT, float]]:
         """The `k` best (state, score) pairs."""

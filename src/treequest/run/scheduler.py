@@ -126,7 +126,7 @@ class Scheduler:
 
     def _stop_reason(self) -> StopReason | None:
         options, books = self._options, self._books
-        if options.target is not None and books.best_score >= options.target:
+        if options.target is not None and books.state.best_score >= options.target:
             return "target"
         # Costs such as 0.1 do not add up exactly.
         if options.max_cost is not None and books.cost >= options.max_cost * (1 - 1e-9):
@@ -253,7 +253,7 @@ class Scheduler:
 
     def _show_progress(self) -> None:
         books = self._books
-        facts = [f"best {books.best_score:.4g}"] if books.state.size else []
+        facts = [f"best {books.state.best_score:.4g}"] if books.state.size else []
         unit = " tokens" if books.state.ledger.header.labels["cost_unit"] == "tokens" else ""
         facts += [f"cost {books.cost:.7g}{unit}"] if books.cost else []
         facts += [f"{books.failures} failed"] if books.failures else []

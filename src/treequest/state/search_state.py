@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Iterable, Sequence
 from importlib import import_module
@@ -65,6 +66,15 @@ class SearchState(Generic[StateT]):
     def algorithm(self) -> str:
         """The name of the class whose `init_tree` began this search."""
         return self.ledger.header.algorithm
+
+    @property
+    def best_node(self) -> NodeId:
+        """The answer with the highest score, the earliest of equals; the root if there is none."""
+        return self.ledger.best[self.size - 1]
+
+    @property
+    def best_score(self) -> float:
+        return self.ledger.score[self.best_node] if self.size else -math.inf
 
     @property
     def tree(self) -> Tree[StateT]:

@@ -153,7 +153,7 @@ class Tree(Generic[StateT]):
         """The answer with the highest score, the earliest of equals."""
         if not self.owner.size:
             raise ValueError("the tree has no answer yet: tell or add one first")
-        return self._nodes[self.owner.ledger.best[self.owner.size - 1]]
+        return self._nodes[self.owner.best_node]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.owner, "tree")
