@@ -4,9 +4,10 @@ import os
 from typing import Any
 
 from treequest.algos.tree import Tree
+from treequest.atomic import write_atomically
 from treequest.vis.diagram import DEFAULT_MAX_NODES
 from treequest.vis.dot import digraph, draw
-from treequest.vis.output import output_path, write_atomically
+from treequest.vis.output import output_path
 from treequest.vis.snapshot import build_snapshot
 
 

@@ -74,7 +74,7 @@ class Chat:
                 raise ValueError(f"temperature must be a number from 0 up, not {temperature!r}.")
             self.parameters["temperature"] = float(temperature)
         if max_tokens is not None:
-            self.parameters["max_tokens"] = _positive("max_tokens", max_tokens)
+            self.parameters["max_tokens"] = require_count("max_tokens", max_tokens)
         self._address = Address(base_url, api_key and api_key.strip(), timeout, max_retries)
         self._recording = None if cache is None else Recording(cache)
 
@@ -112,7 +112,7 @@ class Chat:
             scope: Keeps these recorded replies apart from those to the same prompt in other scopes.
             before_request: Called before each paid request, which it can prevent by raising.
         """
-        missing = _positive("n", n)
+        missing = require_count("n", n)
         question = self._question(prompt, stop)
         filed_as = question if scope is None else {**question, "scope": scope}
         if self._recording and (replayed := self._recording.replay(filed_as, missing)):
@@ -183,7 +183,7 @@ def _is_amount(value: object) -> bool:
     return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
-def _positive(name: str, value: object) -> int:
+def require_count(name: str, value: object) -> int:
     if not isinstance(value, Integral) or int(value) < 1:
         raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}.")
     return int(value)

@@ -8,6 +8,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
+from treequest.atomic import write_atomically
+
 FORMAT_VERSION = 1
 
 Bill = dict[str, list[int]]
@@ -38,9 +40,7 @@ class Outcome:
         return sum(total_tokens([self]))
 
     def save(self, path: Path) -> None:
-        partial = path.with_suffix(f".{os.getpid()}.part")
-        partial.write_text(json.dumps({"format": FORMAT_VERSION, **vars(self)}), encoding="ascii")
-        partial.replace(path)
+        write_atomically(path, json.dumps({"format": FORMAT_VERSION, **vars(self)}).encode("ascii"))
 
     @classmethod
     def load(cls, path: Path) -> Self | None:

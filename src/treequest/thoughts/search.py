@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, Generic, Literal
 
 import numpy as np
 
+from treequest.llm.chat import require_count
 from treequest.thoughts.calls import calling, each
 from treequest.thoughts.run import Candidate, Path, Problem, Run
 
@@ -192,8 +192,7 @@ def guarded(run: Run[Problem], concurrency: int) -> Iterator[Run[Problem]]:
 
 def require_counts(**counts: object) -> None:
     for name, count in counts.items():
-        if not isinstance(count, Integral) or int(count) < 1:
-            raise ValueError(f"{name} must be a whole number from 1 up, not {count!r}.")
+        require_count(name, count)
 
 
 def _draw(values: list[float], count: int, random: np.random.Generator) -> list[int]:

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from treequest.atomic import write_atomically
 from treequest.vis.dot import to_image
 from treequest.vis.exports import to_json, to_yaml
 from treequest.vis.mermaid import to_markdown, to_mermaid
-from treequest.vis.output import output_path, write_atomically
+from treequest.vis.output import output_path
 from treequest.vis.page import to_html
 from treequest.vis.snapshot import StateFormatter, VisualizationSnapshot, build_snapshot
 
