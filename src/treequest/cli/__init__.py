@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from treequest import __version__
-from treequest.run.result import SearchError
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",
@@ -36,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
         return 1
-    except (ValueError, OSError, ImportError, SearchError) as error:
+    except (ValueError, OSError, ImportError) as error:
         print(f"treequest: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from treequest.run import SearchResult, search
+from treequest.run import SearchError, SearchResult, search
 from treequest.vis import render
 from treequest.vis.labels import printable
 
@@ -18,7 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    result = _write_story(args) if args.model else _plan_trip(args)
+    try:
+        result = _write_story(args) if args.model else _plan_trip(args)
+    except SearchError as error:
+        raise ValueError(error) from error  # which `main` prints as one line
     first = result.state.tree.get_node(0).score
     print(f"Score {result.best_score:.3f} after {result.calls} calls; the first answer's was {first:.3f}.")
     print(f"The page: {render(result, args.output)}")
