@@ -85,7 +85,6 @@ class ExactPosterior:
                 rows = better
             else:
                 break
-        self._mass = mass
         self._cumulative = mass.cumsum()
 
     def _evaluate(self, rows: Span, columns: Span) -> Floats:

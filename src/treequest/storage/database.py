@@ -1,11 +1,10 @@
 """The SQLite file: its tables, and opening it only if it is ours and whole."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import quote
 
 from treequest.storage.errors import CheckpointError
@@ -50,10 +49,6 @@ def check_whole(connection: sqlite3.Connection, path: Path) -> None:
     """SQLite pads a last page that was cut short with zeros, and would read it without complaint."""
     if path.stat().st_size % connection.execute("PRAGMA page_size").fetchone()[0] and is_blank(Path(f"{path}-wal")):
         raise sqlite3.DatabaseError("it ends in the middle of a page")
-
-
-def description(connection: sqlite3.Connection) -> dict[str, Any]:
-    return dict(json.loads(connection.execute("SELECT description FROM search").fetchone()[0]))
 
 
 @contextmanager

@@ -72,8 +72,8 @@ def read_state(connection: sqlite3.Connection, path: Path, decoder: Decoder) -> 
 
 
 def _header(connection: sqlite3.Connection, decoder: Decoder) -> Header:
-    about = database.description(connection)
-    root_state = decoder.decode(connection.execute("SELECT root_state FROM search").fetchone()[0])
+    description, stored_root = connection.execute("SELECT description, root_state FROM search").fetchone()
+    about, root_state = json.loads(description), decoder.decode(stored_root)
     return Header(about["algorithm"], about["settings"], about["seed"], root_state, about["max_depth"], about["labels"])
 
 
