@@ -12,6 +12,8 @@ NEEDS = {
     "shared": (SHARED.is_dir, "the reference data in ../shared"),
     "browser": (lambda: shutil.which("chromium") and find_spec("playwright"), "chromium on PATH, and playwright"),
     "graphviz": (lambda: shutil.which("dot"), "Graphviz's dot on PATH"),
+    "sandbox": (lambda: shutil.which("bwrap") and shutil.which("git"), "bubblewrap's bwrap and git on PATH"),
+    "firefox": (lambda: shutil.which("firefox-esr") and shutil.which("geckodriver"), "firefox-esr and geckodriver"),
     "node": (lambda: shutil.which("node"), "Node.js on PATH"),
     "model": (lambda: os.environ.get("TREEQUEST_MODEL"), "a chat model named by TREEQUEST_MODEL"),
 }

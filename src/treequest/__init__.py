@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from treequest.notebook import Displayable
+
 __version__ = "1.0.0"
+
+Displayable.viewer = lambda thing: import_module("treequest.vis").notebook_html(thing)
 
 # Each name loads on first use, so that a program pays only for what it needs.
 _HOMES = {
@@ -12,26 +16,41 @@ _HOMES = {
     "Algorithm": "algos.base",
     "AutoSearch": "algos.auto_search.algo",
     "BestFirstSearchAlgo": "algos.best_first_search",
+    "BestOfN": "algos.best_of_n",
+    "Call": "call",
+    "CallStopped": "call",
+    "CommandResult": "command",
+    "Comparison": "run.compare",
     "FailedCall": "types",
     "MultiArmedBanditUCBAlgo": "algos.multi_armed_bandit_ucb",
     "Node": "state",
+    "Problem": "run.problem",
+    "Refused": "types",
+    "Rejected": "types",
     "Result": "types",
     "Search": "algos.search",
     "SearchError": "run",
     "SearchResult": "run",
     "SearchState": "state",
     "StandardMCTS": "algos.standard_mcts",
+    "Study": "run",
     "Tree": "state",
     "TreeOfThoughtsBFSAlgo": "algos.tree_of_thought_bfs",
     "Trial": "state",
+    "Unavailable": "types",
     "asearch": "run",
+    "asearch_many": "run",
+    "compare": "run.compare",
+    "current_call": "call",
     "load": "storage",
     "render": "vis",
+    "run_command": "command",
     "save": "storage",
     "search": "run",
+    "search_many": "run",
     "top_k": "ranker",
 }
-_MODULES = ("algos", "llm", "ranker", "storage", "thoughts", "trial", "types", "vis")
+_MODULES = ("algos", "improve", "llm", "ranker", "storage", "thoughts", "trial", "types", "vis")
 
 if TYPE_CHECKING:
     from treequest.algos.ab_mcts_a.algo import ABMCTSA as ABMCTSA
@@ -39,15 +58,27 @@ if TYPE_CHECKING:
     from treequest.algos.auto_search.algo import AutoSearch as AutoSearch
     from treequest.algos.base import Algorithm as Algorithm
     from treequest.algos.best_first_search import BestFirstSearchAlgo as BestFirstSearchAlgo
+    from treequest.algos.best_of_n import BestOfN as BestOfN
     from treequest.algos.multi_armed_bandit_ucb import MultiArmedBanditUCBAlgo as MultiArmedBanditUCBAlgo
     from treequest.algos.search import Search as Search
     from treequest.algos.standard_mcts import StandardMCTS as StandardMCTS
     from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo as TreeOfThoughtsBFSAlgo
+    from treequest.call import Call as Call
+    from treequest.call import CallStopped as CallStopped
+    from treequest.call import current_call as current_call
+    from treequest.command import CommandResult as CommandResult
+    from treequest.command import run_command as run_command
     from treequest.ranker import top_k as top_k
     from treequest.run import SearchError as SearchError
     from treequest.run import SearchResult as SearchResult
+    from treequest.run import Study as Study
     from treequest.run import asearch as asearch
+    from treequest.run import asearch_many as asearch_many
     from treequest.run import search as search
+    from treequest.run import search_many as search_many
+    from treequest.run.compare import Comparison as Comparison
+    from treequest.run.compare import compare as compare
+    from treequest.run.problem import Problem as Problem
     from treequest.state import Node as Node
     from treequest.state import SearchState as SearchState
     from treequest.state import Tree as Tree
@@ -55,7 +86,10 @@ if TYPE_CHECKING:
     from treequest.storage import load as load
     from treequest.storage import save as save
     from treequest.types import FailedCall as FailedCall
+    from treequest.types import Refused as Refused
+    from treequest.types import Rejected as Rejected
     from treequest.types import Result as Result
+    from treequest.types import Unavailable as Unavailable
     from treequest.vis import render as render
 else:
     __all__ = list(_HOMES)

@@ -1,5 +1,6 @@
 """What a generator takes and gives."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias
@@ -17,6 +18,15 @@ else:
 TrialId: TypeAlias = str
 NodeId: TypeAlias = int
 
+ANY_SCORE = (-sys.float_info.max, sys.float_info.max)
+
+
+@dataclass(frozen=True)
+class Rejected:
+    """In place of a score: the answer crashes or fails its tests. It can be repaired, and ranks below all others."""
+
+    feedback: str = ""
+
 
 class UnreportedCost(float):
     """A cost of 0 that nobody stated, unlike that of a free call."""
@@ -30,7 +40,7 @@ class Result(Generic[StateT]):
     """
 
     state: StateT
-    score: float
+    score: float | Rejected
     cost: float = UnreportedCost()
     terminal: bool = False
 
@@ -44,6 +54,29 @@ class FailedCall(Exception):
         self.result = result
 
 
+class Unavailable(Exception):
+    """Raised by a call that a busy or absent server turned away unbilled. The runner waits, and uses no budget.
+
+    `is_unreachable` says that there was no connection at all, which may well be a wrong address.
+    """
+
+    retry_after: float | None = None
+    is_unreachable = False
+
+    def __init__(
+        self, retry_after: float | str | None = None, *, message: str = "", is_unreachable: bool = False
+    ) -> None:
+        if isinstance(retry_after, str):  # a message, as any other exception would take it
+            retry_after, message = None, retry_after
+        super().__init__(message or "the server is unavailable")
+        self.retry_after = retry_after
+        self.is_unreachable = is_unreachable
+
+
+class Refused(Exception):
+    """Raised by a call that can never work, as with a wrong key. The runner drops its action, and uses no budget."""
+
+
 StateScoreType: TypeAlias = tuple[StateT, float]
-GenerateFnType: TypeAlias = Callable[[StateT | None], tuple[StateT, float] | Result[StateT]]
+GenerateFnType: TypeAlias = Callable[[StateT | None], tuple[StateT, float | Rejected] | Result[StateT]]
 RankingFnType: TypeAlias = Callable[[list[tuple[StateT, float]]], list[tuple[StateT, float]]]

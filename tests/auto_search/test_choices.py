@@ -12,7 +12,7 @@ from support import choices, grow, total_variation, tree_of
 
 import treequest as tq
 from benchmarks.quality.shared_worlds import WORLDS
-from treequest.algos.base import node_metrics
+from treequest.algos.metrics import node_metrics
 
 AUTO = tq.AutoSearch()
 

@@ -1,32 +1,27 @@
 """The one ask/tell engine."""
 
+import math
 import reprlib
-import sys
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from time import time
 from typing import Any, Generic, TypeAlias
 
-import treequest
-from treequest.algos import checks
+from treequest import checks
+from treequest.algos.allocation import Allocator, Expansion
 from treequest.algos.generators import call_generator
 from treequest.algos.search import Search
-from treequest.state import ROOT, Header, Node, Record, SearchState, Trial
+from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, SearchState, Trial
+from treequest.state.loans import Loan, lend
 from treequest.state.trials import as_trial, new_trial_id
-from treequest.types import GenerateFnType, NodeId, Result, StateScoreType, StateT, TrialId
+from treequest.types import ANY_SCORE, GenerateFnType, NodeId, Rejected, Result, StateScoreType, StateT, TrialId
 
-__all__ = ["ANY_SCORE", "Algorithm", "Expansion", "Metrics", "Search", "node_metrics"]
+__all__ = ["ANY_SCORE", "BY_NAME", "Algorithm", "Expansion", "Metrics", "Search"]
 
-Expansion: TypeAlias = tuple[NodeId, str]
 Metrics: TypeAlias = dict[NodeId, dict[str, float]]
 
-ANY_SCORE = (-sys.float_info.max, sys.float_info.max)
 MAX_BATCH = 100_000
 
-# Half the time of Record(...), and twice in every step.
-_record: Callable[[tuple[Any, ...]], Record] = partial(tuple.__new__, Record)
-
-_by_name: dict[str, type["Algorithm[Any]"]] = {}
+BY_NAME: dict[str, type["Algorithm[Any]"]] = {}
 
 
 class Algorithm(Generic[StateT]):
@@ -39,7 +34,7 @@ class Algorithm(Generic[StateT]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        _by_name[cls.__name__] = cls
+        BY_NAME[cls.__name__] = cls
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
         """Choose a node's id and one of `actions`. A node that is not open stands for its nearest open ancestor."""
@@ -58,11 +53,25 @@ class Algorithm(Generic[StateT]):
         """Whether one more ask now would be of use, however the running trials end."""
         return True
 
-    def init_tree(self, seed: int | None = None, root_state: StateT | None = None) -> SearchState[StateT]:
+    def allocator(self, seed: int | None) -> Allocator:
+        """What chooses among the problems of one run. By default they take turns, and share nothing."""
+        return Allocator()
+
+    def init_tree(
+        self, seed: int | None = None, root_state: StateT | None = None, *, minimize: bool = False
+    ) -> SearchState[StateT]:
         """Begin a search. Without a `seed`, choices follow NumPy's global generator."""
         if seed is not None:
             seed = checks.whole_number(seed, "seed", 0)
-        return SearchState.build(Header(type(self).__name__, self.settings(), seed, root_state))
+        header = Header(
+            algorithm=type(self).__name__,
+            settings=self.settings(),
+            seed=seed,
+            root_state=root_state,
+            minimize=bool(minimize),
+            score_range=(float(self.score_range[0]), float(self.score_range[1])),
+        )
+        return SearchState.build(header)
 
     def step(
         self, state: SearchState[StateT], generate_fn: Mapping[str, GenerateFnType[StateT]], inplace: bool = False
@@ -71,9 +80,10 @@ class Algorithm(Generic[StateT]):
         if not hasattr(generate_fn, "keys"):
             raise TypeError(f"step takes generators by action, {{'name': generate}}, not {reprlib.repr(generate_fn)}")
         asked, (trial,) = self._start(state, 1, generate_fn)
-        result = call_generator(generate_fn[trial.action], asked.ledger.record[trial.parent].payload)
+        loan = lend(asked, trial.parent)
+        result = call_generator(generate_fn[trial.action], loan.open())
         try:
-            told = self._answer(asked, trial, result)
+            told = self._answer(asked, trial, result, loan)
         except (TypeError, ValueError) as error:
             # The caller never saw what was paid for, so it leaves with the error.
             error.result = result  # type: ignore[union-attr]
@@ -97,11 +107,16 @@ class Algorithm(Generic[StateT]):
 
     def ask_at_root(self, state: SearchState[StateT], action: str) -> tuple[SearchState[StateT], Trial[StateT]]:
         """Start a fresh attempt, whatever the algorithm would choose."""
+        return self.ask_at(state, ROOT, action)
+
+    def ask_at(
+        self, state: SearchState[StateT], node: NodeId | Node[StateT], action: str
+    ) -> tuple[SearchState[StateT], Trial[StateT]]:
+        """Start a trial on this node, or on its nearest open ancestor, whatever the algorithm would choose."""
         self._check_state(state)
         checks.action_names([action])
-        record = Record(new_trial_id(), ROOT, action, time())
         with Search(state) as search:
-            search.start(record)
+            record = _begin(search, _node_id(state, node, "node"), action)
             return search.state(), as_trial(record, search.columns)
 
     def tell(
@@ -139,14 +154,14 @@ class Algorithm(Generic[StateT]):
             cost=max(cost, trial.cost),
             error=f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error),
         )
-        return self._finish(state, trial, failed)
+        return self.finish(state, trial, failed)
 
     def cancel(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> SearchState[StateT]:
         """Withdraw a running trial. It counts against neither its node nor its action."""
         trial = self._find(state, trial_id)
         if trial.status != "RUNNING":
             return state
-        return self._finish(state, trial, trial._replace(status="CANCELLED", completed=time()))
+        return self.finish(state, trial, trial._replace(status="CANCELLED", completed=time()))
 
     def add(
         self,
@@ -157,16 +172,43 @@ class Algorithm(Generic[StateT]):
     ) -> SearchState[StateT]:
         """Put in an answer that you already have."""
         self._check_state(state)
-        parent = parent.expand_idx if isinstance(parent, Node) else parent
-        parent = checks.whole_number(parent, "parent, a node's expand_idx,", ROOT, state.size - 1)
         checks.action_names([action])
-        return self._answer(state, Record(new_trial_id(), parent, action, time(), "COMPLETE"), result)
+        parent = _node_id(state, parent, "parent")
+        given = Record(trial_id=new_trial_id(), parent=parent, action=action, created=time(), status="COMPLETE")
+        return self._answer(state, given, result)
+
+    def rescore(
+        self, state: SearchState[StateT], node: NodeId | Node[StateT], score: float | Rejected, cost: float = 0.0
+    ) -> SearchState[StateT]:
+        """Record another evaluation of an answer. Its score becomes the mean of all; one rejection rejects it.
+
+        To evaluate the root is to make its state the start, the answer to beat.
+        """
+        self._check_state(state)
+        node = state.original_of(_node_id(state, node, "node"))
+        if state.ledger.record[node].payload is None:
+            raise ValueError("the root has no state to score: give one with algo.init_tree(root_state=...)")
+        value, feedback = checks.verdict(score, self.score_range, state.ledger.header.minimize)
+        scores = [*state.evaluations_of(node), value]
+        evaluation = Evaluation(
+            node=node,
+            score=value,
+            purpose="look" if len(scores) > 1 else "start",
+            completed=time(),
+            cost=checks.number(cost, "cost", 0.0),
+            feedback=feedback,
+        )
+        return state.extend([evaluation, Estimate(node=node, score=math.fsum(one / len(scores) for one in scores))])
+
+    def finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
+        """Replace a trial's record with a finished one. Every way to end a trial comes here."""
+        return state.extend((record,))
 
     def get_state_score_pairs(self, state: SearchState[StateT]) -> list[StateScoreType[StateT]]:
         """Every answer with its score, in the order told."""
         _check_is_state(state)
         state.mark_used()
-        return state.ledger.pair[: state.size]
+        return state.pairs()
 
     def _start(
         self, state: SearchState[StateT], count: int, actions: Iterable[str]
@@ -184,26 +226,27 @@ class Algorithm(Generic[StateT]):
                     node = checks.whole_number(node, "the node id that select returns", ROOT, columns.size - 1)
                 if action not in names:
                     raise ValueError(f"select chose the action {action!r}, which is not among {names}")
-                while not columns.is_open[node]:
-                    node = columns.parent[node]
-                record = _record((new_trial_id(), node, action, time(), "RUNNING", None, None, None, 0.0, False, None))
-                search.start(record)
-                records.append(record)
+                records.append(_begin(search, node, action))
             return search.state(), records
 
-    def _answer(self, state: SearchState[StateT], trial: Record, result: object) -> SearchState[StateT]:
-        answer, score, cost, terminal = checks.result_parts(result, self.score_range)
-        trial_id, parent, action, created, status, _, _, _, paid, _, _ = trial
-        if answer is state.ledger.record[parent].payload and parent != ROOT:
-            checks.warn_if_changed_in_place(answer, score, state.ledger.score[parent])
-        status = "INVALID" if status == "INVALID" else "COMPLETE"
-        # A late answer and the failure before it are one call, paid once.
-        cost = cost if cost > paid else paid
-        record = _record((trial_id, parent, action, created, status, time(), answer, score, cost, terminal, None))
-        return self._finish(state, trial, record)
-
-    def _finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
-        return state.finish((record,), state.plan)
+    def _answer(
+        self, state: SearchState[StateT], trial: Record, result: object, loan: Loan | None = None
+    ) -> SearchState[StateT]:
+        answer, score, cost, terminal = checks.result_parts(result)
+        record = Record(
+            trial_id=trial.trial_id,
+            parent=trial.parent,
+            action=trial.action,
+            created=trial.created,
+            status="INVALID" if trial.status == "INVALID" else "COMPLETE",
+            completed=time(),
+            payload=answer if loan is None else loan.unpack(loan.pack(answer)),
+            score=checks.score(score, self.score_range, state.ledger.header.minimize),
+            cost=cost if cost > trial.cost else trial.cost,  # a late answer and the failure before it are one call
+            terminal=terminal,
+            feedback=score.feedback if type(score) is Rejected else None,
+        )
+        return self.finish(state, trial, record)
 
     def _find(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> Record:
         self._check_state(state)
@@ -242,9 +285,15 @@ def _check_is_state(state: object) -> None:
         )
 
 
-def node_metrics(state: SearchState[Any]) -> Metrics:
-    """The beliefs of whichever algorithm made `state`, by node id; none for a user's that has not been imported."""
-    if state.algorithm not in _by_name and state.algorithm in dir(treequest):
-        getattr(treequest, state.algorithm)  # ours load on first use
-    with Search(state) as search:
-        return _by_name.get(state.algorithm, Algorithm).node_metrics(search)
+def _node_id(state: SearchState[Any], node: NodeId | Node[Any], what: str) -> NodeId:
+    number = node.expand_idx if isinstance(node, Node) else node
+    return checks.whole_number(number, f"{what}, a node's expand_idx,", ROOT, state.size - 1)
+
+
+def _begin(search: Search[Any], node: NodeId, action: str) -> Record:
+    columns = search.columns
+    while not columns.is_open[node]:
+        node = columns.parent[node]
+    record = Record(trial_id=new_trial_id(), parent=node, action=action, created=time())
+    search.start(record)
+    return record

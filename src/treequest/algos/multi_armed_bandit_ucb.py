@@ -3,7 +3,7 @@
 from math import sqrt
 from typing import Any
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.actions import ucb_action
 from treequest.algos.base import Algorithm, Expansion, Search
 from treequest.state import ROOT

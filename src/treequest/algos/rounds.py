@@ -42,7 +42,7 @@ class QueueAlgorithm(Algorithm[StateT]):
             return not in_flight
         return any(in_flight.get((node, action), 0) < wanted for node, action, wanted, _ in slots)
 
-    def _finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
+    def finish(self, state: SearchState[StateT], before: Record, record: Record) -> SearchState[StateT]:
         plan, records = state.plan, [record]
         # Given and late answers are extras: if they filled a slot, they would void a call that is under way.
         if before.status == "RUNNING" and record.status != "CANCELLED":
@@ -57,7 +57,7 @@ class QueueAlgorithm(Algorithm[StateT]):
                     if not wanted and len(state.running) > 1:
                         records += _duplicates(state, record)
                     break
-        return state.finish(records, plan)
+        return state.extend(records, plan)
 
 
 def _offered(plan: Plan, actions: tuple[str, ...], columns: Ledger) -> Plan:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import dataclass
 from hashlib import blake2b
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +15,11 @@ from treequest.types import NodeId, StateT, TrialId
 
 
 class Index(Protocol):
-    """Statistics that a rule derives from the tree and keeps up to date one node at a time."""
+    """Statistics that a rule derives from the tree and keeps up to date one node at a time.
+
+    One that also has `revise(columns, node, before)` is told when a node's score has changed from `before`. Any other
+    is then made anew.
+    """
 
     def add(self, columns: Ledger, node: NodeId) -> None:
         """Take in `node`. Nodes come in order; `columns` may already hold later ones."""
@@ -22,14 +27,22 @@ class Index(Protocol):
 
 IndexT = TypeVar("IndexT", bound=Index)
 
-_expansion = itemgetter(1, 2)  # of a Record
+_expansion = attrgetter("parent", "action")
+
+
+@dataclass(slots=True)
+class _KeptIndex:
+    index: Any
+    nodes: int  # added so far
+    revisions: int  # taken in so far
 
 
 class Search(Generic[StateT]):
     """A state while an algorithm chooses from it. Use it as a context manager, which holds the ledger's lock.
 
-    `columns` has the lists `parent`, `depth`, `score`, `action`, `children`, `is_open` and `record`, indexed by
-    node id (the root's is -1), and `size`, `failures_by_action` and `failures_by_node`. Read them; change nothing.
+    `columns` has the lists `parent`, `depth`, `score`, `is_rejected`, `action`, `children`, `is_open` and `record`,
+    indexed by node id (the root's is -1), and `size`, `has_start`, `failures_by_action` and `failures_by_node`. Its
+    `score` is higher for a better answer, even where the user minimises. Read them; change nothing.
     """
 
     __slots__ = ("_in_flight", "_rng", "_state", "asked", "columns", "plan", "running")
@@ -83,13 +96,13 @@ class Search(Generic[StateT]):
     def index(self, kind: type[IndexT], *settings: Any) -> IndexT:
         """`kind(*settings)` with every node added. It is kept between asks, so each node is added once."""
         columns, key = self.columns, (kind, settings)
-        entry = columns.caches.get(key)
-        if entry is None:
-            entry = columns.caches[key] = [kind(*settings), 0]
-        index: IndexT = entry[0]
-        while entry[1] < columns.size:
-            index.add(columns, entry[1])
-            entry[1] += 1
+        kept: _KeptIndex | None = columns.caches.get(key)
+        if kept is None or (kept.revisions < len(columns.revisions) and not _revise(kept, columns)):
+            kept = columns.caches[key] = _KeptIndex(kind(*settings), 0, len(columns.revisions))
+        index: IndexT = kept.index
+        while kept.nodes < columns.size:
+            index.add(columns, kept.nodes)
+            kept.nodes += 1
         return index
 
     def start(self, record: Record) -> None:
@@ -103,6 +116,18 @@ class Search(Generic[StateT]):
         """The state in which the trials started here are running."""
         length = self._state.length
         return SearchState(self.columns, length, self._state.size, (self.running, length), self.asked, self.plan)
+
+
+def _revise(kept: _KeptIndex, columns: Ledger) -> bool:
+    """Tell an index of the scores that changed since it took them in. False if it cannot be told."""
+    # Backwards, so that each node keeps the score from before its first change.
+    changed = {node: before for _, node, before in columns.revisions[kept.revisions :][::-1] if 0 <= node < kept.nodes}
+    if changed and not hasattr(kept.index, "revise"):
+        return False
+    for node, before in changed.items():
+        kept.index.revise(columns, node, before)
+    kept.revisions = len(columns.revisions)
+    return True
 
 
 def _generator(ledger: Ledger, asked: int) -> np.random.Generator:

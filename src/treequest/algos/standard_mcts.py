@@ -3,7 +3,7 @@
 from math import exp, log, sqrt
 from typing import Any
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.base import Metrics, Search
 from treequest.algos.rounds import QueueAlgorithm, is_unexpanded
 from treequest.state import ROOT, Ledger

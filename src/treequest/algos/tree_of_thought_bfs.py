@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.base import Search
 from treequest.algos.rounds import Frontier, QueueAlgorithm
 from treequest.types import NodeId, StateT

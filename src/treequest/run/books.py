@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.base import Algorithm
 from treequest.run.calls import Outcome
 from treequest.run.result import SearchResult, StopReason

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from inspect import iscoroutinefunction
 from typing import Any, Self
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.auto_search.algo import AutoSearch
 from treequest.algos.base import Algorithm
 

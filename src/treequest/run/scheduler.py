@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import Any, Self
 
-from treequest.algos.checks import ScoreRangeError
+from treequest.checks import ScoreRangeError
 from treequest.run import interrupts
 from treequest.run.books import Books, reports_cost
 from treequest.run.calls import Caller, Outcome

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Iterable, Sequence
-from importlib import import_module
 from typing import Any, Generic, TypeAlias
 
-from treequest.state.ledger import Header, Ledger, Record
+from treequest.notebook import Displayable
+from treequest.state.entries import ROOT, Conclusion, Entry, Estimate, Evaluation, Header, Record
+from treequest.state.ledger import Ledger
 from treequest.state.tree import Tree
 from treequest.state.trials import TrialStore, as_store
 from treequest.types import NodeId, StateT, TrialId
 
-PICKLE_VERSION = 1
-
-# A notebook stores every page that it shows; past these a state shows as its one line.
-MAX_NODES_IN_NOTEBOOK, MAX_BYTES_IN_NOTEBOOK = 2000, 5_000_000
+PICKLE_VERSION = 2
+_ENTRY_KINDS = (Record, Evaluation, Estimate, Conclusion)  # a pickle numbers them in this order
 
 # The open slots of a queue algorithm's round: (node, action, answers still wanted, failures).
 Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
@@ -26,12 +25,12 @@ Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
 Running: TypeAlias = tuple[dict[TrialId, Record], int]
 
 
-class SearchState(Generic[StateT]):
+class SearchState(Displayable, Generic[StateT]):
     """A search at one moment. It never changes: keep it, pickle it, or continue it any number of times.
 
     Users read `tree`, `trial_store` and `algorithm`. The other names are for the engine and for storage.
 
-    A state is the first `length` records of a shared ledger, plus its own running trials. Asking leaves the ledger
+    A state is the first `length` entries of a shared ledger, plus its own running trials. Asking leaves the ledger
     alone. Finishing a trial appends to it, after copying the prefix if another continuation got there first.
     """
 
@@ -53,13 +52,13 @@ class SearchState(Generic[StateT]):
     def build(
         cls,
         header: Header,
-        finished: Iterable[Record] = (),
+        entries: Iterable[Entry] = (),
         running: Iterable[Record] = (),
         asked: int = 0,
         plan: Plan = (),
     ) -> SearchState[StateT]:
-        ledger = Ledger(header, finished)
-        length = len(ledger.records)
+        ledger = Ledger(header, entries)
+        length = len(ledger.log)
         return cls(ledger, length, ledger.size, ({r.trial_id: r for r in running}, length), asked, plan)
 
     @property
@@ -68,13 +67,81 @@ class SearchState(Generic[StateT]):
         return self.ledger.header.algorithm
 
     @property
+    def has_start(self) -> bool:
+        """Whether the root is a scored answer to beat."""
+        return self.ledger.has_start and self.ledger.estimate(ROOT, self.length) is not None
+
+    @property
+    def has_answer(self) -> bool:
+        return self.size > 0 or self.has_start
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        """How the latest run ended, unless the search has gone on since."""
+        last = self.ledger.log[self.length - 1] if self.length else None
+        return last if type(last) is Conclusion else None
+
+    @property
     def best_node(self) -> NodeId:
-        """The answer with the highest score, the earliest of equals; the root if there is none."""
-        return self.ledger.best[self.size - 1]
+        """The conclusion's answer, or else the one with the best score, the earliest of equals; the root if none."""
+        conclusion = self.conclusion
+        return self.ledger.best[self.length] if conclusion is None or conclusion.node is None else conclusion.node
 
     @property
     def best_score(self) -> float:
-        return self.ledger.score[self.best_node] if self.size else -math.inf
+        return self.score_of(self.best_node) if self.has_answer else self.ledger.header.worst_score
+
+    @property
+    def cost(self) -> float:
+        return self.ledger.totals(self.length)[0] + sum(record.cost for record in self.running.values())
+
+    @property
+    def failures(self) -> int:
+        return self.ledger.totals(self.length)[1]
+
+    def score_of(self, node: NodeId) -> float:
+        """The node's score in the user's own sign: the confirmed one, the latest estimate, or its one evaluation."""
+        conclusion = self.conclusion
+        if conclusion is not None and conclusion.node == node and conclusion.score is not None:
+            return conclusion.score
+        score = self.ledger.estimate(node, self.length)
+        if score is None:
+            score = self.ledger.record[node].score
+        return math.nan if score is None else score
+
+    def pairs(self) -> list[tuple[StateT, float]]:
+        """Every answer with its score, in the order told. The start is not among them."""
+        ledger = self.ledger
+        pairs = ledger.pair[: self.size]
+        if ledger.revisions or self.conclusion:
+            for node in {*ledger.revised_since(self.length), self.best_node}:
+                if 0 <= node < self.size:
+                    pairs[node] = pairs[node][0], self.score_of(node)
+        return pairs
+
+    def original_of(self, node: NodeId) -> NodeId:
+        """The first node with the same text, which holds the evaluations of all."""
+        twin = self.ledger.record[node].twin
+        return node if twin is None else twin
+
+    def evaluations_of(self, node: NodeId) -> list[float]:
+        """The scores that the present evaluator has given this answer, oldest first. The holdout's are left out."""
+        node = self.original_of(node)
+        first = self.ledger.record[node].score
+        scores = [] if node == ROOT or first is None else [first]
+        for evaluation in self.ledger.evaluations_before(node, self.length):
+            if evaluation.score is not None and evaluation.purpose != "holdout":
+                if evaluation.purpose == "anew":
+                    scores.clear()
+                scores.append(evaluation.score)
+        return scores
+
+    def feedback_of(self, node: NodeId) -> str | None:
+        node = self.original_of(node)
+        for evaluation in reversed(self.ledger.evaluations_before(node, self.length)):
+            if evaluation.purpose in ("start", "anew") and evaluation.score is not None:
+                return evaluation.feedback
+        return self.ledger.record[node].feedback
 
     @property
     def tree(self) -> Tree[StateT]:
@@ -94,52 +161,69 @@ class SearchState(Generic[StateT]):
         running, since = self._running
         if since != self.length:
             running = running.copy()
-            for record in self.ledger.records[since : self.length]:
-                running.pop(record.trial_id, None)
+            for entry in self.ledger.log[since : self.length]:
+                if type(entry) is Record:
+                    running.pop(entry.trial_id, None)
             self._running = running, self.length
         return running
 
-    def finished(self, start: int = 0) -> list[Record]:
-        """The finished trials' records from position `start` on. A late answer is a second record of its trial."""
+    def entries(self, start: int = 0) -> list[Entry]:
+        """The log from position `start` on."""
         self.mark_used()
-        return self.ledger.records[start : self.length]
+        return self.ledger.log[start : self.length]
+
+    def finished(self, start: int = 0) -> list[Record]:
+        """The finished trials' records among `entries(start)`. A late answer is a second record of its trial."""
+        return [entry for entry in self.entries(start) if type(entry) is Record]
 
     def find(self, trial_id: TrialId) -> Record | None:
         """A trial's latest record."""
         position = self.ledger.position(trial_id, self.length)
-        return self._running[0].get(trial_id) if position is None else self.ledger.records[position]
+        return self._running[0].get(trial_id) if position is None else self.ledger.record_at(position)
 
     def lock_ledger(self) -> Ledger:
         """Return a ledger that ends at this state, locked. The caller releases it."""
         while True:
             ledger = self.ledger
             ledger.lock.acquire()
-            if len(ledger.records) == self.length:
+            if len(ledger.log) == self.length:
                 return ledger
             ledger.lock.release()
             # Keeping the copy makes further asks from this state cheap, and no reader can tell the difference.
-            self.ledger = Ledger(ledger.header, ledger.records[: self.length])
+            self.ledger = Ledger(ledger.header, ledger.log[: self.length])
 
-    def finish(self, records: Sequence[Record], plan: Plan) -> SearchState[StateT]:
-        """The state in which `records` are finished."""
+    def extend(self, entries: Sequence[Entry], plan: Plan | None = None) -> SearchState[StateT]:
+        """The state whose log goes on with `entries`. The trials that they record are no longer running."""
         ledger = self.lock_ledger()
         try:
-            for record in records:
-                ledger.append(record)
-            return SearchState(ledger, len(ledger.records), ledger.size, self._running, self.asked, plan)
+            for entry in entries:
+                ledger.append(entry)
+            plan = self.plan if plan is None else plan
+            return SearchState(ledger, len(ledger.log), ledger.size, self._running, self.asked, plan)
         finally:
             ledger.lock.release()
 
+    def with_running(self, record: Record) -> SearchState[StateT]:
+        """The state in which a running trial has this record, such as one with an answer that waits for its score."""
+        running = {**self.running, record.trial_id: record}
+        return SearchState(self.ledger, self.length, self.size, (running, self.length), self.asked, self.plan)
+
+    def withdraw(self, trial_id: TrialId) -> SearchState[StateT]:
+        """The state in which a running trial was never asked for."""
+        running = self.running.copy()
+        del running[trial_id]
+        return SearchState(self.ledger, self.length, self.size, (running, self.length), self.asked - 1, self.plan)
+
     def with_header(self, header: Header) -> SearchState[StateT]:
         """The same trials under another header, such as one with a depth limit."""
-        return self.build(header, self.finished(), self.running.values(), self.asked, self.plan)
+        return self.build(header, self.entries(), self.running.values(), self.asked, self.plan)
 
     def set_root_state(self, root_state: StateT) -> None:
         if self.asked:
             raise AttributeError(
                 "the root's state can be set only before the first ask; use algo.init_tree(root_state=...)"
             )
-        self.ledger = Ledger(self.ledger.header._replace(root_state=root_state), self.finished())
+        self.ledger = Ledger(self.ledger.header._replace(root_state=root_state), self.entries())
 
     def become(self, later: SearchState[StateT]) -> None:
         """Advance in place, for `step(..., inplace=True)`."""
@@ -163,31 +247,37 @@ class SearchState(Generic[StateT]):
         return told is not None and told() is None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        finished = list(map(tuple, self.finished()))
+        entries = [(_ENTRY_KINDS.index(type(entry)), *entry) for entry in self.entries()]
         running = list(map(tuple, self.running.values()))
-        return restore, (PICKLE_VERSION, tuple(self.ledger.header), finished, running, self.asked, self.plan)
+        return restore, (PICKLE_VERSION, tuple(self.ledger.header), entries, running, self.asked, self.plan)
 
     def __repr__(self) -> str:
-        best = f", best score {self.tree.best().score:g}" if self.size else ""
+        best = f", best score {self.best_score:g}" if self.has_answer else ""
         return f"<SearchState of {self.algorithm}: {self.size} answers{best}, {len(self.running)} running>"
 
     def _repr_html_(self) -> str | None:
-        """The viewer, in a notebook. It is looked up by name, as nothing else here may depend on pictures."""
-        if not 0 < self.size <= MAX_NODES_IN_NOTEBOOK:
-            return None
-        page = str(import_module("treequest.vis").notebook_html(self))
-        return page if len(page) <= MAX_BYTES_IN_NOTEBOOK else None
+        return self._page(self.size)
 
 
 def restore(version: int, *parts: Any) -> SearchState[Any]:
     """Unpickle a state. Stored pickles name this function, so it stays at `treequest.state.restore`."""
-    if version != PICKLE_VERSION:
+    if version > PICKLE_VERSION:
         raise ValueError(
             f"this state was pickled in format {version}, and this release reads format {PICKLE_VERSION}: "
             "upgrade treequest"
         )
-    header, finished, running, asked, plan = parts
-    return SearchState.build(Header(*header), map(Record._make, finished), map(Record._make, running), asked, plan)
+    fields, rows, running, asked, plan = parts
+    header = Header(*fields)
+    if version == 1:
+        header, rows = header_from_format_1(header), [(0, *row) for row in rows]
+    entries = [_ENTRY_KINDS[kind](*row) for kind, *row in rows]
+    return SearchState.build(header, entries, [Record(*row) for row in running], asked, plan)
+
+
+def header_from_format_1(header: Header) -> Header:
+    """Format 1 did not store the range of scores, which for a built-in algorithm follows from its name."""
+    bounded = ("ABMCTSA", "StandardMCTS", "BestFirstSearchAlgo", "TreeOfThoughtsBFSAlgo", "MultiArmedBanditUCBAlgo")
+    return header._replace(score_range=(0.0, 1.0)) if header.algorithm in bounded else header
 
 
 restore.__module__ = "treequest.state"

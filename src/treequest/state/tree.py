@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from bisect import bisect_left
 from typing import TYPE_CHECKING, Any, Generic
 
-from treequest.state.ledger import ROOT
+from treequest.state.entries import ROOT
 from treequest.types import NodeId, StateT, TrialId
 
 if TYPE_CHECKING:
@@ -41,7 +42,21 @@ class Node(Generic[StateT]):
 
     @property
     def score(self) -> float:
-        return self._tree.owner.ledger.score[self._id]
+        """In the user's own sign. After several evaluations it is the estimate from them."""
+        return self._tree.owner.score_of(self._id)
+
+    @property
+    def rejected(self) -> bool:
+        return math.isinf(self.score)
+
+    @property
+    def feedback(self) -> str | None:
+        return self._tree.owner.feedback_of(self._id)
+
+    @property
+    def evaluations(self) -> list[float]:
+        """Every score that this answer was given, oldest first."""
+        return self._tree.owner.evaluations_of(self._id)
 
     @property
     def depth(self) -> int:
@@ -147,11 +162,11 @@ class Tree(Generic[StateT]):
         return [known(node, Node(self, node)) for node in range(ROOT, self.owner.size)]
 
     def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
-        return self.owner.ledger.pair[: self.owner.size]
+        return self.owner.pairs()
 
     def best(self) -> Node[StateT]:
-        """The answer with the highest score, the earliest of equals."""
-        if not self.owner.size:
+        """The answer that a finished search returned, or else the best by score. The root stands for the start."""
+        if not self.owner.has_answer:
             raise ValueError("the tree has no answer yet: tell or add one first")
         return self._nodes[self.owner.best_node]
 

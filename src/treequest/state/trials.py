@@ -9,7 +9,8 @@ from functools import lru_cache
 from math import floor
 from typing import Any, Generic
 
-from treequest.state.ledger import Ledger, Record, TrialStatus
+from treequest.state.entries import Record, TrialStatus
+from treequest.state.ledger import Ledger
 from treequest.types import NodeId, Result, StateT, TrialId
 
 __all__ = ["Trial", "TrialStatus", "TrialStore", "as_store", "as_trial", "iso_time", "new_trial_id"]
@@ -73,21 +74,21 @@ def iso_time(seconds: float) -> str:
 
 
 def as_trial(record: Record, ledger: Ledger) -> Trial[Any]:
-    trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = record
+    score, completed = record.score, record.completed
     # A frozen dataclass's own __init__ would be a third of the time of an ask.
     trial: Trial[Any] = object.__new__(Trial)
     fields = {
-        "trial_id": trial_id,
-        "node_to_expand": parent,
-        "action": action,
+        "trial_id": record.trial_id,
+        "node_to_expand": record.parent,
+        "action": record.action,
         "score": score,
-        "parent_state": ledger.record[parent].payload,
-        "created_at": iso_time(created),
+        "parent_state": ledger.record[record.parent].payload,
+        "created_at": iso_time(record.created),
         "completed_at": None if completed is None else iso_time(completed),
-        "trial_status": status,
-        "error": error,
-        "cost": cost,
-        "result": payload if score is None else Result(payload, score, cost, terminal),
+        "trial_status": record.status,
+        "error": record.error,
+        "cost": record.cost,
+        "result": record.payload if score is None else Result(record.payload, score, record.cost, record.terminal),
     }
     object.__setattr__(trial, "__dict__", fields)
     return trial
@@ -104,10 +105,11 @@ class _Finished(Mapping[TrialId, Record]):
         position = self._ledger.position(trial_id, self._length)
         if position is None:
             raise KeyError(trial_id)
-        return self._ledger.records[position]
+        return self._ledger.record_at(position)
 
     def __iter__(self) -> Iterator[TrialId]:
-        return iter(dict.fromkeys(record.trial_id for record in self._ledger.records[: self._length]))
+        entries = self._ledger.log[: self._length]
+        return iter(dict.fromkeys(entry.trial_id for entry in entries if type(entry) is Record))
 
     def __len__(self) -> int:
         return self._ledger.trial_count(self._length)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from treequest import __version__
-from treequest.algos.base import node_metrics
+from treequest.algos.metrics import node_metrics
 from treequest.state import ROOT, SearchState, Tree
 from treequest.state.trials import iso_time
 from treequest.storage import load_for_viewing

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from math import sqrt
 from typing import Any
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.ab_mcts_a.fans import Fan, Fans
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
 from treequest.algos.actions import NO_SCORES, STACK, STRATEGIES, THOMPSON, UCB, ActionScores, ucb_action

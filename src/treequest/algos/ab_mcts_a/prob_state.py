@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.bayes.conjugate import BetaPrior, GaussianPrior, Prior
 
 __all__ = ["BetaPrior", "GaussianPrior", "PriorConfig"]

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.ab_mcts_m.groups import Group, Groups
 from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ucb_action
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search

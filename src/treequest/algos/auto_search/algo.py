@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from treequest.algos import checks
+from treequest import checks
 from treequest.algos.auto_search import guards, options
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.network import shipped_policy

@@ -44,9 +44,9 @@ class Tracker:
         tracker: Tracker | None = columns.caches.get(cls)
         if tracker is None:
             tracker = columns.caches[cls] = cls()
-        for position in range(tracker._records_read, len(columns.records)):
-            tracker._read(columns.records[position], columns)
-        tracker._records_read, tracker.asked = len(columns.records), search.asked
+        for position in range(tracker._records_read, len(columns.log)):
+            tracker._read(columns.log[position], columns)
+        tracker._records_read, tracker.asked = len(columns.log), search.asked
         if search.running or tracker._running:
             tracker._set_running(search.in_flight)
         return tracker
@@ -60,8 +60,8 @@ class Tracker:
             self.evidence.skills.append(ev.Skill())
         return number
 
-    def _read(self, record: Record, columns: Ledger) -> None:
-        if record.status not in ("COMPLETE", "FAILED"):
+    def _read(self, record: object, columns: Ledger) -> None:
+        if type(record) is not Record or record.status not in ("COMPLETE", "FAILED"):
             return
         evidence, action = self.evidence, self.number(record.action)
         suspects: list[Suspect] = [record.parent, (record.action, record.parent == ev.FRESH)]

@@ -3,12 +3,11 @@
 import math
 import operator
 import reprlib
-import warnings
 from collections.abc import Iterable, Mapping
 from types import CoroutineType
 from typing import Any
 
-from treequest.types import Result
+from treequest.types import Rejected, Result
 
 ROUNDING = 1e-9
 
@@ -91,8 +90,8 @@ def reward_priors(value: Any, low: float = -math.inf, high: float = math.inf) ->
     return None if value is None else number(value, "reward_average_priors", low, high)
 
 
-def result_parts(result: Any, bounds: tuple[float, float]) -> tuple[Any, float, float, bool]:
-    """A result's new state, score, cost and whether it is terminal."""
+def result_parts(result: Any) -> tuple[Any, Any, float, bool]:
+    """A result's new state, its score as yet unchecked, its cost and whether it is terminal."""
     if isinstance(result, (tuple, list)) and len(result) == 2:
         (state, score), cost, terminal = result, 0.0, False
     elif isinstance(result, Result):
@@ -107,34 +106,45 @@ def result_parts(result: Any, bounds: tuple[float, float]) -> tuple[Any, float, 
         raise TypeError(
             f"a result is a pair (new_state, score) or a tq.Result, not {type(result).__name__} {reprlib.repr(result)}"
         )
+    return answer(state), score, cost, terminal
+
+
+def answer(state: Any) -> Any:
     if state is None:
         raise ValueError("the new state is None, which generators take to mean the root: return the answer itself")
-    if type(score) is not float:
-        score = real_number(score, "the score in (new_state, score)")
-    if not bounds[0] <= score <= bounds[1]:
-        score = _clamped(score, *bounds)
-    return state, score, cost, terminal
+    return state
 
 
-def warn_if_changed_in_place(answer: object, score: float, parent_score: float) -> None:
-    """For an answer that is its parent's own object. A noisy judge can explain it, so it is no error."""
-    if score != parent_score and type(answer).__hash__ is None:
-        warnings.warn(
-            f"a generator returned its parent's own {type(answer).__name__} with another score. States are not copied, "
-            "so changing one changes an earlier answer too: start from copy.deepcopy(parent)",
-            RuntimeWarning,
-            stacklevel=4,
-        )
-
-
-def _clamped(score: float, low: float, high: float) -> float:
-    if math.isnan(score):
-        raise ValueError("the score is nan: give a real number, or report the call with algo.fail(...)")
-    if math.isinf(score):
-        raise ScoreRangeError(f"the score is {score}: give a finite number, or report the call with algo.fail(...)")
-    if not low - ROUNDING <= score <= high + ROUNDING:
+def score(value: Any, bounds: tuple[float, float], minimize: bool) -> float:
+    """A score within an algorithm's bounds, or the worst infinity for a rejected answer."""
+    if type(value) is float and bounds[0] <= value <= bounds[1]:
+        return value
+    (low, high), worst = bounds, math.inf if minimize else -math.inf
+    real = worst if isinstance(value, Rejected) else real_number(value, "the score")
+    if real == worst:
+        return real
+    if math.isnan(real):
+        raise ValueError("the score is nan: give a real number, or tq.Rejected(reason) for an answer that fails")
+    if math.isinf(real):
         raise ScoreRangeError(
-            f"the score {score!r} is outside the range [{low:g}, {high:g}]: "
+            f"the score is {real}, which would beat every other: give a finite number, "
+            "or tq.Rejected(reason) for an answer that fails"
+        )
+    if not low - ROUNDING <= real <= high + ROUNDING:
+        raise ScoreRangeError(
+            f"the score {real!r} is outside the range [{low:g}, {high:g}]: "
             "rescale it, or use tq.AutoSearch(), which takes any finite score"
         )
-    return min(high, max(low, score))
+    return min(high, max(low, real))
+
+
+def verdict(value: Any, bounds: tuple[float, float], minimize: bool) -> tuple[float, str | None]:
+    """The score and feedback in what an evaluator returned."""
+    value, feedback = value if isinstance(value, (tuple, list)) and len(value) == 2 else (value, None)
+    if isinstance(value, Rejected):
+        feedback = feedback or value.feedback
+    elif not hasattr(value, "__float__"):
+        raise TypeError(
+            f"evaluate must return a score, (score, feedback) or tq.Rejected(feedback), not {reprlib.repr(value)}"
+        )
+    return score(value, bounds, minimize), None if feedback is None else str(feedback)

@@ -1,0 +1,127 @@
+"""Running a program for an evaluator, so that it and its children end on time."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import IO
+
+from treequest import checks, processes
+from treequest.call import current_call
+
+KEPT_BYTES = 500_000  # of each end of each stream
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """How a program ended. `seconds` is its time on the clock; `truncated`, whether output was left out."""
+
+    returncode: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+    seconds: float
+    truncated: bool
+
+
+def run_command(
+    command: str | Sequence[str | os.PathLike[str]],
+    *,
+    timeout: float,
+    cwd: str | os.PathLike[str] | None = None,
+    input: str | bytes | None = None,
+    env: Mapping[str, str] | None = None,
+) -> CommandResult:
+    """Run a list of arguments, or a text in the shell, for at most `timeout` seconds.
+
+    The program's children end with it. Ctrl-C at the terminal does not reach it, so its result stays true. Long output
+    keeps its head and tail. In a call that is told to stop, the program is ended and `CallStopped` is raised.
+    """
+    timeout = checks.number(timeout, "timeout", positive=True)
+    call = current_call()
+    if call is not None:
+        call.raise_if_stopping()
+    mark = uuid.uuid4().hex
+    family = processes.Family(mark)
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command,
+        shell=isinstance(command, str),
+        cwd=cwd,
+        env={**(os.environ if env is None else env), processes.MARK: mark},
+        stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        start_new_session=True,
+    )
+    has_exited, timed_out = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not has_exited.wait(min(_POLL_SECONDS, started + timeout - time.perf_counter())):
+            if time.perf_counter() >= started + timeout:
+                timed_out.set()
+            if timed_out.is_set() or (call is not None and call.stopping):
+                family.kill()
+                return
+
+    with ExitStack() as stack:
+        stack.enter_context(family.led_by(process))
+        stack.callback(has_exited.set)
+        if call is not None:
+            stack.enter_context(call.on_stop(family.kill))
+        assert process.stdout is not None and process.stderr is not None
+        stdout, stderr = _Capture(process.stdout), _Capture(process.stderr)
+        if process.stdin is not None and input is not None:
+            threading.Thread(target=_feed, args=(process.stdin, input), daemon=True).start()
+        threading.Thread(target=watch, daemon=True).start()
+        returncode = processes.wait(process)
+        seconds = time.perf_counter() - started
+    if call is not None and (sys.platform == "win32" or returncode == -signal.SIGKILL):
+        call.raise_if_stopping()
+    output, errors = stdout.text(), stderr.text()
+    return CommandResult(
+        returncode=returncode,
+        stdout=output,
+        stderr=errors,
+        timed_out=timed_out.is_set(),
+        seconds=seconds,
+        truncated=bool(stdout.dropped or stderr.dropped),
+    )
+
+
+def _feed(pipe: IO[bytes], content: str | bytes) -> None:
+    data = memoryview(content.encode("utf-8", "replace") if isinstance(content, str) else content)
+    with suppress(OSError), pipe:  # a program need not read its input
+        while data:
+            data = data[pipe.write(data) :]
+
+
+class _Capture:
+    """The head and tail of a stream, read on a thread so that a full pipe never holds the program up."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._kept = bytearray()
+        self.dropped = 0
+        self._reader = threading.Thread(target=self._read, args=(pipe,), daemon=True)
+        self._reader.start()
+
+    def _read(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := pipe.read(65536):
+                self._kept += chunk
+                if (excess := len(self._kept) - 2 * KEPT_BYTES) > 0:
+                    del self._kept[KEPT_BYTES : KEPT_BYTES + excess]
+                    self.dropped += excess
+
+    def text(self) -> str:
+        self._reader.join(5)  # a child that escaped may hold the pipe open
+        gap = f"\n[{self.dropped:,} bytes left out]\n".encode() if self.dropped else b""
+        return (self._kept[:KEPT_BYTES] + gap + self._kept[KEPT_BYTES:]).decode("utf-8", "replace")

@@ -1,0 +1,92 @@
+"""What a search's log is made of. Times are seconds since the epoch, and scores are in the user's own sign."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from treequest.types import ANY_SCORE, NodeId, TrialId
+
+ROOT = -1
+
+TrialStatus: TypeAlias = Literal["RUNNING", "COMPLETE", "INVALID", "FAILED", "CANCELLED"]
+Purpose: TypeAlias = Literal["start", "look", "confirm", "holdout", "check", "anew"]
+StopReason: TypeAlias = Literal["budget", "target", "max_cost", "max_seconds", "interrupted", "error"]
+Interval: TypeAlias = tuple[float, float]
+
+
+class Header(NamedTuple):
+    """What is fixed for a whole search."""
+
+    algorithm: str
+    settings: dict[str, Any]  # plain data
+    seed: int | None
+    root_state: Any
+    max_depth: int | None = None
+    labels: Mapping[str, Any] = {}  # what tells its task from another's
+    minimize: bool = False
+    score_range: Interval = ANY_SCORE  # the algorithm's
+
+    @property
+    def worst_score(self) -> float:
+        """The score of a rejected answer."""
+        return math.inf if self.minimize else -math.inf
+
+
+class Record(NamedTuple):
+    """A trial as stored."""
+
+    trial_id: TrialId
+    parent: NodeId
+    action: str
+    created: float
+    status: TrialStatus = "RUNNING"
+    completed: float | None = None
+    payload: Any = None  # the answer, or a reply that could not be scored
+    score: float | None = None  # its first evaluation
+    cost: float = 0.0
+    terminal: bool = False
+    error: str | None = None
+    feedback: str | None = None
+    is_cost_presumed: bool = False  # the call never reported, so it is charged at its reserve
+    is_unscored: bool = False  # the payload is a whole answer that waits for its score
+    twin: NodeId | None = None  # the earlier node with the same text, whose evaluations it shares
+    receipts: tuple[str, ...] = ()  # the recorded replies that it used
+
+
+class Evaluation(NamedTuple):
+    """Any evaluation but a trial's first. The root's are the start's. One made "anew" voids its node's earlier ones."""
+
+    node: NodeId
+    score: float | None  # None if it failed
+    purpose: Purpose
+    completed: float
+    seconds: float = 0.0
+    cost: float = 0.0
+    feedback: str | None = None
+    error: str | None = None
+    receipts: tuple[str, ...] = ()
+
+
+class Estimate(NamedTuple):
+    """From here on this is the node's score, and its twins'."""
+
+    node: NodeId
+    score: float
+
+
+class Conclusion(NamedTuple):
+    """How a run of a search ended, and what it returned."""
+
+    stop_reason: str  # a StopReason, or one of Tree of Thoughts
+    error: str | None
+    completed: float
+    node: NodeId | None = None  # None with no answer, the root for the start
+    score: float | None = None
+    interval: Interval | None = None
+    gain: float | None = None
+    gain_interval: Interval | None = None
+    holdout_score: float | None = None
+    holdout_gain: float | None = None
+
+
+Entry: TypeAlias = Record | Evaluation | Estimate | Conclusion
