@@ -25,7 +25,7 @@ import numpy as np
 
 from treequest.llm import Chat, Reply
 from treequest.thoughts import Game24
-from treequest.thoughts.tasks.arithmetic import OPERATIONS, Term, take_step
+from treequest.thoughts.tasks.arithmetic import OPERATIONS, Term, legal_steps
 
 LOGS = Path(__file__).resolve().parents[2] / "shared" / "data" / "thoughts"
 TRIPLES = {
@@ -115,7 +115,7 @@ class Fit:
         tally, taken = self.lines[len(numbers)], set()
         tally["calls"] += 1
         for line in lines:
-            step = take_step(as_hand(numbers), line)
+            step = next(legal_steps(as_hand(numbers), line), None)
             if not step:
                 tally["illegal"] += 1
                 continue

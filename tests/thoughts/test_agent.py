@@ -44,6 +44,14 @@ def test_expand_gives_breadth_children():
         "Score (0-1): 0.8",
         "0.8 - step 2 is sound",
         "I would say 0.8 overall",
+        '{"score": 0.8, "reason": "step 2 is wrong"}',
+        '```json\n{\n  "reason": "a score of 1 needs 1/2 more",\n  "final_score": "8/10"\n}\n```',
+        "<score>0.8</score> as 1/2 is right",
+        "Rating: [[0.8]]",
+        "Score: 0,8",
+        "Score: 0.8\nA score of 1 would need a proof.",
+        "0.8, since 1/2 is right",
+        "Step 1 earns about 0.8 from me",
         "<think>0.1</think>0.80",
     ],
 )
@@ -52,10 +60,15 @@ def test_reads_scores(reply):
     assert (agent.evaluate(Thought(content="idea"), "problem"), agent.unreadable) == (pytest.approx(0.8), 0)
 
 
-@pytest.mark.parametrize("reply", ["Looks fine.", "42", "-0.2", "3/0", None])
+@pytest.mark.parametrize("reply", ["Looks fine.", "Step 1 is wrong.", "42", "-0.2", "3/0", None])
 def test_an_unreadable_score_is_counted_and_prunes_nothing(reply):
     agent = TreeOfThoughtsAgent(lambda prompt: reply, prune_threshold=0.7)
     assert (agent.evaluate(Thought(content="idea"), "problem"), agent.unreadable) == (0.7, 1)
+
+
+def test_a_number_in_the_reason_is_not_the_score():
+    agent = TreeOfThoughtsAgent(lambda prompt: '{"score": 0.1, "reason": "step 2 is wrong"}')
+    assert agent.evaluate(Thought(content="idea"), "problem") == 0.1
 
 
 def test_finishes_a_level_prunes_and_returns_the_best():

@@ -40,6 +40,18 @@ def test_proposals_keep_the_letters_placed_and_rank_by_summed_confidence():
     assert propose(PUZZLE, ("h1. feast",)) == ["h5. tyres", "h2. lance", "v1. float", "h4. alert"]
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "| slot | word | confidence |\n| h1 | FEAST | high |\n| h2 | LANCE | medium |",
+        "> h1 (A lavish meal): feast (high)\n> Try h2 → L A N C E (medium)",
+        "h1. feast (high), h2. lance (medium)",
+    ],
+)
+def test_words_are_found_wherever_they_stand(reply):
+    assert TASK.read_proposals(PUZZLE, (), reply) == [("h1. feast", 0.5), ("h2. lance", 0.2)]
+
+
 def player(prompts):
     def chat(prompt, n, stop):
         prompts.append(prompt)

@@ -54,3 +54,25 @@ def test_votes_for_a_plan_and_then_for_a_passage():
 def test_shipped_problems_have_four_sentences():
     task = CreativeWriting()
     assert all("of 4 short paragraphs" in task.describe(problem) for problem in task.problems())
+
+
+@pytest.mark.parametrize(
+    ("line", "sentences"),
+    [
+        ("Prof. Ito met Capt. A. Bell. It rained.", ["Prof. Ito met Capt. A. Bell.", "It rained."]),
+        ("1. It rained. We left.", ["It rained.", "We left."]),
+        ("1. It rained. 2. We left. 3) Rain fell.", ["It rained.", "We left.", "Rain fell."]),
+        (
+            "J. K. Ito lives at No. 5 Elm St. He said no. Rain fell.",
+            ["J. K. Ito lives at No. 5 Elm St.", "He said no.", "Rain fell."],
+        ),
+        (
+            "We met at 5 p.m. The score was 2. So do I. It rained.",
+            ["We met at 5 p.m.", "The score was 2.", "So do I.", "It rained."],
+        ),
+        ("We met at 5 p.m. | Rain fell.", ["We met at 5 p.m.", "Rain fell."]),
+    ],
+)
+def test_a_problem_is_split_into_whole_sentences(line, sentences):
+    task = CreativeWriting()
+    assert [row.partition("ends: ")[2] for row in task.describe(task.parse(line)).splitlines()[1:]] == sentences

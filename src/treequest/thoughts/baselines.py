@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from treequest.thoughts.calls import note_unreadable
 from treequest.thoughts.methods import ChatFunction
-from treequest.thoughts.reading import last_line, without_thinking
+from treequest.thoughts.reading import final_answer, without_thinking
 from treequest.thoughts.run import Problem
 from treequest.thoughts.tasks.task import Task
 
@@ -27,10 +27,11 @@ def whole_answers(chat: ChatFunction, prompt: str, n: int) -> list[str]:
     return answers
 
 
-def majority(outputs: Sequence[str], key: Callable[[str], Hashable] = last_line) -> str:
-    """The first output that gives the commonest answer. An empty output does not vote."""
-    votes = Counter(key(output) for output in outputs if output.strip())
-    return max(outputs, key=lambda output: votes[key(output)], default="")
+def majority(outputs: Sequence[str], key: Callable[[str], Hashable] = final_answer) -> str:
+    """The first output that gives the commonest answer. One whose `key` is None, or that is empty, does not vote."""
+    answers = {output: key(output) for output in set(outputs) if output.strip()}
+    votes = Counter(answer for output in outputs if (answer := answers.get(output)) is not None)
+    return max(outputs, key=lambda output: votes[answers.get(output)], default="")
 
 
 def best_of(outputs: Sequence[str], score: Callable[[str], float]) -> str:

@@ -20,16 +20,19 @@ _WORDS: dict[str, Verdict] = {
 _NEGATED: dict[str, Verdict] = {"sure": "likely", "likely": "impossible", "impossible": "likely"}
 _NEGATION = r"(?:\bnot|n['’]t) (?:\w{2,10}ly |very |so |quite |seem |look )?"
 _VERDICT = rf"(?P<negation>{_NEGATION})?\b(?P<word>{'|'.join(_WORDS)})\b"
-_DECORATION = r"[ \t*_`\"'“”#>$\[\]()-]{0,12}"
-# From the plainest form to the loosest. Within a form, the last occurrence counts.
+_DECORATION = r"[^\w\n.!?,:;]{0,12}"
+_VERDICT_LABELS = "verdict|answer|judge?ment|evaluation|conclusion|rating"
+# From the plainest forms to the loosest. Within a group, the last occurrence counts: a model may change its mind.
 _VERDICT_FORMS = [
-    rf"\b(?:verdict|answer|judge?ment|evaluation|conclusion|rating){_DECORATION}(?: is:?|:)\s{{0,4}}{_DECORATION}"
-    rf"{_VERDICT}",
-    rf"^{_DECORATION}{_VERDICT}{_DECORATION}[.!]?{_DECORATION}$",
-    rf"(?:\*\*|__|`|\\boxed\{{(?:\\text\{{)?){_VERDICT}[.!]?[*_`}}]",
-    rf"(?:^|[.!?] ){_VERDICT}(?:[.!:,;]| [-–—(])",
+    [
+        rf"\b(?:{_VERDICT_LABELS}){_DECORATION}(?: is:?|:)\s{{0,4}}{_DECORATION}{_VERDICT}",
+        rf"^{_DECORATION}{_VERDICT}{_DECORATION}[.!]?{_DECORATION}$",
+        rf"\b(?:wait|actually|on second thoughts?|correction)\b[\s\S]{{0,300}}?{_VERDICT}\W{{0,6}}\Z",
+    ],
+    [rf"(?:\*\*|__|`|\\boxed\{{(?:\\text\{{)?){_VERDICT}[.!]?[*_`}}]"],
+    [rf"(?:^|[.!?] ){_VERDICT}(?:[.!:,;]| [-–—(])"],
     # A bare "possible" is more often "the possible sums" than a verdict.
-    rf"{_VERDICT}(?:(?<!\bpossible)|(?<=not possible))",
+    [rf"{_VERDICT}(?:(?<!\bpossible)|(?<=not possible))"],
 ]
 _NOT_A_VERDICT = re.compile(
     r"\A\W{0,4}sure(?: thing)?(?:[!,](?=\s*[a-z])|(?=\. (?:let|here|i)\b))"
@@ -38,24 +41,48 @@ _NOT_A_VERDICT = re.compile(
 )
 
 _NUMBER = r"(?<![\w.])(-?\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})(?!\d|\.\d)"
-_CANDIDATE = r"(?:choice|candidate|option|plan|passage|number|no\.)"
+_CANDIDATE = r"(?:choice|candidate|option|plan|passage|attempt|number|no\.)"
+_NAMED = rf"(?:(?:the )?{_CANDIDATE} ?)?[#{{(\[]{{0,2}}{_NUMBER}"
+_BALLOT_LABELS = rf"best(?:[ _]?{_CANDIDATE})?|choice|vote|winner|answer|verdict"
 _BALLOT_FORMS = [
-    rf"\bbest(?: {_CANDIDATE}| one)?(?: is| would be)?[\s:]{{1,4}}(?:{_CANDIDATE} ?)?#?\{{?{_NUMBER}",
-    rf"\b{_CANDIDATE} #?{_NUMBER} (?:is|seems|looks) (?:\w+ )?(?:the )?(?:best|most promising|strongest)",
-    rf"\b(?:vote(?: for)?|choose|pick|select|winner(?: is)?|answer(?: is)?|most promising(?: {_CANDIDATE})? is)"
-    rf"[\s:]{{1,4}}(?:{_CANDIDATE} ?)?#?{_NUMBER}",
-    rf"(?:\A|\n) ?(?:{_CANDIDATE}:? ?)?#?{_NUMBER}\.?\Z",
+    [
+        rf"\b(?:best(?: {_CANDIDATE})?|(?:final|my) (?:choice|answer|vote)|winner) ?:\s{{0,4}}{_NAMED}",
+        rf"\bthe best {_CANDIDATE} is {_NAMED}\W{{0,3}}\Z",
+        rf"\[\[{_NAMED}\]\]",
+    ],
+    [rf"\bbest(?: {_CANDIDATE}| one)?(?: is| would be)?[\s:]{{1,4}}{_NAMED}"],
+    [rf"\b{_CANDIDATE} #?{_NUMBER} (?:is|seems|looks) (?!not )(?:\w+ )?(?:the )?(?:best|most promising|strongest)"],
+    [
+        rf"(?<!not )(?<!n['’]t )\b(?:vote(?: for)?|choose|pick|select|winner(?: is)?|(?:answer|verdict)(?: is)?"
+        rf"|most promising(?: {_CANDIDATE}| one)? is)[\s:]{{1,4}}{_NAMED}"
+    ],
+    [rf"(?:\A|\n) ?(?:{_CANDIDATE}: ?)?{_NAMED}[.)\]]?\Z"],
 ]
+_RUNNER_UP = re.compile(r"\b(?:second|third|2nd|3rd|next|least)[- ](?:best|most promising|promising|strongest)\b")
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_ORDINAL = re.compile(rf"\b(?:the )?({'|'.join(_ORDINALS)}) (?:{_CANDIDATE}|one)\b")
+
 _SCALE = rf" ?(?:(%)|(?:/|out of) ?{_NUMBER})"
+_SCORE_LABELS = "score|rating|mark|coherence|coherency"
 _SCORE_FORMS = [
-    rf"\b(?:score|rating|mark|coherence|coherency)(?: is| of)?[\s:=]{{1,4}}{_NUMBER}(?:{_SCALE})?",
-    rf"^ ?{_NUMBER}(?:{_SCALE})?\.? ?$",
-    rf"{_NUMBER}{_SCALE}",
-    rf"\A{_NUMBER}(?:{_SCALE})?(?=[,:;]|\. [a-z]| [-–—(]| because)",
-    rf"{_NUMBER}(?:{_SCALE})?\.?\Z",
-    rf"\A\D*{_NUMBER}(?:{_SCALE})?\D*\Z",
+    [rf"\b(?:{_SCORE_LABELS}) ?[:=]\s{{0,4}}\[{{0,2}}{_NUMBER}(?:{_SCALE})?", rf"\[\[{_NUMBER}(?:{_SCALE})?\]\]"],
+    [rf"\b(?:{_SCORE_LABELS})(?: is| of)?[\s:=]{{1,4}}{_NUMBER}(?:{_SCALE})?"],
+    [rf"^ ?{_NUMBER}(?:{_SCALE})?\.? ?$"],
+    [rf"\A{_NUMBER}(?:{_SCALE})?(?=[,:;]|\. [a-z]| [-–—(]| because)(?! - \d)"],
+    [rf"{_NUMBER}{_SCALE}"],
+    [rf"{_NUMBER}(?:{_SCALE})?\.?\Z"],
+    [rf"\A\D*{_NUMBER}(?:{_SCALE})?\D*\Z"],
 ]
+_NOT_A_SCORE = re.compile(r"\b(?:step|paragraph|sentence|line)s? #?\d{1,3}\b(?!\.\d)")
 _RANGE = re.compile(r"\b(?:from|between|of)? ?[01](?:\.0)? ?(?:to|and|-|–) ?(?:10|1)(?:\.0)?\b(?!\.\d)")
+_ANSWER_LABEL = re.compile(r"(?:\W|_){0,8}(?:(?:the )?(?:final )?answer[*_]{0,2}(?: is:?|:))[*_]{0,2}", re.I)
+_SIGNS = {
+    r"\\(?:times|cdot|ast)|[×·⋅∗✕✖＊]\ufe0f?|\\\*": "*",
+    r"\\div|[÷∕⁄／]": "/",
+    r"[−–—－]": "-",
+    r"＋": "+",
+    r"\\approx|[≈＝]": "=",
+}
 _BULLET = re.compile(r"(?:[-*•+]|\(?\d{1,3}[.)]|(?:step|option) \d{1,3}[.:])\s+(?!\s|[-+*/×÷−] )", re.I)
 
 
@@ -65,8 +92,8 @@ def without_thinking(reply: str) -> str:
 
 
 def read_verdict(reply: str) -> Verdict | None:
-    text = _NOT_A_VERDICT.sub("", _ends(reply).replace("__", "**").replace("_", " "))
-    match = _last_match(_VERDICT_FORMS, text)
+    text = _judgement(reply, _VERDICT_LABELS).replace("__", "**").replace("_", " ")
+    match = _last_match(_VERDICT_FORMS, _NOT_A_VERDICT.sub("", text))
     if not match:
         return None
     verdict = _WORDS[match["word"]]
@@ -75,13 +102,16 @@ def read_verdict(reply: str) -> Verdict | None:
 
 def read_choice(reply: str, count: int) -> int | None:
     """The index, from 0, of the candidate that a ballot names among `count` numbered from 1."""
-    match = _last_match(_BALLOT_FORMS, _unmarked(reply))
+    text = _RUNNER_UP.sub("runner-up", _unmarked(_judgement(reply, _BALLOT_LABELS)))
+    text = _ORDINAL.sub(lambda ordinal: f"choice {_ORDINALS.index(ordinal[1]) + 1}", text)
+    match = _last_match(_BALLOT_FORMS, text)
     return int(match[1]) - 1 if match and match[1].isdecimal() and 1 <= int(match[1]) <= count else None
 
 
 def read_score(reply: str, out_of: float = 1) -> float | None:
     """A score from 0 to `out_of`, written as such, as a fraction like 8/10, or as a percentage."""
-    match = _last_match(_SCORE_FORMS, _RANGE.sub("", _unmarked(reply)).replace(" ()", "").strip())
+    text = _NOT_A_SCORE.sub("", _RANGE.sub("", _unmarked(_judgement(reply, _SCORE_LABELS))))
+    match = _last_match(_SCORE_FORMS, re.sub(r"(?<=\d),(?=\d\d?\b)", ".", text).replace(" ()", "").strip())
     if not match:
         return None
     number, scale = float(match[1]), 100 if match[2] else float(match[3] or out_of)
@@ -90,7 +120,7 @@ def read_score(reply: str, out_of: float = 1) -> float | None:
 
 def read_list(reply: str) -> list[str]:
     """One item a line, without numbers, bullets, code fences and the remarks around a list."""
-    lines = [line.strip() for line in without_thinking(reply).splitlines()]
+    lines = [re.sub(r"^(?:> ?)+", "", line.strip()).strip() for line in without_thinking(reply).splitlines()]
     fences = [index for index, line in enumerate(lines) if line.startswith("```")]
     if len(fences) == 2:
         lines = lines[fences[0] : fences[1]]
@@ -102,27 +132,47 @@ def read_list(reply: str) -> list[str]:
 
 def after_label(reply: str, label: str) -> str:
     """What follows the last line that starts with `label:`, or the whole reply when none does."""
-    heading = rf"^[ #*_]{{0,8}}{re.escape(label)}[*_]{{0,2}}(?::[*_]{{0,2}}|$)"
+    heading = rf"^(?:[^\w\n]|_){{0,8}}{re.escape(label)}[*_]{{0,2}}(?::[*_]{{0,2}}|$)"
     return re.split(heading, without_thinking(reply), flags=re.I | re.M)[-1].strip()
 
 
-def last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2].strip()
+def final_answer(output: str) -> str | None:
+    """An output's last "Answer:" line, or else its last line, without the label, markup, case and spaces."""
+    lines = [line for line in without_thinking(output).splitlines() if re.search(r"\w", line)]
+    if not lines:
+        return None
+    labelled = [line[label.end() :] for line in lines if (label := _ANSWER_LABEL.match(line))]
+    answer = next((answer for answer in reversed(labelled) if re.search(r"\w", answer)), lines[-1])
+    plain = re.sub(r"\*\*|__|[`$\s]", "", in_ascii_signs(answer)).casefold()
+    return re.sub(r"\\boxed\{(.*)\}|(?<=[\d)}])[.!]$", r"\1", plain)
 
 
-def _ends(reply: str) -> str:
+def in_ascii_signs(text: str) -> str:
+    """The text with its Unicode and LaTeX signs of arithmetic spelt + - * / =."""
+    for pattern, sign in _SIGNS.items():
+        text = re.sub(pattern, sign, text)
+    return text
+
+
+def _judgement(reply: str, labels: str) -> str:
+    """The part of a reply that holds its judgement, in lower case. In JSON or tags, that is one field's value."""
     text = without_thinking(reply)
     if len(text) > 2 * _END_LENGTH:
         text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
-    return text.lower().replace("\r", "")
+    text = text.lower().replace("\r", "")
+    name = rf"(?:[a-z]{{1,20}}_)?(?:{labels})"
+    fields = [rf"""["']{name}["']\s*:\s*["']?([^"'\n,{{}}]{{1,40}})["'\n,}}]""", rf"<{name}>([^<]{{1,40}})</"]
+    field = _last_match([fields], text)
+    return field[1].strip() if field else text
 
 
-def _unmarked(reply: str) -> str:
-    return re.sub(r"[*_`$]|\\boxed\{|\}", "", _ends(reply)).strip()
+def _unmarked(text: str) -> str:
+    return re.sub(r"[*_`$]|\\boxed\{|\}", "", text).strip()
 
 
-def _last_match(forms: list[str], text: str) -> re.Match[str] | None:
-    for form in forms:
-        if matches := list(re.finditer(form, text, re.M)):
-            return matches[-1]
+def _last_match(groups: list[list[str]], text: str) -> re.Match[str] | None:
+    """The match that ends last, in the first group of patterns that has any."""
+    for forms in groups:
+        if matches := [match for form in forms for match in re.finditer(form, text, re.M)]:
+            return max(matches, key=re.Match.end)
     return None

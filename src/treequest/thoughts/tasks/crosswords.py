@@ -21,7 +21,13 @@ SLOTS = {f"h{row + 1}": slice(row * SIZE, (row + 1) * SIZE) for row in range(SIZ
 CONFIDENCES = {"certain": 1.0, "high": 0.5, "medium": 0.2, "low": 0.1}
 
 _BLANK = "_"
-_ENTRY = re.compile(r"\b([hv][1-5])\b[.:) -]{1,4}([a-z]{5})(?: ?$| ?[-(\[:,.–—](.{0,60}))", re.M)
+_SLOT = r"\b[hv][1-5]\b"
+_CLUE = r"(?: ?\([^()\n]{1,200}\))?"
+_WORD = r"([a-z]{5}|[a-z](?: [a-z]){4})"
+# The remark runs to the next slot, since some models put all their words on one line.
+_ENTRY = re.compile(
+    rf"({_SLOT}){_CLUE}[.:)|=>→–— -]{{1,4}}{_WORD}(?: ?$| ?[-(\[:;,.|}}–—]((?:(?!{_SLOT}).){{0,200}}))", re.M
+)
 _ROW = re.compile(r"^(?:row \d ?: ?|\d[.)] ?)?[| ]{0,3}((?:[a-z_][ |,]{0,3}){5})$", re.M)
 _FORM = 'a puzzle is [clues, letters] or {"clues": ..., "letters": ...}: ten clues, rows first, and the 25 letters'
 
@@ -70,8 +76,9 @@ class Crosswords(Task[Crossword]):
         grid = _grid(path).upper()
         return "\n".join(" ".join(grid[start : start + SIZE]) for start in range(0, len(grid), SIZE))
 
-    def final_answer(self, output: str) -> str:
-        return _read_grid(output)
+    def final_answer(self, output: str) -> str | None:
+        grid = _read_grid(output)
+        return grid if grid.strip(_BLANK) else None
 
     def parse(self, text: str) -> Crossword:
         try:
@@ -132,7 +139,7 @@ def _plain(text: str) -> str:
 
 
 def _entries(text: str) -> list[tuple[str, str, str]]:
-    return _ENTRY.findall(_plain(text))
+    return [(slot, word.replace(" ", ""), remark) for slot, word, remark in _ENTRY.findall(_plain(text))]
 
 
 def _filled(path: Path) -> set[str]:

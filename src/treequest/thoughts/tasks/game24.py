@@ -15,10 +15,10 @@ from treequest.thoughts.methods import VERDICT_VALUES, ChatFunction
 from treequest.thoughts.reading import read_list, without_thinking
 from treequest.thoughts.run import Path
 from treequest.thoughts.search import Evaluate, Propose
-from treequest.thoughts.tasks.arithmetic import LONGEST_LINE, Hand, Term, in_ascii, spell, take_step, work_out
+from treequest.thoughts.tasks.arithmetic import LEFT, Expression, Hand, Term, has_step, legal_steps, read_answer, spell
 from treequest.thoughts.tasks.task import ASK_FOR_VERDICT, Settings, Style, Task
 
-TARGET = 24
+TARGET, HAND_SIZE = 24, 4
 
 _RULES = "with + - * / and brackets, using each number exactly once"
 _STEP_FORM = """\
@@ -39,7 +39,6 @@ Numbers: 1 2 2
 (1 + 2) * 2 = 6 is the most that they make.
 impossible"""
 
-_LABEL = re.compile(r"\A(?:[->#]+ )*(?:[A-Za-z ,'*_]*(?::|\bis\b))?")
 _HEADINGS = {"puzzles", "puzzle", "numbers", "hand", "problem", "problems"}
 
 
@@ -67,13 +66,12 @@ class Game24(Task[str]):
         return f"Make {TARGET} from the numbers {problem} {_RULES}."
 
     def check(self, problem: str, output: str) -> bool:
-        """Whether the last line's expression uses each number once and is exactly 24, whatever it claims to be."""
-        lines = [line for line in without_thinking(output).splitlines() if re.search(r"\w", line)]
-        if not lines or len(lines[-1]) > LONGEST_LINE:
-            return False
-        sides = [side.strip(" *_.") for side in _LABEL.sub("", in_ascii(lines[-1]), count=1).split("=")]
-        worked = work_out(sides[1] if len(sides) > 1 and sides[0].lower() in (str(TARGET), "answer") else sides[0])
-        return worked is not None and worked[0] == TARGET and sorted(worked[1]) == sorted(_numbers(problem))
+        """Whether the answer's expression uses each number once and is exactly 24, whatever it claims to be."""
+        answer = self.final_answer(output)
+        return answer is not None and answer.value == TARGET and list(answer.numbers) == sorted(_numbers(problem))
+
+    def final_answer(self, output: str) -> Expression | None:
+        return read_answer(without_thinking(output), HAND_SIZE)
 
     def verify(self, problem: str, path: Path) -> bool:
         return not self.paper and [term.value for term in _hand(problem, path)] == [TARGET]
@@ -127,10 +125,9 @@ class Game24(Task[str]):
         )
 
     def read_proposals(self, problem: str, path: Path, reply: str) -> list[str]:
-        lines = [line for line in read_list(reply) if re.search(r"\d", line)]
         if self.paper:
-            return lines
-        return [step[0] for line in lines if (step := take_step(_hand(problem, path), line))]
+            return _steps_as_written(reply)
+        return list(dict.fromkeys(step for step, _ in legal_steps(_hand(problem, path), without_thinking(reply))))
 
     def generator(self, chat: ChatFunction, settings: Settings) -> Propose[str]:
         ask = super().generator(chat, settings)
@@ -157,7 +154,8 @@ class Game24(Task[str]):
     def _left(self, problem: str, path: Path) -> str:
         if not (self.paper and path):
             return spell(_hand(problem, path))
-        return path[-1].rpartition("left:")[2].partition(")")[0].strip()
+        listed = LEFT.findall(path[-1])
+        return " ".join(listed[-1].replace(",", " ").split()).rstrip(".") if listed else path[-1]
 
     def _step_prompt(self, problem: str, path: Path, request: str) -> str:
         left = self._left(problem, path)
@@ -177,7 +175,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 def _numbers(problem: str) -> list[int]:
     numbers = re.split(r"[\s,;]+", problem.strip().strip("\"'[](),;").strip())
-    if len(numbers) != 4 or not all(re.fullmatch(r"[0-9]{1,6}", number) for number in numbers):
+    if len(numbers) != HAND_SIZE or not all(re.fullmatch(r"[0-9]{1,6}", number) for number in numbers):
         raise ValueError(
             f"{problem!r:.60} is not a hand. Write four whole numbers, like 4 9 10 13; "
             'in a table, put them in one column named "Puzzles".'
@@ -190,8 +188,19 @@ def _hand(problem: str, path: Path) -> Hand:
     """The numbers in hand after the steps, or none at all after an illegal one."""
     if not path:
         return tuple(Term(Fraction(number), str(number)) for number in sorted(_numbers(problem)))
-    step = take_step(_hand(problem, path[:-1]), path[-1])
-    return step[1] if step else ()
+    return next((hand for _, hand in legal_steps(_hand(problem, path[:-1]), path[-1])), ())
+
+
+def _steps_as_written(reply: str) -> list[str]:
+    """The lines that hold a step or an answer, legal or not, each with the list of numbers left from the line below."""
+    steps: list[str] = []
+    for line in without_thinking(reply).splitlines():
+        for item in read_list(line):
+            if has_step(item):
+                steps.append(item)
+            elif steps and LEFT.search(item) and not LEFT.search(steps[-1]):
+                steps[-1] += f" ({item.strip('()')})"
+    return steps
 
 
 @cache

@@ -9,7 +9,7 @@ from typing import Any, Generic, Literal, get_args, get_origin
 from treequest.thoughts import methods
 from treequest.thoughts.files import lines_of, parse_rows
 from treequest.thoughts.methods import ChatFunction
-from treequest.thoughts.reading import after_label, last_line, read_list
+from treequest.thoughts.reading import after_label, final_answer, read_list
 from treequest.thoughts.run import Path, Problem
 from treequest.thoughts.search import Evaluate, Propose, require_counts
 
@@ -83,8 +83,8 @@ class Task(ABC, Generic[Problem]):
         return "\n".join(path)
 
     def final_answer(self, output: str) -> Hashable:
-        """The part of a whole answer that a majority vote compares."""
-        return last_line(output)
+        """The part of a whole answer that a majority vote compares, or None where there is no answer."""
+        return (final_answer(output) or "").rstrip(".!") or None
 
     def key(self, problem: Problem, path: Path) -> Hashable:
         """Equal for paths of one length that reach the same state, which are then merged."""

@@ -8,6 +8,7 @@ from functools import partial
 from treequest.thoughts.methods import ChatFunction, Method
 from treequest.thoughts.reading import after_label, read_score, without_thinking
 from treequest.thoughts.run import Path
+from treequest.thoughts.tasks.sentences import split_sentences
 from treequest.thoughts.tasks.task import Settings, Style, Task
 
 _PROBLEMS = (
@@ -23,7 +24,6 @@ _PROBLEMS = (
     "Every clock in the shop was honest except one. I still have the other glove.",
 )
 
-_SENTENCE_END = re.compile(r"(?<!\b(?:Mr|Ms|Dr|St))(?<!\bMrs)(?<!\b[a-zA-Z]\.[a-zA-Z])([.!?][\"”’']?)\s+(?=[^a-z\s])")
 _MOST_SENTENCES = 8
 _COHERENCE_MARKS = 5
 
@@ -44,7 +44,7 @@ class CreativeWriting(Task[str]):
         return _PROBLEMS
 
     def describe(self, problem: str) -> str:
-        endings = _sentences(problem)
+        endings = split_sentences(problem)
         listed = "\n".join(f"Paragraph {number} ends: {ending}" for number, ending in enumerate(endings, 1))
         return (
             f"The task is one coherent passage of {len(endings)} short paragraphs, with a blank line between them. "
@@ -53,7 +53,7 @@ class CreativeWriting(Task[str]):
 
     def check(self, problem: str, output: str) -> bool:
         """Whether there is a paragraph for each sentence, and ends with it. A title is passed over."""
-        endings = [_words(sentence) for sentence in _sentences(problem)]
+        endings = [_words(sentence) for sentence in split_sentences(problem)]
         passage = after_label(output, "Passage")
         for gap in (r"\n\s*\n", r"\n"):
             paragraphs = [part.strip() for part in re.split(gap, passage) if re.search(r"\w", part)]
@@ -79,13 +79,14 @@ class CreativeWriting(Task[str]):
         return path[-1] if path else ""
 
     def parse(self, text: str) -> str:
-        problem = " ".join(text.split())
-        if not 2 <= len(_sentences(problem)) <= _MOST_SENTENCES:
+        sentences = split_sentences(text)
+        if not 2 <= len(sentences) <= _MOST_SENTENCES:
             raise ValueError(
-                f"a problem is 2 to {_MOST_SENTENCES} sentences on one line, each with its full stop, "
-                f"but {problem!r:.60} has {len(_sentences(problem))}."
+                f"a problem is 2 to {_MOST_SENTENCES} sentences on one line, but {text.strip()!r:.60} has "
+                f"{len(sentences)}. End each with its full stop, or put | between them."
             )
-        return problem
+        problem = " ".join(sentences)
+        return problem if split_sentences(problem) == sentences else " | ".join(sentences)
 
     def answer_prompt(self, problem: str, style: Style) -> str:
         how = 'First write "Plan:" and a plan. Then write "Passage:" and' if style == "cot" else "Write only"
@@ -111,10 +112,6 @@ class CreativeWriting(Task[str]):
 
     def read_sample(self, problem: str, path: Path, reply: str) -> str:
         return after_label(reply, "Passage") if path else without_thinking(reply)
-
-
-def _sentences(problem: str) -> list[str]:
-    return _SENTENCE_END.sub("\\1\n", " ".join(problem.split())).splitlines()
 
 
 def _words(text: str) -> str:
