@@ -1,0 +1,196 @@
+"""Applies a reply's edits to files: all of them or none."""
+
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+
+from treequest.improve.lines import Lines
+from treequest.improve.matching import WAYS, nearest
+from treequest.improve.replies import BLOCK_FORM, EditError, Replacement, read_edits
+from treequest.llm.code import CodeBlock, is_fence
+
+_LABEL = re.compile(r"^(?:\d+\.\s+)?(?:(?:updated|new|modified) )?(?:file(?: ?name)?|path)?:[\s*`]*|^\d+\.\s+", re.I)
+_PATH = re.compile(r"(?<![\w./\\-])[\w./\\-]*\w\.[A-Za-z]\w*")
+_COMMENT = re.compile(r"\s*(?:#|//|--|;|/\*|<!--)\s*(.*?)\s*(?:\*/|-->)?")
+_LEFT_OUT = re.compile(
+    r"\s*(?:#|//|--|;|/\*|<!--|\.\.\.|…)(?:\W*(?:\.\.\.|…|unchanged|same as before)\W*$|.{0,80}?(?:"
+    r"\b(?:rest|remainder) of (?:the |your )?(?:\w+ )?(?:code|file|class|functions?|methods?|module|implementation)"
+    r"|\b(?:existing|previous|other|remaining) (?:code|functions|methods|imports)"
+    r"|\b(?:code|functions|methods|imports|else) (?:remains? |stays? |is |are )?(?=the same|unchanged|omitted)"
+    r")\W*(?:(?:remains?|stays?|is|are|goes|go) )?(?:the same|unchanged|omitted.*|as before|here)?\W*$)",
+    re.I,
+)
+_DEFINITION = re.compile(
+    r"\s*(?:[a-z]+ ){0,3}(?:def|class|function|fn|func|module|struct|sub) +(\w+)|\w[\w \t*&:<>,]{0,80}[ *](\w+)\([^;]*$"
+)
+_NOT_FILES = {
+    **dict.fromkeys(("bash", "sh", "shell", "console", "zsh"), (".sh", ".bash", ".zsh", "")),
+    **dict.fromkeys(("output", "pycon", "log"), ()),
+}
+"""Languages of blocks that show how to run something, and the files that they can be all the same."""
+_LONG_FILE = 20
+
+
+def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
+    """The files after the edits in a model's reply. `files` maps each path that may change to its text.
+
+    The reply may hold search-and-replace blocks, unified diffs or whole files. Line ends are kept.
+
+    Raises:
+        EditError: An edit does not fit, or could mean two things. Its message is written for the model.
+    """
+    replacements, blocks = read_edits(reply)
+    opened = _Opened(files)
+    edited: list[str] = []
+    for number, replacement in enumerate(replacements, 1):
+        edited.append(_replace(replacement, number, opened, edited[-1] if edited else None))
+    for path, lines in _whole_files(blocks, opened, are_names_needed=bool(edited)).items():
+        if path in edited:
+            raise EditError(f"The reply has both blocks for {path} and the whole of it. Give one or the other.")
+        opened[path].replace(0, len(opened[path].lines), lines)
+        edited.append(path)
+    if not edited:
+        raise EditError(
+            f"The reply has no edit. Write a file's path, and then the whole file in a code block, or:\n{BLOCK_FORM}"
+        )
+    return {path: str(opened[path]) if path in edited else text for path, text in files.items()}
+
+
+class _Opened(dict[str, Lines]):
+    """Splits only the files that a reply touches."""
+
+    def __init__(self, files: Mapping[str, str]) -> None:
+        self.files = files
+
+    def __missing__(self, path: str) -> Lines:
+        self[path] = Lines.of(self.files[path])
+        return self[path]
+
+
+def _replace(edit: Replacement, number: int, opened: _Opened, previous: str | None) -> str:
+    named = _named(edit.intro, opened.files)
+    paths = [named] if named else list(opened.files)
+    # A path is often written once above several blocks, or only in a sentence.
+    hinted = _mentioned(edit.intro, opened.files) or [previous]
+    for way in WAYS:
+        found = [(path, match) for path in paths for match in way(opened[path].lines, edit.old, edit.new)]
+        found = [(path, match) for path, match in found if path in hinted] or found
+        if len(found) > 1:
+            places = ", ".join(f"{path} line {match.start + 1}" for path, match in found[:5])
+            raise EditError(
+                f"The SEARCH lines of block {number} match {len(found)} places ({places}). "
+                "Write the file's path above the block, and add lines around them until they match only one."
+            )
+        for path, match in found:
+            _refuse_gaps(match.new, opened[path].lines)
+            opened[path].replace(match.start, match.stop, match.new)
+            return path
+    if not any(map(str.strip, edit.old)):
+        raise EditError(
+            f"Block {number} has no SEARCH lines. To add lines, search for a line next to them and keep it."
+        )
+    difference = nearest([line for path in paths for line in opened[path].lines], edit.old)
+    raise EditError(
+        f"The SEARCH lines of block {number} are not in {paths[0] if len(paths) == 1 else 'any of the files'}. "
+        f"{difference}\nCopy them exactly. Blocks apply in order, so they must not overlap."
+    )
+
+
+def _whole_files(blocks: list[CodeBlock], opened: _Opened, are_names_needed: bool) -> dict[str, list[str]]:
+    named: dict[str, list[CodeBlock]] = {}
+    unnamed: dict[str, list[CodeBlock]] = {}
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        path = _heading(block, opened.files)
+        target = path or (None if are_names_needed else _likely_file(block, opened))
+        if target is None:
+            continue
+        may_hold_fences = target.endswith(".md") or any(is_fence(line) for line in opened[target].lines)
+        if may_hold_fences and len(block.fence) == 3 and following and not _heading(following, opened.files):
+            raise EditError(f"It is not clear where {target} ends. Put it in a code block with four backticks.")
+        (named if path else unnamed).setdefault(target, []).append(block)
+    return {path: _whole_file(path, found, opened[path].lines) for path, found in (unnamed | named).items()}
+
+
+def _heading(block: CodeBlock, paths: Collection[str]) -> str | None:
+    in_fence = re.sub(r"^[\w+#-]+[: ]\s*(?:\w+=)?", "", block.info)
+    return _named(in_fence, paths) or _named(block.intro, paths) or _named_in_comment(block, paths)
+
+
+def _named_in_comment(block: CodeBlock, paths: Collection[str]) -> str | None:
+    comment = _COMMENT.fullmatch(block.lines[0][:300]) if block.lines else None
+    return comment and _named(comment[1], paths)
+
+
+def _likely_file(block: CodeBlock, opened: _Opened) -> str | None:
+    """The file that a block with no path above it is a new version of; None for an example or a command."""
+    mentioned = _mentioned(block.intro, opened.files)
+    paths = [
+        path
+        for path in mentioned or opened.files
+        if block.info not in _NOT_FILES or posixpath.splitext(path)[1] in _NOT_FILES[block.info]
+    ]
+    defined = _definitions(block.lines)
+    alike = [path for path in paths if defined & _definitions(opened[path].lines)]
+    if len(alike) > 1:
+        raise EditError(f"A code block could be {alike[0]} or {alike[1]}. Write the file's path on the line above it.")
+    if alike:
+        return alike[0]
+    is_about_another = not mentioned and _PATH.search(block.intro)
+    if len(paths) == 1 and not is_about_another and not _definitions(opened[paths[0]].lines):
+        is_short = 4 * len(block.lines) < len(opened[paths[0]].lines) > _LONG_FILE
+        return None if is_short else paths[0]
+    return None
+
+
+def _whole_file(path: str, blocks: list[CodeBlock], old: list[str]) -> list[str]:
+    if not all(block.is_closed for block in blocks):
+        raise EditError(f"The code block of {path} is not closed, so part of it may be missing. Write a shorter reply.")
+    # A reply may quote the file before it changes it.
+    versions = {tuple(block.lines): block for block in blocks if block.lines != old}
+    if len(versions) > 1:
+        raise EditError(f"The reply has {len(versions)} code blocks for {path}. Give the whole file once.")
+    block = next(iter(versions.values()), blocks[0])
+    is_labelled = _named_in_comment(block, [path]) and block.lines[:1] != old[:1]
+    new = block.lines[1:] if is_labelled else block.lines
+    _refuse_gaps(new, old)
+    had = _definitions(old)
+    lost = sorted(had - _definitions(new))
+    if 2 * len(lost) >= len(had) > 0 and 3 * len(new) < 2 * len(old):
+        raise EditError(
+            f"The code block for {path} lacks {', '.join(lost[:5])}, so it does not look like the whole file. "
+            f"Give all of it, or change a part with:\n{BLOCK_FORM}"
+        )
+    if not any(map(str.strip, new)) and any(map(str.strip, old)):
+        raise EditError(f"The code block for {path} is empty. Give the whole file.")
+    return new
+
+
+def _refuse_gaps(new: list[str], old: list[str]) -> None:
+    for line in set(new).difference(old):
+        if _LEFT_OUT.match(line):
+            raise EditError(f"This line stands for code that is left out: {line.strip()[:200]}\nWrite the code itself.")
+
+
+def _definitions(lines: list[str]) -> set[str]:
+    return {found[1] or found[2] for line in lines if (found := _DEFINITION.match(line))}
+
+
+def _named(line: str, paths: Collection[str]) -> str | None:
+    """The file, if the line is only a path."""
+    if line in paths:
+        return line
+    name = _LABEL.sub("", line.lstrip("#*-=> ")).strip("`*\"'[]=:- ").replace("\\", "/")
+    name = name and posixpath.normpath(name)
+    if name in paths:
+        return name
+    endings = [path for path in paths if path.endswith("/" + name)]
+    if len(endings) == 1:
+        return endings[0]
+    if _PATH.fullmatch(name) or re.fullmatch(r"[.~]{0,2}(/[\w.-]+)+|\.\w+|Makefile|Dockerfile", name):
+        raise EditError(f"{name} is not one of the files that may change: {', '.join(list(paths)[:20])}.")
+    return None
+
+
+def _mentioned(words: str, paths: Collection[str]) -> list[str]:
+    names = _PATH.findall(words[:500])
+    return [path for path in paths if any(f"/{path}".endswith(f"/{name}") for name in names)]
