@@ -52,7 +52,7 @@ def test_real_replies_give_the_recorded_file_or_raise(shared):
         (recovered if not matches_once(row) else same if after == row["after"] else but_for_a_blank_line).append(number)
     # In these two the recorded file keeps a blank line that the reply's own block removes.
     assert but_for_a_blank_line == [22, 154]
-    assert (len(same), recovered, len(raised)) == (299, [8], 13)
+    assert (len(same), recovered, len(raised)) == (299, [8, 49, 50], 11)
 
 
 @pytest.mark.needs("shared")
