@@ -51,6 +51,10 @@ def batches(algo, state, nodes, actions, size):
     return state
 
 
+def scores(state):
+    return [node.score for node in state.tree.get_nodes()]
+
+
 LOOPS = {
     "step": step,
     "ask and tell": ask_tell,
@@ -58,6 +62,7 @@ LOOPS = {
     "ask_batch(64)": lambda *search: batches(*search, 64),
     "len(state.tree) at every step": lambda *search: ask_tell(*search, lambda state: len(state.tree)),
     "get_nodes() at every step": lambda *search: ask_tell(*search, lambda state: state.tree.get_nodes()),
+    "every node's score at every step": lambda *search: ask_tell(*search, scores),
 }
 # These are timed on a finished tree.
 READS = {

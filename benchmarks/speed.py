@@ -25,17 +25,21 @@ CASES = [
     ("ABMCTSA", "ask and tell", 300, 4, 50),
     ("ABMCTSA", "ask and tell", 128, 1, 10),
     ("ABMCTSA", "step", 128, 1, 100),
-    *[(name, "ask and tell", nodes, 2, aim) for name in OTHERS for nodes, aim in ((128, 2), (1000, 5))],
+    *[(name, "ask and tell", nodes, 2, aim) for name in OTHERS for nodes, aim in ((128, 1.5), (1000, 4))],
     *[(name, "step", 128, 2, 50) for name in OTHERS],
     *[("ABMCTSA", loop, 320, 1, 1) for loop in ("ask_batch(5)", "ask_batch(64)")],
     *[("StandardMCTS", loop, 320, 2, 1) for loop in ("ask_batch(5)", "ask_batch(64)")],
-    *[
-        ("StandardMCTS", loop, 1000, 2, 1)
-        for loop in ("len(state.tree) at every step", "get_nodes() at every step", "top_k(1)", "top_k(10)")
-    ],
+    ("StandardMCTS", "get_nodes() at every step", 1000, 2, 3),
+    ("StandardMCTS", "every node's score at every step", 1000, 2, 1),
+    *[("StandardMCTS", loop, 1000, 2, 1) for loop in ("len(state.tree) at every step", "top_k(1)", "top_k(10)")],
     *[("StandardMCTS", loop, 1000, 2, 1) for loop in ("pickle.dumps", "pickle round trip")],
     ("ABMCTSA", "pickle round trip", 300, 1, 1),
 ]
+
+
+def environment(python):
+    """A PYTHONPATH that leads to this checkout would make the peer time us."""
+    return ENVIRONMENT if python == sys.executable else ENVIRONMENT | {"PYTHONPATH": ""}
 
 
 @contextmanager
@@ -43,7 +47,7 @@ def worker(python):
     """A function from a case to its CPU seconds and the process's peak megabytes."""
     command = [python, "-P", "-W", "ignore", Path(__file__).with_name("loops.py")]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, text=True, env=ENVIRONMENT, **pipes) as process:
+    with subprocess.Popen(command, text=True, env=environment(python), **pipes) as process:
 
         def measure(*case):
             print(json.dumps(case), file=process.stdin, flush=True)
@@ -93,7 +97,7 @@ def compare_mixed_model(seeds):
 def import_seconds(python, statement):
     program = f"import time; t = time.process_time(); {statement}; print(time.process_time() - t)"
     command = [python, "-W", "ignore", "-c", program]
-    return float(subprocess.check_output(command, cwd=tempfile.gettempdir(), env=ENVIRONMENT))
+    return float(subprocess.check_output(command, cwd=tempfile.gettempdir(), env=environment(python)))
 
 
 def compare_imports():

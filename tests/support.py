@@ -17,6 +17,7 @@ ALGORITHMS = {
     "best-first": tq.BestFirstSearchAlgo(),
     "ToT-BFS": tq.TreeOfThoughtsBFSAlgo(),
     "UCB": tq.MultiArmedBanditUCBAlgo(),
+    "best-of-N": tq.BestOfN(),
 }
 
 

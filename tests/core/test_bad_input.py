@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import types
 from decimal import Decimal
 from fractions import Fraction
 
@@ -27,7 +28,7 @@ def test_a_bad_result_leaves_the_trial_open(algo):
         (("x", np.complex128(1)), TypeError, "complex"),
         (("x", np.array([0.1, 0.2])), TypeError, "array"),
         (("x", math.nan), ValueError, "nan"),
-        (("x", -math.inf), ValueError, "-inf"),
+        (("x", math.inf), ValueError, "beat every other"),
         (("x", 10**400), ValueError, "inf"),
         ((None, 0.5), ValueError, "None"),
         ((0.5, "x"), TypeError, "'x'"),
@@ -91,6 +92,11 @@ def test_a_coroutine():
         (lambda state: A.step(state, {}), ValueError, "empty"),
         (lambda state: A.step(state, len), TypeError, "by action"),
         (lambda state: A.add(state, ("x", 0.5), parent=3), ValueError, "parent.*3"),
+        (lambda state: A.ask_at(state, 3, "a"), ValueError, "node.*3"),
+        (lambda state: A.rescore(state, 3, 0.5), ValueError, "node.*3"),
+        (lambda state: A.rescore(state, 0, 1.5), ValueError, "1.5"),
+        (lambda state: A.rescore(state, 0, "good"), TypeError, "good"),
+        (lambda state: A.rescore(state, -1, 0.5), ValueError, "root_state"),
         (lambda state: tq.StandardMCTS().ask(state, ["a"]), ValueError, "made by ABMCTSA"),
         (lambda state: tq.top_k(state, A, 4), RuntimeError, "only 3"),
         (lambda state: tq.top_k(state, A, -1), ValueError, "-1"),
@@ -149,8 +155,31 @@ def test_a_fork_whose_tell_was_used_or_is_kept_is_no_mistake(use):
     assert len(kept.tree) == 2
 
 
-def test_changing_a_parent_in_place_is_noticed():
-    state = A.add(A.init_tree(), (["draft"], 0.5))
-    parent = state.tree.best().state
-    with pytest.warns(RuntimeWarning, match="deepcopy"):
-        A.add(state, (parent, 0.7), parent=0)
+@pytest.mark.parametrize(
+    ("kind", "hook"),
+    [
+        (tq.ABMCTSA, "_get_expand_node_and_action"),
+        (tq.ABMCTSA[str], "_select_child"),
+        (tq.ABMCTSM, "get_expand_node_and_action"),
+        (tq.StandardMCTS, "_uct_score"),
+        (tq.TreeOfThoughtsBFSAlgo, "_next_nodes_and_actions"),
+        (tq.MultiArmedBanditUCBAlgo, "_select_action"),
+    ],
+)
+def test_a_subclass_that_overrides_a_hook_of_treequests_is_refused(kind, hook):
+    mixin = type("Mixin", (), {hook: lambda self: None})
+    with pytest.raises(TypeError, match=f"Mine overrides {hook}.*Override select"):
+        types.new_class("Mine", (kind,), exec_body=lambda body: body.update({hook: lambda self: None}))
+    with pytest.raises(TypeError, match=f"Mixed overrides {hook}"):
+        types.new_class("Mixed", (mixin, kind))
+
+
+def test_a_subclass_with_its_own_select_may_keep_a_hook_as_its_helper():
+    class Moved(tq.ABMCTSA):
+        def _get_generation_action(self, actions):
+            return actions[-1]
+
+        def select(self, search, actions):
+            return super().select(search, actions)[0], self._get_generation_action(actions)
+
+    assert {node.action for node in grow(Moved(), 5).tree.get_nodes()[1:]} == {"b"}

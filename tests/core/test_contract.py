@@ -1,13 +1,13 @@
 """What every algorithm promises."""
 
 import copy
+import math
 import os
 import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,9 +59,9 @@ def next_choices(algo, state):
 
 
 MOVES = st.tuples(
-    st.sampled_from(["ask", "ask", "tell", "tell", "tell", "fail", "cancel", "add", "fork", "pickle"]),
+    st.sampled_from(["ask", "ask", "tell", "tell", "tell", "fail", "cancel", "add", "rescore", "fork", "pickle"]),
     st.integers(0, 1000),
-    st.sampled_from([0.0, 0.25, 0.5, 0.9, 1.0]),
+    st.sampled_from([0.0, 0.25, 0.5, 0.9, 1.0, -math.inf]),
 )
 
 
@@ -81,7 +81,9 @@ def test_any_interleaving_keeps_old_states_and_every_result(algo, moves):
             assert (picture(state), next_choices(algo, state)) == (picture(original), next_choices(algo, original))
         elif move == "add":
             state = algo.add(state, (number, score), pick % len(state.tree) - 1)
-        elif move == "ask" or trial_id is None:
+        elif move == "rescore" and len(state.tree) > 1:
+            state = algo.rescore(state, pick % (len(state.tree) - 1), score)
+        elif move in ("ask", "rescore") or trial_id is None:
             state, trials = algo.ask_batch(state, 1 + pick % 6, ACTIONS)
             assert len(trials) == 1 + pick % 6
         elif move == "tell":
@@ -95,7 +97,7 @@ def test_any_interleaving_keeps_old_states_and_every_result(algo, moves):
     for state, told, seen, choices in kept:
         assert picture(state) == seen
         assert next_choices(algo, state) == choices
-        in_tree = {node.trial_id: (node.state, node.score) for node in state.tree.get_nodes()}
+        in_tree = {node.trial_id: (node.state, node.evaluations[0]) for node in state.tree.get_nodes()[1:]}
         for trial_id, result in told.items():
             trial = state.trial_store.finished_trials[trial_id]
             assert (trial.result.state, trial.score) == result
@@ -156,7 +158,7 @@ def test_without_a_seed_numpys_global_generator_repeats_a_run(algo):
 
 def test_a_seed_gives_the_same_search_in_another_process_and_leaves_numpy_alone():
     program = "from support import *; print([shape(grow(algo, 25)) for algo in ALGORITHMS.values()])"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "PYTHONHASHSEED": "7"}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "7"}
     elsewhere = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
     np.random.seed(0)
     assert elsewhere.strip() == str([shape(grow(algo, 25)) for algo in ALGORITHMS.values()])
@@ -195,7 +197,16 @@ def test_the_actions_may_change_at_any_ask(algo):
 def test_a_given_answer_can_be_refined(algo):
     states = (grow(algo, 12, state=tree_of(algo, [(-1, "given", 0.99)], seed=seed)) for seed in range(5))
     is_refined = any(state.tree.get_node(0).children for state in states)
-    assert is_refined != isinstance(algo, tq.MultiArmedBanditUCBAlgo)
+    assert is_refined != isinstance(algo, tq.MultiArmedBanditUCBAlgo | tq.BestOfN)
+
+
+def test_ask_at_starts_the_given_expansion_or_that_of_its_nearest_open_ancestor(algo):
+    state = algo.add(grow(algo, 5), tq.Result("final", 0.5, terminal=True), parent=2)
+    state, given = algo.ask_at(state, state.tree.get_node(3), "new")
+    state, moved = algo.ask_at(state, 5, "a")
+    assert (given.node_to_expand, given.action, given.parent_state, moved.node_to_expand) == (3, "new", 3, 2)
+    state = algo.tell(algo.tell(state, given, ("x", 0.5)), moved, ("y", 0.5))
+    assert shape(grow(algo, 5, state=state))[6:8] == [(3, "new", "x", 0.5), (2, "a", "y", 0.5)]
 
 
 def test_the_life_of_a_trial(algo):

@@ -40,6 +40,40 @@ def test_what_is_read_is_the_readers_own():
         assert read()
 
 
+@pytest.mark.parametrize(
+    ("keep", "root_of"),
+    [
+        (lambda state: state, lambda state: state.tree.root),
+        (lambda state: state.tree, lambda tree: tree.root),
+        (lambda state: state.tree.get_nodes(), lambda nodes: nodes[0]),
+        (lambda state: state.tree.get_node(2), lambda node: node.parent),
+    ],
+    ids=["state", "tree", "list", "node"],
+)
+def test_whatever_is_kept_of_a_listed_tree_stays_as_it_was(keep, root_of):
+    state = A.init_tree()
+    for number in range(12):
+        state = A.add(state, (number, 0.5))
+        state.tree.get_nodes()
+        if number == 3:
+            kept = keep(state)
+        elif number > 3:
+            state = A.rescore(state, 0, 1.0)
+    assert [child.score for child in root_of(kept).children] == [0.5] * 4
+
+
+def test_listing_the_nodes_at_every_step_makes_few_new_views():
+    state, places = A.init_tree(), []
+    for number in range(20):
+        state = A.add(state, (number, number / 20), number - 1)
+        best = state.tree.best()
+        nodes = state.tree.get_nodes()
+        assert nodes[-1] is best is nodes[-2].children[0]
+        assert [node.state for node in nodes] == [None, *range(number + 1)]
+        places.append(id(nodes[0]))
+    assert len(set(places)) == 2  # `nodes` holds the last list while the next is made
+
+
 def test_top_k_gives_the_earliest_of_equals_or_follows_a_ranking():
     state = tree_of(A, ROWS)
     assert tq.top_k(state, A, k=1) == [(1, 0.9)]
@@ -122,4 +156,4 @@ def test_a_stored_pickle_of_format_1_opens_and_goes_on():
 def test_a_pickle_from_a_later_release_says_so():
     restore, (_, *parts) = A.init_tree().__reduce__()
     with pytest.raises(ValueError, match="upgrade"):
-        restore(2, *parts)
+        restore(99, *parts)

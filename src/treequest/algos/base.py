@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeAlias
 from treequest import checks
 from treequest.algos.allocation import Allocator, Expansion
 from treequest.algos.generators import call_generator
+from treequest.algos.old_hooks import refuse_old_hooks
 from treequest.algos.search import Search
 from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, SearchState, Trial
 from treequest.state.loans import Loan, lend
@@ -34,6 +35,7 @@ class Algorithm(Generic[StateT]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        refuse_old_hooks(cls)
         BY_NAME[cls.__name__] = cls
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:

@@ -3,12 +3,15 @@
 import heapq
 from collections.abc import Iterable, Sequence
 from time import time
+from typing import TypeAlias
 
 from treequest.algos.base import Algorithm, Expansion, Search
 from treequest.state import ROOT, Ledger, Plan, Record, SearchState
 from treequest.types import NodeId, StateT
 
 FAILURES_TO_CLOSE = 2
+
+_Rank: TypeAlias = tuple[int, float, bool, int, NodeId]
 
 
 class QueueAlgorithm(Algorithm[StateT]):
@@ -82,21 +85,28 @@ class Frontier:
 
     def __init__(self, deepest_first: bool) -> None:
         self._deepest_first = deepest_first
-        self._heap: list[tuple[float, float, NodeId]] = []
+        self._heap: list[_Rank] = []  # a revised node is in it again, and its outdated ranks are dropped when met
 
     def add(self, columns: Ledger, node: NodeId) -> None:
         if columns.is_open[node]:
-            score, depth = columns.score[node], columns.depth[node]
-            heapq.heappush(self._heap, (-depth, -score, node) if self._deepest_first else (-score, depth, node))
+            heapq.heappush(self._heap, self._rank(columns, node))
+
+    def revise(self, columns: Ledger, node: NodeId, before: float) -> None:
+        self.add(columns, node)
 
     def first(self, columns: Ledger, count: int) -> list[NodeId]:
         """Up to `count` nodes from the front. They stay until they are expanded."""
         heap = self._heap
-        front: list[tuple[float, float, NodeId]] = []
+        front: dict[NodeId, _Rank] = {}
         while heap and len(front) < count:
-            entry = heapq.heappop(heap)
-            if is_unexpanded(columns, entry[2]):
-                front.append(entry)
-        for entry in front:
-            heapq.heappush(heap, entry)
-        return [entry[2] for entry in front]
+            rank = heapq.heappop(heap)
+            node = rank[-1]
+            if is_unexpanded(columns, node) and rank == self._rank(columns, node):
+                front[node] = rank
+        for rank in front.values():
+            heapq.heappush(heap, rank)
+        return list(front)
+
+    def _rank(self, columns: Ledger, node: NodeId) -> _Rank:
+        depth = columns.depth[node]
+        return -depth if self._deepest_first else 0, -columns.score[node], columns.is_rejected[node], depth, node

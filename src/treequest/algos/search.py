@@ -18,7 +18,7 @@ class Index(Protocol):
     """Statistics that a rule derives from the tree and keeps up to date one node at a time.
 
     One that also has `revise(columns, node, before)` is told when a node's score has changed from `before`. Any other
-    is then made anew.
+    is then made anew. One that has `settle(columns)` gets that call last, each time that it is asked for.
     """
 
     def add(self, columns: Ledger, node: NodeId) -> None:
@@ -33,6 +33,7 @@ _expansion = attrgetter("parent", "action")
 @dataclass(slots=True)
 class _KeptIndex:
     index: Any
+    can_settle: bool
     nodes: int  # added so far
     revisions: int  # taken in so far
 
@@ -98,11 +99,13 @@ class Search(Generic[StateT]):
         columns, key = self.columns, (kind, settings)
         kept: _KeptIndex | None = columns.caches.get(key)
         if kept is None or (kept.revisions < len(columns.revisions) and not _revise(kept, columns)):
-            kept = columns.caches[key] = _KeptIndex(kind(*settings), 0, len(columns.revisions))
+            kept = columns.caches[key] = _KeptIndex(kind(*settings), hasattr(kind, "settle"), 0, len(columns.revisions))
         index: IndexT = kept.index
         while kept.nodes < columns.size:
             index.add(columns, kept.nodes)
             kept.nodes += 1
+        if kept.can_settle:
+            kept.index.settle(columns)
         return index
 
     def start(self, record: Record) -> None:

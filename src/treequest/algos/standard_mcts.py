@@ -1,38 +1,53 @@
 """Monte Carlo tree search with a fixed branching factor."""
 
-from math import exp, log, sqrt
+from collections import defaultdict
+from math import exp, inf, log, sqrt
 from typing import Any
 
 from treequest import checks
 from treequest.algos.base import Metrics, Search
 from treequest.algos.rounds import QueueAlgorithm, is_unexpanded
+from treequest.algos.sums import UNITS, Changes, Sums
 from treequest.state import ROOT, Ledger
 from treequest.types import NodeId, StateT
 
 
 class _Visits:
-    """Per node, with the root last as in the ledger: its subtree's count and total, and its softmax terms."""
+    """By node id: its subtree's count and mean score, and the terms of its softmax among its siblings."""
 
     def __init__(self) -> None:
-        self.count = [0]
-        self.total = [0.0]
-        self.weight = [0.0]
-        self.children_weight = [0.0]
+        self.count: list[int] = []
+        self.mean: list[float] = []
+        self.weight: list[int] = []  # in whole units, so that their sums are exact
+        self.children_weight: defaultdict[NodeId, int] = defaultdict(int)
         self.open_children: dict[NodeId, list[NodeId]] = {}
+        self._subtree: list[Sums] = []
+        self._changes = Changes()
 
     def add(self, columns: Ledger, node: NodeId) -> None:
-        score, parent, count, total = columns.score[node], columns.parent, self.count, self.total
-        count.insert(-1, 1)
-        total.insert(-1, score)
-        self.weight.insert(-1, exp(score))
-        self.children_weight.insert(-1, 0.0)
-        self.children_weight[parent[node]] += self.weight[node]
+        self.count.append(0)
+        self.mean.append(0.0)
+        self.weight.append(0)
+        self._subtree.append(Sums())
         if columns.is_open[node]:
-            self.open_children.setdefault(parent[node], []).append(node)
-        while node != ROOT:
-            node = parent[node]
-            count[node] += 1
-            total[node] += score
+            self.open_children.setdefault(columns.parent[node], []).append(node)
+        self._changes[node] = Sums(columns.score[node])
+        self._weigh(columns, node)
+
+    def revise(self, columns: Ledger, node: NodeId, before: float) -> None:
+        self._changes.note(node, Sums(columns.score[node]) - Sums(before))
+        self._weigh(columns, node)
+
+    def settle(self, columns: Ledger) -> None:
+        for node, change in self._changes.carry_up(columns.parent):
+            subtree = self._subtree[node]
+            subtree.add(change)
+            self.count[node], self.mean[node] = subtree.count + subtree.rejected, subtree.mean()
+
+    def _weigh(self, columns: Ledger, node: NodeId) -> None:
+        weight = int(exp(columns.score[node]) * UNITS) or 1
+        self.children_weight[columns.parent[node]] += weight - self.weight[node]
+        self.weight[node] = weight
 
 
 class StandardMCTS(QueueAlgorithm[StateT]):
@@ -47,14 +62,15 @@ class StandardMCTS(QueueAlgorithm[StateT]):
 
     def plan_round(self, search: Search[StateT], actions: tuple[str, ...]) -> tuple[list[NodeId], int]:
         columns, visits = search.columns, search.index(_Visits)
-        count, total, weight = visits.count, visits.total, visits.weight
+        count, mean, weight = visits.count, visits.mean, visits.weight
         node = ROOT
         while children := visits.open_children.get(node):
-            bonus = self.exploration_weight * sqrt(log(count[node])) / visits.children_weight[node]
-            best, best_value = node, -1.0
+            visited = columns.size if node == ROOT else count[node]
+            bonus = self.exploration_weight * sqrt(log(visited)) / visits.children_weight[node]
+            best, best_value = node, -inf
             for child in children:
                 n = count[child]
-                value = total[child] / n + bonus * weight[child] / sqrt(n)
+                value = mean[child] + bonus * weight[child] / sqrt(n)
                 if value > best_value and (n > 1 or is_unexpanded(columns, child)):
                     best, best_value = child, value
             if best == node:
@@ -68,7 +84,7 @@ class StandardMCTS(QueueAlgorithm[StateT]):
         return {
             node: {
                 "visits": visits.count[node],
-                "mean": visits.total[node] / visits.count[node],
+                "mean": search.columns.as_reward(visits.mean[node]),
                 "prior": visits.weight[node] / visits.children_weight[parent[node]],
             }
             for node in range(search.columns.size)

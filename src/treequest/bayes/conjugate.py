@@ -97,14 +97,13 @@ class Arms:
     def __init__(self) -> None:
         self._columns: Sequence[array[float]] = ()
 
-    def append(self, posterior: Sequence[float]) -> None:
+    def put(self, arm: int, posterior: Sequence[float]) -> None:
+        """Set an arm's posterior. New arms may come in any order, as long as all are set before a draw."""
         if not self._columns:
             self._columns = tuple([array("d") for _ in posterior])
         for column, value in zip(self._columns, posterior):  # noqa: B905 (strict triples the time)
-            column.append(value)
-
-    def replace(self, arm: int, posterior: Sequence[float]) -> None:
-        for column, value in zip(self._columns, posterior):  # noqa: B905
+            while len(column) <= arm:
+                column.append(value)
             column[arm] = value
 
     def largest_draw(self, prior: Prior, rng: np.random.Generator) -> int:

@@ -145,7 +145,7 @@ class Ledger:
         self.record.insert(-1, record)
         self.parent.insert(-1, parent)
         self.depth.insert(-1, depth)
-        self.score.insert(-1, score if self._sign > 0 and math.isfinite(score) else self._as_reward(score))
+        self.score.insert(-1, score if self._sign > 0 and math.isfinite(score) else self.as_reward(score))
         self.is_rejected.insert(-1, math.isinf(score))
         self.action.insert(-1, record.action)
         self.pair.insert(-1, (record.payload, score))
@@ -164,8 +164,8 @@ class Ledger:
         if not (node or self.has_start) or self._rank(node) < self._rank(self.best[-1]):
             self.best[-1] = node
 
-    def _as_reward(self, score: float) -> float:
-        """A score as algorithms see it."""
+    def as_reward(self, score: float) -> float:
+        """A score as algorithms see it; or the other way, as this is its own inverse within their range."""
         if math.isnan(score):
             score = self.header.worst_score
         if self.header.score_range == ANY_SCORE:
@@ -177,7 +177,7 @@ class Ledger:
         self._estimates.setdefault(node, []).append((position, score))
         self.revisions.append((position, node, self.score[node]))
         self.pair[node] = self.pair[node][0], score
-        self.score[node] = self._as_reward(score)
+        self.score[node] = self.as_reward(score)
         self.is_rejected[node] = math.isinf(score)
         self.has_start = self.has_start or node == ROOT
         if self._ranking is None:

@@ -101,12 +101,13 @@ class SearchState(Displayable, Generic[StateT]):
 
     def score_of(self, node: NodeId) -> float:
         """The node's score in the user's own sign: the confirmed one, the latest estimate, or its one evaluation."""
-        conclusion = self.conclusion
-        if conclusion is not None and conclusion.node == node and conclusion.score is not None:
-            return conclusion.score
-        score = self.ledger.estimate(node, self.length)
+        ledger = self.ledger
+        last = ledger.log[self.length - 1] if self.length else None
+        if type(last) is Conclusion and last.node == node and last.score is not None:
+            return last.score
+        score = ledger.estimate(node, self.length) if ledger.revisions else None
         if score is None:
-            score = self.ledger.record[node].score
+            score = ledger.record[node].score
         return math.nan if score is None else score
 
     def pairs(self) -> list[tuple[StateT, float]]:

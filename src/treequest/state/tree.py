@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from bisect import bisect_left
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -13,14 +14,16 @@ from treequest.types import NodeId, StateT, TrialId
 if TYPE_CHECKING:
     from treequest.state.search_state import SearchState
 
+_MAX_LISTED = 4  # a loop's variables often still hold nodes of the step or two before
+
 
 class Node(Generic[StateT]):
     """One answer, or the root. Nodes of two states are equal when they are the same answer."""
 
-    __slots__ = ("_id", "_tree")
+    __slots__ = ("_id", "_views")
 
-    def __init__(self, tree: Tree[StateT], node: NodeId) -> None:
-        self._tree = tree
+    def __init__(self, views: _Views[StateT], node: NodeId) -> None:
+        self._views = views
         self._id = node
 
     @property
@@ -31,19 +34,19 @@ class Node(Generic[StateT]):
     @property
     def state(self) -> StateT:
         """The user's state. The root's is None unless it was given one."""
-        state: StateT = self._tree.owner.ledger.record[self._id].payload
+        state: StateT = self._views.owner.ledger.record[self._id].payload
         return state
 
     @state.setter
     def state(self, value: StateT) -> None:
         if self._id != ROOT:
             raise AttributeError("a node's state cannot be changed; add another answer with algo.add(state, result)")
-        self._tree.owner.set_root_state(value)
+        self._views.owner.set_root_state(value)
 
     @property
     def score(self) -> float:
         """In the user's own sign. After several evaluations it is the estimate from them."""
-        return self._tree.owner.score_of(self._id)
+        return self._views.owner.score_of(self._id)
 
     @property
     def rejected(self) -> bool:
@@ -51,32 +54,32 @@ class Node(Generic[StateT]):
 
     @property
     def feedback(self) -> str | None:
-        return self._tree.owner.feedback_of(self._id)
+        return self._views.owner.feedback_of(self._id)
 
     @property
     def evaluations(self) -> list[float]:
         """Every score that this answer was given, oldest first."""
-        return self._tree.owner.evaluations_of(self._id)
+        return self._views.owner.evaluations_of(self._id)
 
     @property
     def depth(self) -> int:
-        return self._tree.owner.ledger.depth[self._id]
+        return self._views.owner.ledger.depth[self._id]
 
     @property
     def action(self) -> str | None:
-        return None if self._id == ROOT else self._tree.owner.ledger.action[self._id]
+        return None if self._id == ROOT else self._views.owner.ledger.action[self._id]
 
     @property
     def trial_id(self) -> TrialId | None:
-        return None if self._id == ROOT else self._tree.owner.ledger.record[self._id].trial_id
+        return None if self._id == ROOT else self._views.owner.ledger.record[self._id].trial_id
 
     @property
     def parent(self) -> Node[StateT] | None:
-        return None if self._id == ROOT else self._tree._nodes[self._tree.owner.ledger.parent[self._id]]
+        return None if self._id == ROOT else self._views[self._views.owner.ledger.parent[self._id]]
 
     @property
     def children(self) -> list[Node[StateT]]:
-        owner, nodes = self._tree.owner, self._tree._nodes
+        owner, nodes = self._views.owner, self._views
         children = owner.ledger.children[self._id]
         return [nodes[child] for child in children[: bisect_left(children, owner.size)]]
 
@@ -100,7 +103,7 @@ class Node(Generic[StateT]):
         return path[::-1]
 
     def _origin(self) -> object:
-        ledger = self._tree.owner.ledger
+        ledger = self._views.owner.ledger
         return ledger.header if self._id == ROOT else ledger.record[self._id]
 
     def __eq__(self, other: object) -> bool:
@@ -110,7 +113,7 @@ class Node(Generic[StateT]):
         return self._id
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._tree.get_node, (self._id,)
+        return self._views.owner.tree.get_node, (self._id,)
 
     def __repr__(self) -> str:
         if self._id == ROOT:
@@ -118,29 +121,41 @@ class Node(Generic[StateT]):
         return f"Node(expand_idx={self._id}, score={self.score:g}, depth={self.depth}, action={self.action!r})"
 
 
-class _Nodes(dict[NodeId, Node[StateT]]):
-    """One view per node, made on first use, so that `child.parent is parent`."""
+class _Views(dict[NodeId, Node[StateT]]):
+    """One view per node of the state `owner`, made on first use, so that `child.parent is parent`."""
 
-    __slots__ = ("tree",)
-    tree: Tree[StateT]
+    __slots__ = ("in_order", "owner")
+    owner: SearchState[StateT]
+    in_order: list[Node[StateT]]  # all of them, once `get_nodes` has been called
 
     def __missing__(self, node: NodeId) -> Node[StateT]:
-        return self.setdefault(node, Node(self.tree, node))
+        return self.setdefault(node, Node(self, node))
+
+
+def _is_abandoned(listed: list[_Views[Any]], place: int) -> bool:
+    """Whether nothing but `listed` holds these views, any one of them, their tree or their state."""
+    # No local variable may hold a part: whether it would be counted depends on the version of Python.
+    parts = [listed[place], listed[place].owner, listed[place].owner.tree, *listed[place].in_order]
+    nodes = len(listed[place].in_order)
+    # The views are held by their nodes, the tree and `listed`; the state by the views and the tree; the tree by the
+    # state; a node by the views and by `in_order`. `parts` and the count itself hold each twice more.
+    own = (nodes + 2) + 2 + 1 + 2 * nodes + 2 * len(parts)
+    return sys.implementation.name == "cpython" and sum(map(sys.getrefcount, parts)) == own
 
 
 class Tree(Generic[StateT]):
     """The answers of one state, under a root that is not an answer."""
 
-    __slots__ = ("_nodes", "owner")
+    __slots__ = ("_views", "owner")
 
     def __init__(self, owner: SearchState[StateT]) -> None:
         self.owner = owner
-        self._nodes: _Nodes[StateT] = _Nodes()
-        self._nodes.tree = self
+        self._views: _Views[StateT] = _Views()
+        self._views.owner, self._views.in_order = owner, []
 
     @property
     def root(self) -> Node[StateT]:
-        return self._nodes[ROOT]
+        return self._views[ROOT]
 
     @property
     def size(self) -> int:
@@ -154,12 +169,35 @@ class Tree(Generic[StateT]):
         node = operator.index(expand_idx)
         if not ROOT <= node < self.owner.size:
             raise IndexError(f"there is no node {node}: this tree's run from -1 (the root) to {self.owner.size - 1}")
-        return self._nodes[node]
+        return self._views[node]
 
     def get_nodes(self) -> list[Node[StateT]]:
         """The root, then the answers in the order told."""
-        known = self._nodes.setdefault
-        return [known(node, Node(self, node)) for node in range(ROOT, self.owner.size)]
+        ledger = self.owner.ledger
+        with ledger.lock:
+            if not self._views.in_order:
+                self._reuse_views(ledger.caches.setdefault("views", []))
+            views = self._views
+            views.in_order += [views[node] for node in range(ROOT + len(views.in_order), self.owner.size)]
+            return views.in_order.copy()
+
+    def _reuse_views(self, listed: list[_Views[StateT]]) -> None:
+        """Take over those of an earlier state that nobody can reach any more, from among the latest that were listed.
+
+        Programs list the nodes at every step, and making them all anew would take far longer than the steps.
+        """
+        for place in reversed(range(len(listed))):
+            if listed[place].owner.size <= self.owner.size and _is_abandoned(listed, place):
+                views = listed.pop(place)
+                del views.owner.tree._views  # that tree waits for the collector
+                views.owner = self.owner
+                for node, view in list(self._views.items()):  # these have been handed out already
+                    view._views, views[node] = views, view
+                    if node - ROOT < len(views.in_order):
+                        views.in_order[node - ROOT] = view
+                self._views = views
+                break
+        listed[:] = *listed[-_MAX_LISTED + 1 :], self._views
 
     def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
         return self.owner.pairs()
@@ -168,7 +206,7 @@ class Tree(Generic[StateT]):
         """The answer that a finished search returned, or else the best by score. The root stands for the start."""
         if not self.owner.has_answer:
             raise ValueError("the tree has no answer yet: tell or add one first")
-        return self._nodes[self.owner.best_node]
+        return self._views[self.owner.best_node]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.owner, "tree")

@@ -6,10 +6,12 @@ from math import sqrt
 from typing import Any
 
 from treequest import checks
-from treequest.algos.ab_mcts_a.fans import Fan, Fans
+from treequest.algos.ab_mcts_a.posteriors import Posteriors, Siblings
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
-from treequest.algos.actions import NO_SCORES, STACK, STRATEGIES, THOMPSON, UCB, ActionScores, ucb_action
+from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ActionScores, ucb_action
 from treequest.algos.base import Algorithm, Expansion, Metrics, Search
+from treequest.algos.sums import NO_SCORES, Sums
+from treequest.bayes.conjugate import Prior
 from treequest.state import ROOT
 from treequest.types import StateT
 
@@ -35,11 +37,10 @@ class ABMCTSA(Algorithm[StateT]):
             raise TypeError(f"prior_config must be a PriorConfig(dist_type, prior), not {prior_config!r}")
         self.prior_config = prior_config or PriorConfig(dist_type)
         self.dist_type = self.prior_config.dist_type
-        self.reward_average_priors = means = checks.reward_priors(reward_average_priors, 0.0, 1.0)
+        self.reward_average_priors = checks.reward_priors(reward_average_priors, 0.0, 1.0)
         self.model_selection_strategy = checks.one_of(model_selection_strategy, "model_selection_strategy", STRATEGIES)
-        self._prior = prior = self.prior_config.resolve()
-        self._action_prior = prior.with_mean(means) if isinstance(means, float) else prior
-        self._action_priors = {a: prior.with_mean(m) for a, m in means.items()} if isinstance(means, dict) else {}
+        self._prior = self.prior_config.resolve()
+        self._action_priors: dict[tuple[str, bool], Prior] = {}  # by action, and whether lower scores are better
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -52,19 +53,20 @@ class ABMCTSA(Algorithm[StateT]):
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
         prior, rng, stack = self._prior, search.rng, self.model_selection_strategy == STACK
         draw, posterior = prior.draw, prior.posterior
-        below = search.index(Fans, prior, stack).below
+        below = search.index(Posteriors, prior, stack).below
         node, action = ROOT, None
         while True:
-            fans = below.get(node, {})
+            by_action = below.get(node, {})
             if stack:
-                action = self._stack_action(search, fans, actions)
-            fan = fans.get(action)
-            if fan is None or not fan.open:
+                action = self._stack_action(search, by_action, actions)
+            children = by_action.get(action)
+            if children is None or not children.open:
                 break
-            can_expand = action is None or action in actions
-            if can_expand and draw(rng, posterior(*fan.own)) > draw(rng, posterior(*fan.deeper)):
-                break
-            node = fan.open[fan.arms.largest_draw(prior, rng)]
+            if action is None or action in actions:
+                gen = draw(rng, posterior(*children.own.moments()))
+                if gen > draw(rng, posterior(*(children.subtrees - children.own).moments())):
+                    break
+            node = children.open[children.arms.largest_draw(prior, rng)]
 
         if action is not None:
             return node, action
@@ -72,43 +74,49 @@ class ABMCTSA(Algorithm[StateT]):
             return node, actions[0]
         if self.model_selection_strategy == UCB:
             return node, ucb_action(search, actions, sqrt(2), {})
-        return node, self._thompson_action(search, actions, search.index(ActionScores).moments)
+        return node, self._thompson_action(search, actions, search.index(ActionScores).of_action)
 
-    def _stack_action(self, search: Search[StateT], fans: dict[str | None, Fan], actions: tuple[str, ...]) -> str:
-        moments = {
-            action: (fan.own[0] + fan.deeper[0], fan.own[1] + fan.deeper[1], fan.own[2] + fan.deeper[2])
-            for action, fan in fans.items()
-            if action is not None
-        }
-        # Given answers, and those of an action that was withdrawn, can still be refined by the other actions.
-        retired = tuple([action for action in moments if action not in actions and fans[action].open])
-        return self._thompson_action(search, actions + retired, moments)
-
-    def _thompson_action(
-        self, search: Search[StateT], actions: tuple[str, ...], moments: Mapping[str, tuple[float, float, float]]
+    def _stack_action(
+        self, search: Search[StateT], by_action: dict[str | None, Siblings], actions: tuple[str, ...]
     ) -> str:
-        rng, draws = search.rng, []
+        scores = {action: children.subtrees for action, children in by_action.items() if action is not None}
+        # Given answers, and those of an action that was withdrawn, can still be refined by the other actions.
+        retired = tuple([action for action in scores if action not in actions and by_action[action].open])
+        return self._thompson_action(search, actions + retired, scores)
+
+    def _thompson_action(self, search: Search[StateT], actions: tuple[str, ...], scores: Mapping[str, Sums]) -> str:
+        rng, minimize, draws = search.rng, search.columns.header.minimize, []
         for action in actions:
-            prior = self._action_priors.get(action, self._action_prior)
-            draws.append(prior.draw(rng, prior.posterior(*moments.get(action, NO_SCORES))))
+            prior = self._action_priors.get((action, minimize)) or self._action_prior(action, minimize)
+            draws.append(prior.draw(rng, prior.posterior(*scores.get(action, NO_SCORES).moments())))
         return actions[draws.index(max(draws))]
+
+    def _action_prior(self, action: str, minimize: bool) -> Prior:
+        means = self.reward_average_priors
+        mean = means.get(action) if isinstance(means, dict) else means
+        prior = self._prior if mean is None else self._prior.with_mean(1 - mean if minimize else mean)
+        return self._action_priors.setdefault((action, minimize), prior)
 
     @classmethod
     def node_metrics(cls, search: Search[StateT]) -> Metrics:
-        settings = search.settings
+        settings, as_score = search.settings, search.columns.as_reward
         prior = PriorConfig(settings["dist_type"], settings["prior"]).resolve()
-        index = search.index(Fans, prior, settings["model_selection_strategy"] == STACK)
+        index = search.index(Posteriors, prior, settings["model_selection_strategy"] == STACK)
+
+        def belief(sums: Sums) -> dict[str, float]:
+            return prior.describe(prior.posterior(*sums.moments()))
+
         metrics: Metrics = {ROOT: {}}
-        for node, moments in enumerate(index.subtree):
-            belief = prior.describe(prior.posterior(*moments))
+        for node, sums in enumerate(index.subtree):
+            own = belief(sums)
             metrics[node] = {
-                "scores": int(moments[0]),
-                "posterior_mean": belief["mean"],
-                "posterior_scale": belief["scale"],
+                "scores": sums.count,
+                "posterior_mean": as_score(own["mean"]),
+                "posterior_scale": own["scale"],
             }
-        for node, fans in index.below.items():
-            for action, fan in fans.items():
+        for node, by_action in index.below.items():
+            for action, children in by_action.items():
                 suffix = "" if action is None else f" ({action})"
-                metrics[node][f"gen_mean{suffix}"] = prior.describe(prior.posterior(*fan.own))["mean"]
-                metrics[node][f"cont_mean{suffix}"] = prior.describe(prior.posterior(*fan.deeper))["mean"]
+                metrics[node][f"gen_mean{suffix}"] = as_score(belief(children.own)["mean"])
+                metrics[node][f"cont_mean{suffix}"] = as_score(belief(children.subtrees - children.own)["mean"])
         return metrics

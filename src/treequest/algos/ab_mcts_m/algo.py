@@ -13,9 +13,10 @@ from treequest import checks
 from treequest.algos.ab_mcts_m.groups import Group, Groups
 from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ucb_action
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
+from treequest.algos.sums import bounded
 from treequest.bayes.mixed import ExactPosterior, MixedPriors, Predictive, PriorPredictive
 from treequest.extras import require
-from treequest.state import ROOT
+from treequest.state import ROOT, Ledger
 from treequest.types import NodeId, StateT
 
 NEW = Group()
@@ -95,7 +96,7 @@ class ABMCTSM(Algorithm[StateT]):
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
         stack = self.model_selection_strategy == STACK
-        index = search.index(Groups, stack, self.backend == "pymc")
+        index = search.index(Groups, stack)
         node = ROOT
         if stack:
             while (choice := self._stack_choice(search, index, node, actions))[0] != node:
@@ -106,86 +107,118 @@ class ABMCTSM(Algorithm[StateT]):
         if len(actions) == 1:
             return node, actions[0]
         if self.model_selection_strategy == UCB:
-            return node, ucb_action(search, actions, sqrt(2), {})
+            rejected_as = _rejected_as(search.columns, index, self._priors)
+            return node, ucb_action(search, actions, sqrt(2), {}, rejected_as or 0.0)
         return node, self._thompson_action(search, index, actions)
 
     def _choice(self, search: Search[StateT], index: Groups, node: NodeId) -> NodeId:
         """The child to move to, or `node` itself to expand it."""
-        groups = index.below.get(None, {}).get(node)
-        if not groups:
-            return node
-        is_open = search.columns.is_open
-        allowed = [is_open[child] and not self._is_pruned(group) for child, group in groups.items()]
+        columns = search.columns
+        groups, is_open = index.children(columns, node), columns.is_open
+        allowed = [is_open[group.top] and not self._is_pruned(columns, index, group) for group in groups]
         if not any(allowed):
             return node
-        *draws, new = self._fit(index, node, [*groups.values(), NEW], self._priors).draw(search.rng).tolist()
+        *draws, new = self._fit(columns, index, node, [*groups, NEW], self._priors).draw(search.rng).tolist()
         # A pruned child is never taken, but its draw still keeps the search from widening here.
-        if new > max(draw for draw, child in zip(draws, groups, strict=True) if is_open[child]):
+        if new > max(draw for draw, group in zip(draws, groups, strict=True) if is_open[group.top]):
             return node
-        return max((draw, child) for draw, child, ok in zip(draws, groups, allowed, strict=True) if ok)[1]
+        return max((draw, group.top) for draw, group, ok in zip(draws, groups, allowed, strict=True) if ok)[1]
 
     def _stack_choice(self, search: Search[StateT], index: Groups, node: NodeId, actions: tuple[str, ...]) -> Expansion:
         """The largest draw over one fit per action. An action that is not offered lends its children, not its GEN."""
-        is_open = search.columns.is_open
+        columns = search.columns
         best, best_draw = (node, actions[0]), -inf
         for action in dict.fromkeys((*actions, *index.of_action)):
-            groups = index.below.get(action, {}).get(node, {})
+            groups = index.children(columns, node, action)
             priors = self._priors._replace(mean=self._action_means.get(action, self._priors.mean))
-            *draws, new = self._fit(index, (node, action), [*groups.values(), NEW], priors).draw(search.rng).tolist()
+            *draws, new = self._fit(columns, index, (node, action), [*groups, NEW], priors).draw(search.rng).tolist()
             if new > best_draw and action in actions:
                 best, best_draw = (node, action), new
-            for draw, (child, group) in zip(draws, groups.items(), strict=True):
-                if draw > best_draw and is_open[child] and not self._is_pruned(group):
-                    best, best_draw = (child, action), draw
+            for draw, group in zip(draws, groups, strict=True):
+                if draw > best_draw and columns.is_open[group.top] and not self._is_pruned(columns, index, group):
+                    best, best_draw = (group.top, action), draw
         return best
 
     def _thompson_action(self, search: Search[StateT], index: Groups, actions: tuple[str, ...]) -> str:
         names = tuple(dict.fromkeys((*actions, *index.of_action)))
-        shifts = tuple([self._action_means.get(name, 0.5) - 0.5 for name in names])
+        sign = -1 if search.columns.header.minimize else 1
+        shifts = tuple([sign * (self._action_means.get(name, 0.5) - 0.5) for name in names])
         groups = [index.of_action.get(name, NEW) for name in names]
-        draws = self._fit(index, (names, shifts), groups, self._priors, shifts).draw(search.rng) + shifts
-        return actions[int(draws[: len(actions)].argmax())]
+        fit = self._fit(search.columns, index, (names, shifts), groups, self._priors, shifts)
+        return actions[int((fit.draw(search.rng) + shifts)[: len(actions)].argmax())]
 
-    def _is_pruned(self, group: Group) -> bool:
+    def _is_pruned(self, columns: Ledger, index: Groups, group: Group) -> bool:
         return (
             group.size >= self.min_subtree_size_for_pruning
-            and group.commonest / group.size >= self.same_score_proportion_threshold
             and self.enable_pruning
+            and index.commonest(columns, group) / group.size >= self.same_score_proportion_threshold
         )
 
     def _fit(
-        self, index: Groups, key: object, groups: Sequence[Group], priors: MixedPriors, shifts: Sequence[float] = ()
+        self,
+        columns: Ledger,
+        index: Groups,
+        name: object,
+        groups: Sequence[Group],
+        priors: MixedPriors,
+        shifts: Sequence[float] = (),
     ) -> Predictive:
-        """The model of `groups`, each lowered by its shift. `key` names them among the fits of one tree."""
-        fit = index.fits.get((key, priors))
+        """The model of `groups`, each lowered by its shift. `name` tells them from the other fits of one tree."""
+        key = name, priors
+        fit = index.fits.get(key)
         if fit is None:
+            rejected_as, priors = _rejected_as(columns, index, self._priors), _for_rewards(columns, priors)
             if not any(group.size for group in groups):
                 fit = PriorPredictive(len(groups), priors)
             elif self.backend == "exact":
-                fit = _exact_fit(groups, priors, shifts)
+                fit = _exact_fit(groups, priors, rejected_as, shifts)
             else:
                 from treequest.bayes.mixed_pymc import SampledPosterior
 
+                least = -inf if rejected_as is None else rejected_as
                 lowered = zip(groups, shifts or [0.0] * len(groups), strict=True)
-                scores = [[score - shift for score in group.scores or ()] for group, shift in lowered]
+                scores = [[bounded(max(least, s)) - shift for s in group.scores(columns)] for group, shift in lowered]
                 fit = SampledPosterior(scores, priors, self.max_process_workers)
             if len(index.fits) < MAX_KEPT_FITS:
-                index.fits[key, priors] = fit
+                index.fits[key] = fit
         return fit
 
     @classmethod
     def node_metrics(cls, search: Search[StateT]) -> Metrics:
-        priors = MixedPriors(**search.settings["priors"])
+        columns, index, given = search.columns, search.index(Groups, False), MixedPriors(**search.settings["priors"])
+        rejected_as, priors = _rejected_as(columns, index, given), _for_rewards(columns, given)
         metrics: Metrics = {}
-        for node, groups in search.index(Groups, False, False).below.get(None, {}).items():
-            means, spreads = (values.tolist() for values in _exact_fit([*groups.values(), NEW], priors).moments())
-            metrics.setdefault(node, {}).update(gen_mean=means.pop(), gen_sd=spreads.pop())
-            for (child, group), mean, spread in zip(groups.items(), means, spreads, strict=True):
-                metrics.setdefault(child, {}).update(scores=group.size, predicted_mean=mean, predicted_sd=spread)
+        for node in range(ROOT, columns.size):
+            if groups := index.children(columns, node):
+                rewards, spreads = (each.tolist() for each in _exact_fit([*groups, NEW], priors, rejected_as).moments())
+                means = list(map(columns.as_reward, rewards))
+                metrics.setdefault(node, {}).update(gen_mean=means.pop(), gen_sd=spreads.pop())
+                for group, mean, spread in zip(groups, means, spreads, strict=True):
+                    metrics[group.top] = {"scores": group.size, "predicted_mean": mean, "predicted_sd": spread}
         return metrics
 
 
-def _exact_fit(groups: Sequence[Group], priors: MixedPriors, shifts: Sequence[float] = ()) -> ExactPosterior:
+def _for_rewards(columns: Ledger, priors: MixedPriors) -> MixedPriors:
+    """Priors are given in the user's sign, and the model is of scores that are higher when better."""
+    return priors._replace(mean=columns.as_reward(priors.mean)) if columns.header.minimize else priors
+
+
+def _rejected_as(columns: Ledger, index: Groups, priors: MixedPriors) -> float | None:
+    """Where scores have no range, a rejected answer counts as a little below the lowest. None if there is none."""
+    if not index.rejected:
+        return None
+    lowest = index.lowest(columns)
+    return (_for_rewards(columns, priors).mean if lowest == inf else bounded(lowest)) - priors.noise_sd
+
+
+def _exact_fit(
+    groups: Sequence[Group], priors: MixedPriors, rejected_as: float | None, shifts: Sequence[float] = ()
+) -> ExactPosterior:
     sizes = np.array([group.size for group in groups], dtype=float)
     means = np.array([group.mean for group in groups])
-    return ExactPosterior(sizes, means - shifts if shifts else means, sum([group.scatter for group in groups]), priors)
+    within = sum([group.scatter for group in groups])
+    if rejected_as is not None:
+        share = np.array([group.sums.rejected for group in groups]) / np.maximum(sizes, 1)
+        within += float(sizes * share * (1 - share) @ (rejected_as - means) ** 2)
+        means += share * (rejected_as - means)
+    return ExactPosterior(sizes, means - shifts if shifts else means, within, priors)
