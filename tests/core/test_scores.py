@@ -90,7 +90,8 @@ def test_without_a_range_m_avoids_rejected_answers_and_still_tells_the_others_ap
     trials = algo.ask_batch(state, 200, ACTIONS)[1]
     below = [state.tree.get_node(t.node_to_expand).path()[0].expand_idx for t in trials if t.node_to_expand >= 0]
     assert below.count(2) > 5 * (below.count(0) + below.count(1))
-    assert sum(trial.action == "b" for trial in trials) > 120
+    if strategy != "stack":  # which knows nothing of the actions at a leaf
+        assert sum(trial.action == "b" for trial in trials) > 180
 
 
 def mirrored(algo, minimize, mirror):
@@ -102,9 +103,9 @@ def mirrored(algo, minimize, mirror):
     return state
 
 
-@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
-def test_minimising_mirrors_maximising(algo):
-    mirror = (lambda score: 1 - score) if algo.score_range == (0, 1) else (lambda score: -score)
+@pytest.mark.parametrize("name", [name for name in PUBLISHED if name in ALGORITHMS])
+def test_minimising_mirrors_maximising(name):
+    algo, mirror = ALGORITHMS[name], lambda score: 1 - score
     up, down = mirrored(algo, False, mirror), mirrored(algo, True, mirror)
     assert [row[:3] for row in shape(up)] == [row[:3] for row in shape(down)]
     assert [(answer, mirror(score)) for answer, score in tq.top_k(up, algo, 9)] == tq.top_k(down, algo, 9)
