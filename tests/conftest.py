@@ -13,7 +13,10 @@ NEEDS = {
     "browser": (lambda: shutil.which("chromium") and find_spec("playwright"), "chromium on PATH, and playwright"),
     "graphviz": (lambda: shutil.which("dot"), "Graphviz's dot on PATH"),
     "sandbox": (lambda: shutil.which("bwrap") and shutil.which("git"), "bubblewrap's bwrap and git on PATH"),
-    "firefox": (lambda: shutil.which("firefox-esr") and shutil.which("geckodriver"), "firefox-esr and geckodriver"),
+    "firefox": (
+        lambda: shutil.which("firefox-esr") and shutil.which("geckodriver") and find_spec("selenium"),
+        "firefox-esr, geckodriver and selenium",
+    ),
     "node": (lambda: shutil.which("node"), "Node.js on PATH"),
     "model": (lambda: os.environ.get("TREEQUEST_MODEL"), "a chat model named by TREEQUEST_MODEL"),
 }

@@ -1,9 +1,11 @@
 """Checks of what users pass in. Each runs before anything is changed."""
 
+import inspect
 import math
 import operator
 import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from types import CoroutineType
 from typing import Any
 
@@ -63,6 +65,16 @@ def one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
     if value not in choices:
         raise ValueError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def function_of_one(value: Any, what: str, argument: str) -> None:
+    if not callable(value):
+        raise TypeError(f"{what} must be a function of {argument}, not {reprlib.repr(value)}")
+    with suppress(ValueError):  # a built-in may have no signature
+        try:
+            inspect.signature(value).bind(None)
+        except TypeError as error:
+            raise TypeError(f"{what} must take one argument, {argument}: {error}") from None
 
 
 def action_names(actions: Iterable[str]) -> tuple[str, ...]:

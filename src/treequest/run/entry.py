@@ -1,62 +1,44 @@
-"""`search` and `asearch`: the scheduler, and a way to wait."""
+"""`search`, `search_many` and their async forms: the scheduler, and a way to wait."""
 
 import asyncio
-import os
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Executor
+import reprlib
+import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, TypeAlias
+from typing import Any, Unpack
 
 from treequest.algos.base import Algorithm
-from treequest.run.options import Options
-from treequest.run.result import SearchResult
-from treequest.run.scheduler import Scheduler
-from treequest.state import SearchState, Trial
-from treequest.types import Result, StateT
-
-# The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.
-Reply: TypeAlias = tuple[StateT, float] | Result[StateT]
-Generator: TypeAlias = Callable[[Any], Reply[StateT]] | Callable[[Any], Awaitable[Reply[StateT]]]
+from treequest.run.opening import LONE
+from treequest.run.options import Keywords, Options
+from treequest.run.problem import Posed, Problem, as_problem
+from treequest.run.referee import Referee
+from treequest.run.result import SearchResult, Study
+from treequest.run.run import Run
+from treequest.types import StateT
 
 
 def search(
-    generate: Generator[StateT] | Mapping[str, Generator[StateT]],
-    algo: Algorithm[Any] | None = None,
-    *,
-    budget: int,
-    concurrency: int = 1,
-    target: float | None = None,
-    max_cost: float | None = None,
-    max_seconds: float | None = None,
-    max_depth: int | None = None,
-    timeout: float | None = None,
-    patience: float = 60.0,
-    checkpoint: str | os.PathLike[str] | None = None,
-    name: str | None = None,
-    allow_pickle: bool = False,
-    seed: int | None = None,
-    root_state: StateT | str | None = None,
-    executor: Executor | None = None,
-    on_result: Callable[[SearchState[StateT], Trial[StateT]], object] | None = None,
-    progress: bool | None = None,
+    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
 ) -> SearchResult[StateT]:
     """Run a search, and return the best answer with everything that was tried.
 
     Args:
-        generate: a plain or async function from the parent's state (`root_state` at the root) to `(state, score)` or
-            a `Result`; or a dict of them by action.
+        generate: a plain or async function from the parent's state (None at the root) to `(state, score)` or a
+            `Result`; a dict of them by action; or a `Problem`.
         algo: the algorithm; by default `AutoSearch()`.
-        budget: the most calls to start, failed ones included, over all the runs of a checkpoint.
-        concurrency: the most calls in flight.
-        target, max_cost: start no call once the best score, or the total cost, has reached this.
-        max_seconds: a deadline for this run; calls still in flight then are cancelled.
+        budget, max_cost, max_seconds: limits on calls, money and time. Give at least one. The first two count over
+            all the runs of a checkpoint.
+        target: start no call once this score is reached.
         max_depth: answers at this depth are not refined.
-        timeout: seconds after which a call has failed. Its answer is still kept if it comes before the end.
-        patience: seconds to go on trying while every action fails.
+        concurrency, eval_concurrency: the most calls in flight, and the most evaluations among them.
+        rescores: the most second looks at noisy scores for each call, on average.
+        timeout: seconds after which a call has failed and is told to stop.
+        patience: seconds to wait for an action that keeps failing, or for a server that is unavailable.
         checkpoint: a file that records every call and result. The same call resumes it.
         name: names the task, so that another task's checkpoint is refused.
-        allow_pickle: store and read states that only pickle can hold. Unpickling can run any code.
+        allow_pickle: read states that only pickle can hold. Unpickling can run any code.
+        seed, root_state: as for `Algorithm.init_tree`.
         executor: where calls run, if not on the runner's own threads.
         on_result: called with `(state, trial)` after each finished trial has been saved.
         progress: whether to show a bar; by default, on a terminal or in a notebook.
@@ -64,53 +46,79 @@ def search(
     Raises:
         SearchError, KeyboardInterrupt: with everything that was paid for in `.result`.
     """
-    options = Options.among(locals())
+    return run_study({LONE: as_problem(generate)}, algo, Options(**options))[LONE]
+
+
+def search_many(
+    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+) -> Study[StateT]:
+    """Search many problems, given by name, with one pool of calls and one checkpoint. The options are `search`'s.
+
+    `budget` and `max_cost` are totals, `budget_each` limits one problem, and `target` ends one. `on_result` gets
+    `(name, state, trial)`. A problem that keeps failing ends alone, with the `error` in its result.
+    """
+    return run_study(named_problems(problems), algo, Options(**options))
+
+
+async def asearch(
+    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+) -> SearchResult[StateT]:
+    """As `search`, with async functions on the caller's event loop and plain ones on threads.
+
+    Cancelling it stops at once; the results that have come are saved, and are in the `CancelledError`'s `.result`.
+    """
+    return (await _arun_study({LONE: as_problem(generate)}, algo, Options(**options)))[LONE]
+
+
+async def asearch_many(
+    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+) -> Study[StateT]:
+    """As `search_many`, in the way of `asearch`."""
+    return await _arun_study(named_problems(problems), algo, Options(**options))
+
+
+def named_problems(problems: Any) -> dict[str, Problem[Any]]:
+    if not isinstance(problems, Mapping) or not problems:
+        raise TypeError(f"problems must be a dict of name to problem, with at least one, not {reprlib.repr(problems)}")
+    named = {}
+    for name, posed in problems.items():
+        if not isinstance(name, str) or name == LONE:
+            raise TypeError(f"a problem's name must be a string that is not empty, not {name!r}: use str(...)")
+        try:
+            named[name] = as_problem(posed)
+        except (TypeError, ValueError) as error:
+            error.add_note(f"This is about the problem {name!r}.")
+            raise
+    return named
+
+
+def run_study(
+    problems: Mapping[str, Problem[Any]], algo: Any, options: Options, referee: type[Referee] = Referee
+) -> Study[Any]:
     news: SimpleQueue[None] = SimpleQueue()  # its `put` is safe in a signal handler, unlike an Event's `set`
-    with Scheduler(generate, algo, options, lambda: news.put(None), None) as scheduler:
-        while (wait := scheduler.advance()) is not None:
+    with Run(problems, algo, options, referee, lambda: news.put(None), None) as run:
+        while (wait := run.advance()) is not None:
             with suppress(Empty):
                 news.get(timeout=wait)
             while not news.empty():
                 news.get()
-    return scheduler.result
+    return run.study
 
 
-async def asearch(
-    generate: Generator[StateT] | Mapping[str, Generator[StateT]],
-    algo: Algorithm[Any] | None = None,
-    *,
-    budget: int,
-    concurrency: int = 1,
-    target: float | None = None,
-    max_cost: float | None = None,
-    max_seconds: float | None = None,
-    max_depth: int | None = None,
-    timeout: float | None = None,
-    patience: float = 60.0,
-    checkpoint: str | os.PathLike[str] | None = None,
-    name: str | None = None,
-    allow_pickle: bool = False,
-    seed: int | None = None,
-    root_state: StateT | str | None = None,
-    executor: Executor | None = None,
-    on_result: Callable[[SearchState[StateT], Trial[StateT]], object] | None = None,
-    progress: bool | None = None,
-) -> SearchResult[StateT]:
-    """As `search`, with async generators on the caller's event loop and plain ones on threads.
-
-    Cancelling it stops at once; the results that have come are saved, and are in the `CancelledError`'s `.result`.
-    """
-    options = Options.among(locals())
-    loop, news = asyncio.get_running_loop(), asyncio.Event()
+async def _arun_study(problems: Mapping[str, Problem[Any]], algo: Any, options: Options) -> Study[Any]:
+    loop, news, home = asyncio.get_running_loop(), asyncio.Event(), threading.get_ident()
 
     def wake() -> None:
-        with suppress(RuntimeError):  # a call that timed out may outlive the loop
-            loop.call_soon_threadsafe(news.set)
+        if threading.get_ident() == home:
+            news.set()
+        else:
+            with suppress(RuntimeError):  # a call that timed out may outlive the loop
+                loop.call_soon_threadsafe(news.set)
 
-    with Scheduler(generate, algo, options, wake, loop) as scheduler:
-        while (wait := scheduler.advance()) is not None:
+    with Run(problems, algo, options, Referee, wake, loop) as run:
+        while (wait := run.advance()) is not None:
             timer = loop.call_later(wait, news.set)
             await news.wait()
             timer.cancel()
             news.clear()
-    return scheduler.result
+    return run.study

@@ -1,34 +1,145 @@
-"""Ctrl-C as a message to the running searches, so that it never lands between a result and its saving."""
+"""Ctrl-C and SIGTERM as messages to the running searches, so that neither lands between a result and its saving."""
 
+import faulthandler
+import logging
+import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import Any
 
-_listeners: list[Callable[[], None]] = []
-_previous_handler: Any = None
+logger = logging.getLogger("treequest")
+
+# A pool of threads takes up its next search the moment that one ends, and the same Ctrl-C is meant for that too.
+ECHO_SECONDS = 1.0
+
+
+class Listener:
+    """`on_signal` gets the count so far. For a search on the main thread it runs in the signal handler."""
+
+    def __init__(self, on_signal: Callable[[int], None]) -> None:
+        self.is_on_main_thread = threading.current_thread() is threading.main_thread()
+        self.on_signal = on_signal
+        self.signals = 0
+
+    @property
+    def count(self) -> int:
+        if not self.is_on_main_thread:
+            _hooks.poll()
+        return self.signals
+
+
+class _Hooks:
+    """Only the main thread may set a handler. With no search there, `faulthandler` reports each signal to a pipe."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Listener] = []
+        self.lock = threading.RLock()
+        self.is_terminated = False
+        self._replaced: dict[int, Any] = {}  # the handlers to put back
+        self._pipes: dict[int, tuple[int, int]] = {}
+
+    def update(self) -> None:
+        """Hook what the present listeners need."""
+        self._close_pipes()
+        if any(listener.is_on_main_thread for listener in self.listeners):
+            for number in () if self._replaced else _signals_to_hook():
+                self._replaced[number] = signal.signal(number, self._handle)
+            return
+        while self._replaced:
+            number, handler = self._replaced.popitem()
+            if signal.getsignal(number) == self._handle:  # unless the program has set its own since
+                signal.signal(number, handler)
+        if self.listeners and sys.platform != "win32":
+            for number in _signals_to_hook():
+                self._pipes[number] = reader, writer = os.pipe()
+                os.set_blocking(reader, False)
+                os.set_blocking(writer, False)
+                faulthandler.register(number, writer, all_threads=False, chain=number == signal.SIGINT)
+
+    def poll(self) -> None:
+        with self.lock:
+            for number, (reader, _) in self._pipes.items():
+                with suppress(BlockingIOError):
+                    for _ in range(os.read(reader, 1 << 16).count(b"Stack (most recent")):
+                        self.is_terminated |= number == signal.SIGTERM
+                        self._handle(number)
+
+    def forget(self) -> None:
+        """In a forked child, which runs none of its parent's searches."""
+        self.listeners, self.lock, self.is_terminated = [], threading.RLock(), False
+        self.update()
+
+    def _close_pipes(self) -> None:
+        while self._pipes and sys.platform != "win32":
+            number, ends = self._pipes.popitem()
+            faulthandler.unregister(number)
+            for end in ends:
+                os.close(end)
+
+    def _handle(self, *_: object) -> None:
+        listeners = self.listeners.copy()
+        for listener in listeners:
+            listener.signals += 1
+        for listener in listeners:
+            if listener.is_on_main_thread == (threading.current_thread() is threading.main_thread()):
+                listener.on_signal(listener.signals)
+
+
+def _signals_to_hook() -> list[int]:
+    """A program that ignores Ctrl-C goes on doing so, and one that handles SIGTERM does too."""
+    is_wanted = {
+        signal.SIGINT: callable(signal.getsignal(signal.SIGINT)),
+        signal.SIGTERM: signal.getsignal(signal.SIGTERM) == signal.SIG_DFL,
+    }
+    return [number for number in is_wanted if is_wanted[number]]
+
+
+_hooks = _Hooks()
+_this_thread = threading.local()
 
 
 @contextmanager
-def listening(listener: Callable[[], None]) -> Iterator[None]:
-    """Searches on one event loop may begin and end in any order, so they share one handler."""
-    global _previous_handler
-    # Only the main thread gets signals, and a program that ignores this one goes on doing so.
-    if threading.current_thread() is not threading.main_thread() or not callable(signal.getsignal(signal.SIGINT)):
-        yield
-        return
-    if not _listeners:
-        _previous_handler = signal.signal(signal.SIGINT, _tell_listeners)
-    _listeners.append(listener)
+def listening(on_signal: Callable[[int], None]) -> Iterator[Listener]:
+    listener = Listener(on_signal)
+    if not listener.is_on_main_thread and monotonic() < getattr(_this_thread, "echo_until", 0.0):
+        listener.signals = 1
+    with _hooks.lock:
+        _hooks.poll()
+        _hooks.listeners.append(listener)
+        _hooks.update()
     try:
-        yield
+        yield listener
     finally:
-        _listeners.remove(listener)
-        if not _listeners:
-            signal.signal(signal.SIGINT, _previous_handler)
+        if listener.count:
+            _this_thread.echo_until = monotonic() + ECHO_SECONDS
+        with _hooks.lock, suppress(ValueError):  # in a forked child it is gone already
+            _hooks.listeners.remove(listener)
+            _hooks.update()
+            if _hooks.is_terminated and not _hooks.listeners:
+                # The main thread has not heard of it yet.
+                _hooks.is_terminated = False
+                os.kill(os.getpid(), signal.SIGINT if callable(signal.getsignal(signal.SIGINT)) else signal.SIGTERM)
 
 
-def _tell_listeners(*_: object) -> None:
-    for listener in _listeners:
-        listener()
+def announce(count: int, in_flight: int) -> None:
+    if count == 1 and in_flight:
+        # The signal may have come in the middle of a write to the same stream.
+        with suppress(RuntimeError):
+            logger.warning("Collecting the %d calls in flight; Ctrl-C again stops at once.", in_flight)
+
+
+if sys.platform != "win32":
+    # Held back across a fork, or a child that is terminated at once would take the signal with our handler.
+
+    def _block() -> None:
+        _this_thread.mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+
+    def _unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_SETMASK, _this_thread.mask)
+
+    os.register_at_fork(before=_block, after_in_parent=_unblock, after_in_child=_hooks.forget)
+    os.register_at_fork(after_in_child=_unblock)

@@ -1,73 +1,90 @@
-"""The state that a run starts from: a new one, or its checkpoint's if that holds the same search."""
+"""The states that a run starts from: new ones, or its checkpoint's if that holds the same problems."""
 
 import hashlib
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from treequest.algos.base import Algorithm
 from treequest.run.options import Options
+from treequest.run.problem import Problem, actions_of, attribute, functions_of, tasks_of
 from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError, codec
 from treequest.storage.writer import Writer
 
 logger = logging.getLogger("treequest")
 
+LONE = ""  # the name of the one problem of `search`
 
-def _labels(generators: Mapping[str, Callable[..., Any]], options: Options) -> dict[str, Any]:
-    """What tells one task from another, and the unit of its costs."""
-    tasks = {task for generate in generators.values() if isinstance(task := getattr(generate, "task", None), str)}
-    units = {action: unit for action, g in generators.items() if isinstance(unit := getattr(g, "cost_unit", None), str)}
-    if len(set(units.values())) > 1:
+
+def cost_unit(problems: Mapping[str, Problem[Any]]) -> str | None:
+    """The unit that the problems' functions declare, if any does."""
+    units = {
+        unit: name
+        for problem in problems.values()
+        for name, function in functions_of(problem).items()
+        if (unit := attribute(function, "cost_unit"))
+    }
+    if len(units) > 1:
         raise ValueError(
             f"costs in money and in tokens cannot be added up: {units}. "
             "Give prices to every Chat, prices=(0, 0) to a free one, or to none"
         )
-    if "tokens" in units.values() and options.max_cost is not None and options.max_cost < 1000:
-        logger.warning("max_cost=%g is in tokens. For a limit in money, give the Chat its prices.", options.max_cost)
-    digests = sorted(hashlib.sha256(task.encode("utf-8", "surrogatepass")).hexdigest() for task in tasks)
-    return {"name": options.name, "tasks": digests, "cost_unit": next(iter(units.values()), None)}
+    return next(iter(units), None)
 
 
-def opening_state(
-    algo: Algorithm[Any], generators: Mapping[str, Callable[..., Any]], options: Options, writer: Writer | None
-) -> SearchState[Any]:
-    """A resumed search takes this run's settings."""
-    labels = _labels(generators, options)
-    header = algo.init_tree(options.seed, options.root_state).ledger.header
-    header = header._replace(max_depth=options.max_depth, labels=labels)
-    if writer is None or writer.is_new:
-        return SearchState.build(header)
+def start_of(problem: Problem[Any], options: Options) -> Any:
+    """The answer to beat, or None. A text given to refiners as `root_state` is a draft, and so is one."""
+    if problem.start is not None and options.root_state is not None:
+        raise ValueError("the start is the parent of fresh attempts already: leave out root_state")
+    if isinstance(options.root_state, str) and all(action.with_feedback for action in actions_of(problem).values()):
+        return options.root_state
+    return problem.start
 
-    state = writer.read()
+
+def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options: Options, unit: str | None) -> Header:
+    seed = options.seed
+    if seed is not None and name != LONE:
+        seed = int(_digest(f"{seed}/{name}")[:15], 16)
+    start = start_of(problem, options)
+    header = algo.init_tree(seed, options.root_state if start is None else start).ledger.header
+    labels = {"name": options.name, "tasks": sorted(map(_digest, tasks_of(problem))), "cost_unit": unit}
+    return header._replace(max_depth=options.max_depth, labels=labels, minimize=bool(problem.minimize))
+
+
+def opening_states(headers: Mapping[str, Header], writer: Writer | None) -> dict[str, SearchState[Any]]:
+    """A state for each header, and for each other problem of the checkpoint. A resumed one takes this run's settings."""
+    states = {} if writer is None or writer.is_new else {name: writer.read(name) for name in writer.problems()}
+    if writer is not None and states and (LONE in states) != (LONE in headers):
+        holds = "one search. Use tq.search" if LONE in states else "many problems. Use tq.search_many"
+        raise CheckpointError(f"cannot resume {writer.path}: it holds {holds}, or give another path to start anew")
+    first = next(iter(headers.values()))
+    for name, state in states.items():
+        stored = state.ledger.header
+        # One that is left out must still be of the same study.
+        fresh = headers.get(name) or stored._replace(
+            algorithm=first.algorithm, labels={**first.labels, "tasks": stored.labels.get("tasks")}
+        )
+        if difference := _difference(stored, fresh):
+            assert writer is not None
+            which = "" if name == LONE else f" for {name!r}"
+            raise CheckpointError(
+                f"cannot resume {writer.path}{which}: {difference}, or give another path to start anew"
+            )
+        if name in headers:
+            states[name] = _under(state, fresh)
+    return states | {name: SearchState.build(header) for name, header in headers.items() if name not in states}
+
+
+def _under(state: SearchState[Any], fresh: Header) -> SearchState[Any]:
     stored = state.ledger.header
-    if difference := _difference(stored, header):
-        raise CheckpointError(f"cannot resume {writer.path}: {difference}, or give another path to start anew")
-    labels["tasks"] = sorted({*labels["tasks"], *stored.labels.get("tasks", ())})
-    labels["cost_unit"] = labels["cost_unit"] or stored.labels.get("cost_unit")
-    if header.seed is None:
-        header = header._replace(seed=stored.seed)
-    state = state.with_header(header)
-
-    cut_off = list(state.running)
-    for trial_id in cut_off:
-        state = algo.cancel(state, trial_id)
-    for action, generate in generators.items():
-        if callable(resume := getattr(generate, "resume", None)):
-            resume([trial for trial in state.trial_store.finished_trials.values() if trial.action == action])
-    at_target = options.target is not None and state.best_score >= options.target
-    is_finished = state.size > 0 and (at_target or state.asked >= options.budget)
-    logger.warning(
-        "Resuming %s: %d of %d calls made, %d answers%s%s.%s",
-        writer.path,
-        state.asked,
-        options.budget,
-        state.size,
-        f", best score {state.best_score:g}" if state.size else "",
-        f"; {len(cut_off)} were cut off" if cut_off else "",
-        " It is finished, so this is its stored result; for another problem, give another path." if is_finished else "",
-    )
-    return state
+    labels = {
+        **fresh.labels,
+        "tasks": sorted({*fresh.labels["tasks"], *stored.labels.get("tasks", ())}),
+        "cost_unit": fresh.labels["cost_unit"] or stored.labels.get("cost_unit"),
+    }
+    header = fresh._replace(labels=labels, seed=stored.seed if fresh.seed is None else fresh.seed)
+    return state if isinstance(header.root_state, str | None) and header == stored else state.with_header(header)
 
 
 def _difference(stored: Header, fresh: Header) -> str | None:
@@ -77,9 +94,15 @@ def _difference(stored: Header, fresh: Header) -> str | None:
     if stored_labels.get("name") != labels["name"]:
         return f"it holds another task, with name={stored_labels.get('name')!r}, not {labels['name']!r}. Pass that name"
     if not codec.same_data(stored.root_state, fresh.root_state):
-        return "it holds another task, with another root_state. Pass the same one"
+        return "it holds another task, with another start or root_state. Pass the same one"
+    if stored.minimize != fresh.minimize:
+        return f"it holds a search with minimize={stored.minimize}. Pass the same"
     if (tasks := stored_labels.get("tasks")) and labels["tasks"] and set(tasks).isdisjoint(labels["tasks"]):
         return "it holds another task: the refiner's task text differs. Use the same text"
     if (unit := stored_labels.get("cost_unit")) and labels["cost_unit"] not in (None, unit):
         return f"its costs are in {unit}, and this run's in {labels['cost_unit']}. Set prices as before"
     return None
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()

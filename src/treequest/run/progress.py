@@ -1,6 +1,7 @@
 """The progress bar."""
 
 import logging
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any
 
 
 @contextmanager
-def progress_bar(is_wanted: bool | None, budget: int, done: int) -> Iterator[Any]:
+def progress_bar(is_wanted: bool | None, total: float, done: int) -> Iterator[Any]:
     """A tqdm bar, or None. Unless told, there is one on a terminal or in a notebook."""
     if is_wanted is None:
         is_wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
@@ -17,7 +18,8 @@ def progress_bar(is_wanted: bool | None, budget: int, done: int) -> Iterator[Any
         return
     from tqdm import tqdm
 
-    with tqdm(total=budget, initial=min(done, budget), unit="call", dynamic_ncols=True, miniters=0) as bar:
+    known_total = int(total) if total < math.inf else None
+    with tqdm(total=known_total, initial=min(done, total), unit="call", dynamic_ncols=True, miniters=0) as bar:
 
         def make_room(record: logging.LogRecord) -> bool:
             bar.clear(nolock=True)

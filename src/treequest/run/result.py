@@ -1,62 +1,133 @@
-"""How a search ends."""
+"""How a search and a study end."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeAlias, cast
+from typing import Any, Generic, cast
 
 from treequest.algos.base import Algorithm
+from treequest.notebook import Displayable
 from treequest.ranker import top_k
-from treequest.state import Node, SearchState
+from treequest.state import Conclusion, Node, SearchState
+from treequest.state.entries import Interval, StopReason
 from treequest.types import StateT
-
-StopReason: TypeAlias = Literal["budget", "target", "max_cost", "max_seconds", "interrupted", "error"]
 
 
 @dataclass(frozen=True, eq=False)
-class SearchResult(Generic[StateT]):
-    """What a search found and spent, over all the runs of its checkpoint.
+class SearchResult(Displayable, Generic[StateT]):
+    """What a search found and spent, over all the runs of its checkpoint. Scores are in the user's own sign.
 
-    Only the result that an exception carries can have no answer, or stop for "interrupted" or "error".
+    Only a study's results, and the one that an exception carries, can have no answer: `best_state` is then None.
     """
 
     state: SearchState[StateT]
-    calls: int
-    failures: int
-    cost: float
-    stop_reason: StopReason
+    best_state: StateT
+    error: BaseException | None = None  # what ended this problem early
+
+    @property
+    def _conclusion(self) -> Conclusion:
+        return cast(Conclusion, self.state.conclusion)
+
+    @property
+    def stop_reason(self) -> StopReason:
+        return cast(StopReason, self._conclusion.stop_reason)
+
+    @property
+    def calls(self) -> int:
+        return self.state.asked
+
+    @property
+    def failures(self) -> int:
+        return self.state.failures
+
+    @property
+    def cost(self) -> float:
+        return self.state.cost
 
     @property
     def path(self) -> list[Node[StateT]]:
-        """The nodes from the first answer to the best."""
+        """The nodes from the first answer to the best. The start is not among them."""
         return self.state.tree.best().path() if self.state.size else []
 
     @property
-    def best_state(self) -> StateT:
-        """The best answer; None if there is none."""
-        return self.state.tree.best().state if self.state.size else cast(StateT, None)
+    def best_score(self) -> float:
+        """The worst infinity if there is no answer, or only rejected ones."""
+        return self.state.best_score
 
     @property
-    def best_score(self) -> float:
-        """The best score; minus infinity if there is none."""
-        return self.state.best_score
+    def best_interval(self) -> Interval | None:
+        """A 95% interval of `best_score`, whose ends are equal when scores repeat exactly; None if that is unknown."""
+        return self._conclusion.interval
+
+    @property
+    def gain(self) -> float | None:
+        """Over the start, if there is one. Positive is better, also when minimising."""
+        return self._conclusion.gain
+
+    @property
+    def gain_interval(self) -> Interval | None:
+        return self._conclusion.gain_interval
+
+    @property
+    def holdout_score(self) -> float | None:
+        return self._conclusion.holdout_score
+
+    @property
+    def holdout_gain(self) -> float | None:
+        return self._conclusion.holdout_gain
 
     def top_k(self, k: int) -> list[tuple[StateT, float]]:
         """The `k` best (state, score) pairs."""
         return top_k(self.state, Algorithm(), k)
 
     def __repr__(self) -> str:
-        return (
-            f"SearchResult(best_score={self.best_score:g}, calls={self.calls}, failures={self.failures}, "
-            f"cost={self.cost:g}, stop_reason={self.stop_reason!r})"
-        )
+        gain = "" if self.gain is None else f"gain={self.gain:g}, "
+        return f"SearchResult(best_score={self.best_score:g}, {gain}{_spending(self)})"
 
     def _repr_html_(self) -> str | None:
-        page = self.state._repr_html_()
+        page = self._page(self.state.size)
         return page and f"<pre>{self!r}</pre>{page}"
 
 
-class SearchError(RuntimeError):
-    """A search that could not go on. `result` holds everything that was paid for."""
+@dataclass(frozen=True, eq=False)
+class Study(Displayable, Mapping[str, SearchResult[StateT]]):
+    """Each problem's result by name. The totals are of the whole checkpoint, with any problems that were left out."""
 
-    result: SearchResult[Any]
+    results: Mapping[str, SearchResult[StateT]]
+    calls: int
+    failures: int
+    cost: float
+    stop_reason: StopReason
+
+    def __getitem__(self, name: str) -> SearchResult[StateT]:
+        return self.results[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __repr__(self) -> str:
+        return f"Study({len(self)} problems, {_spending(self)})"
+
+    def _repr_html_(self) -> str | None:
+        page = self._page(sum(result.state.size for result in self.values()))
+        return page and f"<pre>{self!r}</pre>{page}"
+
+
+def _spending(result: SearchResult[Any] | Study[Any]) -> str:
+    return f"calls={result.calls}, failures={result.failures}, cost={result.cost:g}, stop_reason={result.stop_reason!r}"
+
+
+class SearchError(RuntimeError):
+    """A search that could not go on. `result`, a `SearchResult` or a `Study`, holds everything that was paid for."""
+
+    result: Any
+
+
+def search_error(message: str, cause: BaseException | None = None) -> SearchError:
+    error = SearchError(message)
+    error.__cause__ = cause
+    return error

@@ -1,277 +1,286 @@
-"""The one scheduling core. It never waits: `search` and `asearch` do that, each in its own way."""
+"""What gets the next free slot, and when each problem and the whole run have reached their limits."""
 
-import asyncio
-import logging
 import math
-from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
-from time import monotonic
-from typing import Any, Self
+from collections.abc import Iterable
+from functools import partial
 
-from treequest.checks import ScoreRangeError
-from treequest.run import interrupts
-from treequest.run.books import Books, reports_cost
-from treequest.run.calls import Caller, Outcome
-from treequest.run.health import Health
-from treequest.run.opening import opening_state
-from treequest.run.options import Options, algorithm, generators_by_action
-from treequest.run.progress import progress_bar
-from treequest.run.result import SearchError, SearchResult, StopReason
-from treequest.state import Trial
-from treequest.storage.writer import Writer
+from treequest.algos.allocation import Allocator, Outlook
+from treequest.algos.rounds import QueueAlgorithm
+from treequest.run.dispatcher import Dispatcher
+from treequest.run.options import Options
+from treequest.run.pool import Route, why_dropped
+from treequest.run.problem_run import ProblemRun
+from treequest.run.referee import Look
+from treequest.run.result import search_error
+from treequest.state import ROOT
+from treequest.state.entries import StopReason
 
-logger = logging.getLogger("treequest")
-
-LONGEST_WAIT = 0.2  # not every system ends a wait for a signal
-PATIENCE_WITH_NO_ANSWER = 5.0  # with nothing to lose, a bug in the generator should show soon
+FREE_LOOK_SECONDS = 60.0
+FREE_CALLS_WITH_NO_OTHER_LIMIT = 100
+TIME_MARGIN = 1.25  # on the time that is held back for the last evaluations
 
 
 class Scheduler:
-    """Enter it, call `advance` until it returns None, and read `result` after leaving.
+    """It only decides: the dispatcher runs what it adds. Times are those of a monotonic clock."""
 
-    `wake` is called, from any thread or a signal handler, when `advance` has something to do.
-    """
-
-    result: SearchResult[Any]
-
-    def __init__(
-        self,
-        generate: Any,
-        algo: Any,
-        options: Options,
-        wake: Callable[[], object],
-        loop: asyncio.AbstractEventLoop | None,
-    ) -> None:
-        self._generators = generators_by_action(generate)
-        self._algo = algorithm(algo)
+    def __init__(self, dispatcher: Dispatcher, allocator: Allocator, options: Options, now: float) -> None:
+        self.deadline = now + options.max_seconds
+        self.stop_reason: StopReason | None = None  # the limit of the whole run, once it is reached
+        self.open: dict[str, ProblemRun] = {}  # the problems that are not concluded
+        self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
+        self._dispatcher = dispatcher
+        self._pool = dispatcher.pool
+        self._allocator = allocator
         self._options = options
-        self._wake = wake
-        self._caller = Caller(self._deliver, options.executor, loop)
-        self._inline = options.concurrency == 1 and not (
-            loop or options.executor or options.timeout or options.max_seconds
-        )
-        self._inbox: deque[Outcome] = deque()
-        self._slots: dict[str, float] = {}  # when each call in flight times out, earliest first
-        self._writer: Writer | None = None
-        self._interrupts = 0
-        self._is_in_user_code = False
-        self._ending: BaseException | None = None  # to raise once the calls in flight are collected
-        self._last_error: BaseException | None = None
+        self._changed: dict[ProblemRun, None] = {}
+        self._to_consult: dict[ProblemRun, None] = {}  # those that may want an evaluation, or be at their end
+        self._routes: dict[Route, None] = {}
+        self._evaluation_routes: dict[Route, None] = {}
+        self._held_back = 0  # evaluations
+        self._drops_seen = 0
 
-    def __enter__(self) -> Self:
-        options = self._options
-        with ExitStack() as stack:
-            if options.checkpoint is not None:
-                self._writer = stack.enter_context(Writer(options.checkpoint, options.allow_pickle))
-            state = opening_state(self._algo, self._generators, options, self._writer)
-            if self._writer is not None:
-                self._writer.write(state)
-                self._writer.start_logging()
-            self._books = Books(self._algo, state)
-            self._health = Health(self._generators, set(state.ledger.action[:-1]), options.budget, monotonic())
-            self._deadline = monotonic() + (options.max_seconds or math.inf)
-            self._bar = stack.enter_context(progress_bar(options.progress, options.budget, state.asked))
-            stack.enter_context(interrupts.listening(self._interrupt))
-            stack.callback(self._caller.close)
-            self._cleanup = stack.pop_all()
-        return self
+    def add(self, runs: Iterable[ProblemRun]) -> None:
+        for run in runs:
+            self.open[run.name] = run
+            self.note_change(run)
+            for action in run.actions.values():
+                self._routes[action.generate.route] = None
+                if action.evaluate:
+                    self._evaluation_routes[action.evaluate.route] = None
+            if run.problem.holdout is not None:
+                self._evaluation_routes[run.step_for(Look(ROOT, "holdout")).route] = None
 
-    def __exit__(self, error_type: object, error: BaseException | None, traceback: object) -> None:
-        with self._cleanup:
-            self._collect()
-            reason = self._stop_reason() or "budget"
-            if self._slots and reason in ("budget", "max_cost"):
-                reason = "max_seconds"
-            for trial_id in self._slots:
-                self._books.cancel(trial_id)
-            self._save()
-        ending = error or self._ending or (KeyboardInterrupt() if self._interrupts else None)
-        if ending is None and not self._books.state.size:
-            ending = _search_error(self._why_no_answer(reason), self._last_error)
-        elif ending is not None:
-            reason = "error" if isinstance(ending, Exception) else "interrupted"
-        self.result = self._books.result(reason)
-        if ending is not None:
-            vars(ending)["result"] = self.result
-            if self._writer is not None and isinstance(ending, KeyboardInterrupt):
-                ending.add_note(f"{self._books.state.size} answers are in {self._writer.path}; the same call resumes.")
-            if ending is not error:
-                raise ending
+    def note_change(self, run: ProblemRun) -> None:
+        self._changed[run] = None
 
-    def _why_no_answer(self, reason: StopReason) -> str:
-        errors = [record.error for record in self._books.state.finished() if record.error]
-        cause = f"; the last error was {errors[-1]}" if errors else ""
-        remedy = (
-            f"\nFailed calls count across runs: raise {reason}, or delete {self._writer.path}" if self._writer else ""
-        )
-        return f"the search reached its {reason} with no answer{cause}{remedy}"
+    def fill(self, now: float) -> None:
+        """Evaluations go first, so that the next call is chosen on what they show."""
+        if len(self._pool.dropped) != self._drops_seen:
+            self._drops_seen = len(self._pool.dropped)
+            self._changed |= dict.fromkeys(self.open.values())
+        self._review_changed()
+        self._check_limits(now)
+        self._review_changed()
+        for run in self._until_full(self._to_consult):
+            if self._consult(run, now):
+                del self._to_consult[run]
+        while self._pool.in_flight < self._options.concurrency and self._may_call() and self._add_call(now):
+            pass
 
-    def advance(self) -> float | None:
-        """Do all that can be done now. Return the longest time to wait before the next call, or None at the end."""
-        self._collect()
-        now = monotonic()
-        if self._interrupts > 1 or now >= self._deadline:
-            return None
-        if not self._is_stopping():
-            self._fill(now)
-        if self._inbox:
-            return 0.0
-        if not self._slots and self._is_stopping():
-            return None
-        if self._writer is not None:
-            self._writer.flush()
-        next_timeout = next(iter(self._slots.values()), math.inf)
-        return max(0.0, min(next_timeout, self._deadline, self._health.next_change(now), now + LONGEST_WAIT) - now)
+    def _until_full(self, runs: dict[ProblemRun, None]) -> Iterable[ProblemRun]:
+        """The first of `runs` for as long as it is removed or a slot is taken, and a slot is free."""
+        last = None
+        while runs and self._pool.in_flight < self._options.concurrency:
+            turn = next(iter(runs)), self._pool.in_flight
+            if turn == last:
+                return
+            last = turn
+            yield turn[0]
 
-    def _stop_reason(self) -> StopReason | None:
-        options, books = self._options, self._books
-        if options.target is not None and books.state.best_score >= options.target:
-            return "target"
-        # Costs such as 0.1 do not add up exactly.
-        if options.max_cost is not None and books.cost >= options.max_cost * (1 - 1e-9):
-            return "max_cost"
-        if books.state.asked >= options.budget:
-            return "budget"
-        return "max_seconds" if monotonic() >= self._deadline else None
+    # Limits
 
-    def _is_stopping(self) -> bool:
-        return bool(self._ending or self._interrupts or self._stop_reason())
-
-    def _end(self, ending: BaseException) -> None:
-        self._ending = self._ending or ending
-
-    def _fill(self, now: float) -> None:
-        """Ask for as many trials as there are free slots, record them, and only then start them."""
-        options, books, health = self._options, self._books, self._health
-        patience = options.patience if books.state.size else min(options.patience, PATIENCE_WITH_NO_ANSWER)
-        if health.is_hopeless(patience):
-            self._end(
-                _search_error(f"every action keeps failing; the last error was {self._last_error!r}", self._last_error)
+    def _check_limits(self, now: float) -> None:
+        options, wallet, dispatcher = self._options, self._pool.wallet, self._dispatcher
+        held_seconds = min(self._held_back * self._seconds_a_look() * TIME_MARGIN, options.max_seconds / 2)
+        reason: StopReason | None = None
+        if now >= self.deadline - held_seconds:
+            reason = "max_seconds"
+            if dispatcher.trials_in_flight:
+                dispatcher.abandon(trials_only=True)
+        elif not dispatcher.trials_in_flight:  # one in flight may yet be withdrawn, or cost less
+            if wallet.left <= self._money_held_back():
+                reason = "max_cost"
+            elif self._pool.calls >= options.budget:
+                reason = "budget"
+        if reason and not self.stop_reason:
+            self.stop_reason = reason
+            self._changed |= dict.fromkeys(self.open.values())
+        is_endless = not wallet.spent and min(options.budget, options.budget_each, options.max_seconds) == math.inf
+        if is_endless and self._pool.calls >= FREE_CALLS_WITH_NO_OTHER_LIMIT:
+            dispatcher.end(
+                search_error("the calls cost nothing, so max_cost would never be reached: give a budget too")
             )
-            return
-        before = books.state
-        trials: list[Trial[Any]] = []
-        try:
-            for _ in range(min(options.concurrency - len(self._slots), options.budget - before.asked)):
-                actions = health.offered(now, in_round=bool(books.state.plan))
-                if not actions or not self._algo.has_free_slot(books.state, actions):
-                    break
-                if options.max_cost and not books.can_afford(len(self._slots) + len(trials), options.max_cost):
-                    break
-                # A probe goes to the root: what keeps failing may be a node's prompt, and not the service.
-                trials.append(books.ask(actions, at_root=health.is_outage))
-                health.started(trials[-1].trial_id, trials[-1].action)
-        except Exception as error:
-            self._end(error)
-        if trials and not self._save():
-            books.state = before
-            return
-        for trial in trials:
-            self._start(trial)
 
-    def _start(self, trial: Trial[Any]) -> None:
-        self._slots[trial.trial_id] = monotonic() + (self._options.timeout or math.inf)
-        self._is_in_user_code = self._inline
-        try:
-            self._caller.start(trial.trial_id, self._generators[trial.action], trial.parent_state, self._inline)
-        except Exception as error:
-            self._deliver(Outcome(trial.trial_id, error=error))
-            self._end(_search_error(f"a call could not be started: {error!r}", error))
-        finally:
-            self._is_in_user_code = False
-
-    def _deliver(self, outcome: Outcome) -> None:
-        self._inbox.append(outcome)
-        self._wake()
-
-    def _collect(self) -> None:
-        """Enter the outcomes that have come and the calls that are overdue; save them; then report them."""
-        now = monotonic()
-        while self._inbox:
-            self._settle(self._inbox.popleft(), now)
-        while self._slots and (first := next(iter(self._slots.items())))[1] <= now:
-            self._settle(Outcome(first[0], error=TimeoutError(f"no answer in {self._options.timeout:g} s")), now)
-        if self._books.unreported and self._save():
-            self._report()
-
-    def _settle(self, outcome: Outcome, now: float) -> None:
-        trial_id, health = outcome.trial_id, self._health
-        record = self._books.state.find(trial_id)
-        assert record is not None
-        is_late = self._slots.pop(trial_id, None) is None
-        if not is_late:
-            health.released(record.action)
-        # In the caller's thread, SystemExit may be the program's own answer to SIGTERM.
-        if isinstance(outcome.error, (KeyboardInterrupt, SystemExit) if self._inline else KeyboardInterrupt):
-            self._books.cancel(trial_id)
-            self._end(outcome.error)
-            return
-        error = self._books.enter(outcome)
-        if error is None:
-            health.succeeded(trial_id, record.action)
-            if self._options.max_cost is not None and not reports_cost(outcome.value):
-                problem = f"max_cost needs costs, and {record.action!r} gave none: return tq.Result(state, score, cost)"
-                self._end(_search_error(problem, ValueError(problem)))
-            return
-        self._last_error = error
-        logger.info("A call of %r failed.", record.action, exc_info=error)
-        if isinstance(error, ScoreRangeError):
-            self._end(_search_error(f"{record.action!r} gave a bad score: {error}", error))
-        elif not is_late:
-            health.failed(trial_id, record.action, repr(error), now)
-
-    def _save(self) -> bool:
-        """Whether the checkpoint, if there is one, now holds the state."""
-        if self._writer is None:
-            return True
-        try:
-            self._writer.write(self._books.state)
-        except OSError as error:
-            self._end(_search_error(f"{error}. This error's .result has every answer; tq.save its .state", error))
+    def _may_call(self) -> bool:
+        pool = self._pool
+        if self.stop_reason or self._dispatcher.fatal or pool.calls >= pool.budget:
             return False
-        if self._writer.unstorable is not None:
-            rescue = "To keep this answer: tq.save(error.result.state, checkpoint, allow_pickle=True)"
-            self._end(_search_error(f"{self._writer.unstorable}. {rescue}", self._writer.unstorable))
+        return pool.wallet.limit == math.inf or pool.wallet.unreserved > self._money_held_back()
+
+    def _price(self, routes: Iterable[Route]) -> float:
+        return max((self._pool.wallet.price(route) or 0.0 for route in routes), default=0.0)
+
+    def _money_held_back(self) -> float:
+        """For the last evaluations, with room for one call, which would otherwise eat into it."""
+        held = self._held_back and self._held_back * self._price(self._evaluation_routes)
+        return held and min(held + self._price(self._routes), self._pool.wallet.limit / 2)
+
+    def _seconds_a_look(self) -> float:
+        """By the clock, when as many run at once as may."""
+        at_once = min(self._options.eval_concurrency, self._options.concurrency, len(self.open) or 1)
+        return self._dispatcher.evaluation_seconds / max(1, self._dispatcher.evaluations) / at_once
+
+    # Problems
+
+    def _review_changed(self) -> None:
+        while self._changed:
+            runs, self._changed = self._changed, {}
+            for run in runs:
+                run.revise()
+                self._changed.pop(run, None)
+                self._allocator.update(run.name, run.state)
+                if run.name in self.open:
+                    self._review(run)
+
+    def _review(self, run: ProblemRun) -> None:
+        state, referee = run.state, run.referee
+        has_reached = referee.has_reached(state)
+        is_spent = state.asked >= self._options.budget_each
+        if has_reached and not run.error:
+            run.stop_reason = "target"
+        elif is_spent and not run.trials_in_flight and not run.error:
+            run.stop_reason = run.stop_reason or "budget"
+        elif not run.stop_reason:
+            run.error = run.error or (None if self.stop_reason else self._why_hopeless(run))
+            run.stop_reason = "error" if run.error else self.stop_reason
+        is_waiting = has_reached is None or run.unscored or referee.is_checking(state)
+        if run.stop_reason or is_spent or is_waiting:
+            self._allocator.withhold(run.name)
+        else:
+            self._allocator.offer(run.name)
+        if run.is_evaluated:
+            self._hold_back(run, referee.held_back(state))
+        if run.is_evaluated or run.stop_reason:
+            self._to_consult[run] = None
+
+    def _hold_back(self, run: ProblemRun, evaluations: int) -> None:
+        self._held_back += evaluations - run.held_back
+        run.held_back = evaluations
+
+    def _why_hopeless(self, run: ProblemRun) -> BaseException | None:
+        dropped, failure, is_its_own = self._pool.dropped, None, False
+        for name, action in run.actions.items():
+            if run.breakers[name].is_hopeless:
+                failure, is_its_own = run.breakers[name].last_failure, True
+            elif drop := dropped.get(action.generate.route) or (action.evaluate and dropped.get(action.evaluate.route)):
+                failure = drop
+            else:
+                return None
+        assert failure is not None
+        error = search_error(f"no action is left; the last one {why_dropped(failure)}", failure.error)
+        if not is_its_own:
+            self.stranded = error
+        return error
+
+    # Evaluations
+
+    def _consult(self, run: ProblemRun, now: float) -> bool:
+        """Add a problem's next evaluation, or conclude it. Return whether it wants nothing more for now."""
+        wallet = self._pool.wallet
+        if run.unscored:
+            record = run.unscored.popleft()
+            action = run.scoring_action(record.action)
+            assert action is not None and action.evaluate is not None
+            # One that the evaluator has failed on before is not worth passing the limit for.
+            if wallet.left > 0 or record.status != "FAILED":
+                self._dispatcher.add_evaluation(run, record, action.evaluate)
+            self.note_change(run)
+            return not run.unscored and bool(run.trials_in_flight)
+        is_ending = run.stop_reason is not None and not run.trials_in_flight
+        look = None
+        if run.is_evaluated and not (run.error and run.failed_looks):
+            look = run.referee.next_look(
+                run.state, run.looks_in_flight, is_ending, self._allowance(run, now), self._calls_left(run)
+            )
+        if look is not None:
+            step = run.step_for(look)
+            price = wallet.price(step.route)
+            is_unpriced_holdout = price is None and look.purpose == "holdout"
+            if step.route not in self._pool.dropped and (wallet.left > 0 or price == 0 or is_unpriced_holdout):
+                is_affordable = price == 0 or not self._pool.in_flight or wallet.unreserved > 0
+                if is_affordable and not wallet.is_waiting_for_price(step.route):
+                    self._dispatcher.add_evaluation(run, look, step)
+                return False
+        if is_ending and not run.looks_in_flight and run.stop_reason is not None:
+            run.conclude(run.stop_reason, run.error)
+            self._hold_back(run, 0)
+            del self.open[run.name]
         return True
 
-    def _report(self) -> None:
-        books, on_result = self._books, self._options.on_result
-        finished, books.unreported = books.unreported, []
-        if self._bar is not None:
-            self._show_progress()
-        if on_result is None or (self._writer is not None and self._writer.unstorable is not None):
-            return
-        for state, trial_id in finished:
-            try:
-                self._is_in_user_code = True
-                on_result(state, state.trial_store.finished_trials[trial_id])
-            except BaseException as error:
-                self._end(error)
-            finally:
-                self._is_in_user_code = False
+    def _allowance(self, run: ProblemRun, now: float) -> float:
+        """The evaluations that money and time still allow a problem."""
+        price, seconds = self._price(self._evaluation_routes), self._seconds_a_look()
+        shared, own = math.inf, math.inf
+        if price:
+            shared = self._pool.wallet.left / price - self._pool.in_flight
+            own = (run.state.cost - 2 * run.look_cost) / price
+        if seconds:
+            shared = min(shared, (self.deadline - now) / seconds)
+            mean_seconds = self._dispatcher.evaluation_seconds / self._dispatcher.evaluations
+            own = min(own, (max(FREE_LOOK_SECONDS, run.search_seconds) - run.look_seconds) / mean_seconds)
+        # What the others hold back is theirs, unless there is too little for all.
+        shared = max(shared - (self._held_back - run.held_back), shared * run.held_back / max(1, self._held_back))
+        if self._options.rescores is None:
+            return max(0.0, min(shared, own - run.looks_in_flight.total()))
+        return max(0.0, shared)
 
-    def _show_progress(self) -> None:
-        books = self._books
-        facts = [f"best {books.state.best_score:.4g}"] if books.state.size else []
-        unit = " tokens" if books.state.ledger.header.labels["cost_unit"] == "tokens" else ""
-        facts += [f"cost {books.cost:.7g}{unit}"] if books.cost else []
-        facts += [f"{books.failures} failed"] if books.failures else []
-        self._bar.set_postfix_str(", ".join(facts), refresh=False)
-        self._bar.update(books.state.asked - len(self._slots) - self._bar.n)
+    def _calls_left(self, run: ProblemRun) -> float:
+        """Its share of what the limits on calls and money leave."""
+        pool, price = self._pool, self._price(self._routes)
+        shared = min(pool.budget - pool.calls, pool.wallet.left / price if price else math.inf)
+        return max(0.0, min(self._options.budget_each - run.state.asked, shared / len(self.open)))
 
-    def _interrupt(self) -> None:
-        self._interrupts += 1
-        self._wake()
-        if self._interrupts == 1 and self._slots:
-            # The signal may have come in the middle of a write to the same stream.
-            with suppress(RuntimeError):
-                logger.warning("Collecting the %d calls in flight; Ctrl-C again stops at once.", len(self._slots))
-        if self._interrupts > 1 and self._is_in_user_code:
-            raise KeyboardInterrupt
+    # Calls
 
+    def _add_call(self, now: float) -> bool:
+        pool, options = self._pool, self._options
+        if not any(pool.has_room(route, now, True) or pool.has_room(route, now, False) for route in self._routes):
+            return False
+        self._review_changed()
+        outlook = Outlook(
+            calls_left=pool.budget - pool.calls,
+            cost_left=pool.wallet.left,
+            budget_each=int(options.budget_each) if options.budget_each < math.inf else None,
+            target=options.target,
+        )
+        found: dict[str, tuple[str, ...]] = {}
+        choice = self._allocator.choose(partial(self._usable, found, now), outlook)
+        if choice is None:
+            return False
+        run = self.open[choice.problem]
+        actions, is_last_resort = self._usable(found, now, run.name), self._is_last_resort(run)
+        if is_last_resort:  # what keeps failing may be a node's prompt, and not the action
+            state, trial = run.algo.ask_at_root(run.state, actions[0])
+        elif choice.expansion is None:
+            state, trial = run.algo.ask(run.state, actions)
+        else:
+            state, trial = run.algo.ask_at(run.state, *choice.expansion)
+        run.become(state)
+        self._dispatcher.add_trial(run, state.running[trial.trial_id], is_last_resort)
+        return True
 
-def _search_error(message: str, cause: BaseException | None) -> SearchError:
-    error = SearchError(message)
-    error.__cause__ = cause
-    return error
+    def _is_last_resort(self, run: ProblemRun) -> bool:
+        pool = self._pool
+        for name, action in run.actions.items():
+            route = action.generate.route
+            if not (run.breakers[name].is_tripped or route in pool.dropped or pool.breaker(route).is_tripped):
+                return False
+        return True
+
+    def _usable(self, found: dict[str, tuple[str, ...]], now: float, problem: str) -> tuple[str, ...]:
+        if problem not in found:
+            found[problem] = self._usable_actions(self.open[problem], now)
+        return found[problem]
+
+    def _usable_actions(self, run: ProblemRun, now: float) -> tuple[str, ...]:
+        pool, is_last_resort, calls = self._pool, self._is_last_resort(run), run.state.asked
+        usable = []
+        for name, action in run.actions.items():
+            breaker, route = run.breakers[name], action.generate.route
+            if (action.evaluate and action.evaluate.route in pool.dropped) or (is_last_resort and breaker.is_hopeless):
+                continue
+            if breaker.has_room(calls, now, is_last_resort) and pool.has_room(route, now, is_last_resort):
+                usable.append(name)
+            elif isinstance(run.algo, QueueAlgorithm) and not breaker.is_tripped and pool.is_working(route, now):
+                return ()  # to leave out an action that is only busy would close its slots in the round
+        return tuple(usable) if usable and run.algo.has_free_slot(run.state, usable) else ()

@@ -1,0 +1,250 @@
+"""Running jobs on the user's executor, whose workers may be other processes or machines.
+
+A worker cannot be asked whether it has begun a job, nor be told to stop. So the run keeps a temporary folder, in which
+making a subfolder is a claim that only one side can win. Workers on other machines do not see it, and do without.
+"""
+
+import hashlib
+import math
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from traceback import format_exception
+from typing import Any, TypeVar
+
+from treequest.call import Call, RunLink
+from treequest.run.failures import classify
+from treequest.run.jobs import Job, Report, perform
+from treequest.run.threads import run_on_shared_loop
+from treequest.run.workers import Deliver, Handle
+from treequest.state.trials import new_trial_id
+from treequest.types import FailedCall, Refused, Unavailable
+
+T = TypeVar("T")
+
+SHIELD_SECONDS = 2.0  # the longest that one worker waits for the others to be shielded
+
+_elsewhere = RunLink()  # for the claims of a worker that cannot see the folder
+
+
+class _Folder(RunLink):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.home = os.getpid()
+        self.is_visible = True
+
+    def take(self, name: str) -> bool:
+        try:
+            (self.path / name).mkdir()
+        except FileExistsError:
+            return False
+        except OSError:
+            self.is_visible = False
+        return True
+
+    def claim(self, receipt: str) -> bool:
+        return self.take(_file_name(receipt)) and (self.is_visible or _elsewhere.claim(self.run_id + receipt))
+
+    def is_claimed(self, receipt: str) -> bool:
+        return (self.path / _file_name(receipt)).exists() or _elsewhere.is_claimed(self.run_id + receipt)
+
+    def has_ended(self) -> bool:
+        return self.is_visible and ((self.path / "ended").exists() or not self.path.exists())
+
+
+def _file_name(receipt: str) -> str:
+    return hashlib.sha256(receipt.encode()).hexdigest()
+
+
+@dataclass(eq=False)
+class _Submitted:
+    """What a worker's call spends is known only when it reports."""
+
+    name: str = field(default_factory=new_trial_id)
+    time: float = field(default_factory=time.time)
+    future: Future[Any] = field(default_factory=Future)
+    is_revoked: bool = False
+    charges: dict[str, float] = field(default_factory=dict)
+    bounds: dict[str, float] = field(default_factory=dict)
+    receipts: list[str] = field(default_factory=list)
+
+    def stop(self) -> None:
+        """It has a deadline of its own, and sees the run end."""
+
+
+class ExecutorWorkers:
+    def __init__(self, receipts: Iterable[str], executor: Executor, timeout: float) -> None:
+        self._executor = executor
+        self._timeout = timeout
+        # Removed with this object, which each unfinished job keeps alive.
+        self._temporary = TemporaryDirectory(prefix="treequest-", ignore_cleanup_errors=True)
+        self._folder = _Folder(Path(self._temporary.name))
+        self._pending: set[_Submitted] = set()
+        self._is_local = isinstance(executor, ProcessPoolExecutor | ThreadPoolExecutor)
+        self._dask = getattr(executor, "_client", None) if type(executor).__module__.startswith("distributed") else None
+        for receipt in receipts:
+            self._folder.claim(receipt)
+        with suppress(RuntimeError, OSError):  # an executor that does not work fails the first job, with the remedy
+            self._shield_workers()
+
+    def start(self, job: Job, deliver: Deliver) -> _Submitted:
+        handle = _Submitted()
+
+        def done(future: Future[Report]) -> None:
+            self._pending.discard(handle)
+            error = CancelledError("the call was cancelled") if future.cancelled() else future.exception()
+            if handle.is_revoked:
+                return
+            if error is not None:
+                deliver(Report(error=error, is_cost_unknown=True, has_run=not self._take_back(handle)))
+                return
+            with suppress(OSError):
+                (self._folder.path / handle.name).rmdir()
+            deliver(future.result())
+
+        sent = job._replace(parent=partial(_itself, job.parent()))
+        try:
+            handle.future = self._executor.submit(_work, sent, self._folder, handle.name, self._timeout)
+        except Exception as error:
+            deliver(Report(error=error, has_run=False))
+        else:
+            self._pending.add(handle)
+            handle.future.add_done_callback(done)
+        return handle
+
+    def seconds_waited(self, handle: Handle) -> float | None:
+        assert isinstance(handle, _Submitted)
+        try:
+            return max(0.0, (self._folder.path / handle.name).stat().st_mtime - handle.time)
+        except FileNotFoundError:
+            return 0.0 if handle.future.done() or self._has_begun_elsewhere(handle) else None
+
+    def revoke(self, handle: Handle) -> bool:
+        assert isinstance(handle, _Submitted)
+        handle.is_revoked = not handle.future.done() and self._take_back(handle)
+        return handle.is_revoked
+
+    def close(self) -> None:
+        self._folder.take("ended")
+        if self._dask is not None:
+            for handle in self._pending.copy():
+                handle.future.cancel()
+
+    def _take_back(self, handle: _Submitted) -> bool:
+        return self._folder.take(handle.name) and not self._has_begun_elsewhere(handle)
+
+    def _has_begun_elsewhere(self, handle: _Submitted) -> bool:
+        """Where nothing can tell, a job is taken to have begun, and so to cost money."""
+        if self._dask is None:
+            return not self._is_local
+        if handle.future.done():  # this may be the client's own thread, which must not wait for itself
+            return True
+        return bool(sys.modules["distributed"].Event(f"treequest-{handle.name}", client=self._dask).is_set())
+
+    def _shield_workers(self) -> None:
+        """A terminal sends Ctrl-C to the workers too, and even an idle one that dies takes its pool with it."""
+        if self._dask is not None:
+            self._dask.run(_shield, self._folder, on_error="ignore")
+        elif isinstance(self._executor, ProcessPoolExecutor):
+            count: int = vars(self._executor)["_max_workers"]
+            shields = [self._executor.submit(_shield_with_others, self._folder, count) for _ in range(count)]
+            wait(shields, SHIELD_SECONDS)
+
+
+def _itself(value: T) -> T:
+    return value
+
+
+def _work(job: Job, folder: _Folder, name: str, timeout: float) -> Report:
+    """`name` also makes each job distinct: Dask would run equal ones only once."""
+    _shield(folder)
+    if not folder.take(name) or _is_repeated_by_dask(name):
+        raise RuntimeError("its worker died; the call is not repeated, as the budget would not count that")
+    if folder.has_ended():
+        return Report(error=CancelledError("the search had ended"), has_run=False)
+    deadline = time.time() + timeout if timeout < math.inf else math.inf
+    report = perform(job, Call(folder, job.parent, deadline, job.minimize))
+    if not isinstance(report, Report):
+        report = run_on_shared_loop(report)
+    if report.error is not None and os.getpid() != folder.home:
+        report.error = _portable(report.error)
+    return report
+
+
+def _portable(error: BaseException) -> BaseException:
+    """The error as the runner needs it. One that does not unpickle, like openai's, would break a process pool."""
+    failure, message = classify(error, False, True), f"{type(error).__name__}: {error}"
+    try:
+        copy: BaseException = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = FailedCall(message, error.cost) if isinstance(error, FailedCall) else RuntimeError(message)
+    copy.add_note("In the worker:\n" + "".join(format_exception(error)))
+    if classify(copy, False, True).kind == failure.kind:
+        return copy
+    # Its kind lay in its cause, or in an attribute that is now lost.
+    if failure.is_free:
+        unavailable = Unavailable(failure.retry_after, message=message, is_unreachable=failure.is_unreachable)
+        return Refused(message) if failure.kind == "refused" else unavailable
+    vars(copy)["status_code"] = 401 if failure.kind == "refused" else 429
+    return copy
+
+
+def _is_repeated_by_dask(name: str) -> bool:
+    """Dask runs a dead worker's tasks again, so each job leaves a mark on its scheduler before it is paid for."""
+    distributed = sys.modules.get("distributed")
+    if distributed is None:
+        return False
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return False
+    started = distributed.Event(f"treequest-{name}")
+    if started.is_set():
+        return True
+    started.set()
+    return False
+
+
+class _Shield:
+    """A worker's handler of Ctrl-C, which lets the first one pass while a run is under way."""
+
+    def __init__(self, folder: _Folder, previous: Any) -> None:
+        self.folder, self.previous = folder, previous
+
+    def __call__(self, number: int, frame: Any) -> None:
+        signal.signal(signal.SIGINT, self.previous)
+        if (self.folder.path / "ended").exists() or not self.folder.path.exists():
+            self.previous(number, frame)
+
+
+_shielded_runs: set[str] = set()
+
+
+def _shield(folder: _Folder) -> None:
+    is_worker = os.getpid() != folder.home and multiprocessing.parent_process() is not None
+    if is_worker and threading.current_thread() is threading.main_thread() and folder.run_id not in _shielded_runs:
+        _shielded_runs.add(folder.run_id)
+        previous = signal.getsignal(signal.SIGINT)
+        if callable(previous):
+            signal.signal(signal.SIGINT, _Shield(folder, previous.previous if type(previous) is _Shield else previous))
+
+
+def _shield_with_others(folder: _Folder, count: int) -> None:
+    """Holds its worker until the others have theirs, so that no worker takes two of these."""
+    _shield(folder)
+    folder.take(f"shielded-{os.getpid()}")
+    deadline = time.monotonic() + SHIELD_SECONDS
+    while len(list(folder.path.glob("shielded-*"))) < count and time.monotonic() < deadline:
+        time.sleep(0.002)

@@ -1,0 +1,148 @@
+"""A problem as users pose it, and its actions as the runner calls them."""
+
+import inspect
+import reprlib
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeAlias
+
+from treequest import checks
+from treequest.run.pool import Route
+from treequest.types import Rejected, Result, StateT
+
+Verdict: TypeAlias = float | Rejected | tuple[float | Rejected, str | None]
+Evaluator: TypeAlias = Callable[[StateT], Verdict] | Callable[[StateT], Awaitable[Verdict]]
+
+# The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.
+Scored: TypeAlias = tuple[StateT, float | Rejected] | Result[StateT]
+Generator: TypeAlias = Callable[[Any], Scored[StateT]] | Callable[[Any], Awaitable[Scored[StateT]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Problem(Generic[StateT]):
+    """How to make answers and, apart from that, how to score them.
+
+    Args:
+        generate: a plain or async function of the parent's state, or a dict of them by action. With `evaluate` it
+            returns the bare state; without, `(state, score)` or a `Result`.
+        evaluate: plain or async, from a state to a score, `(score, feedback)` or `Rejected(feedback)`.
+        start: the answer to beat. It is returned unless another is confirmed better.
+        minimize: whether lower scores are better.
+        holdout: an evaluator that the search never sees, for the start and the returned answer.
+    """
+
+    generate: Callable[[Any], Any] | Mapping[str, Callable[[Any], Any]]
+    evaluate: Evaluator[StateT] | None = None
+    _: KW_ONLY
+    start: StateT | None = None
+    minimize: bool = False
+    holdout: Evaluator[StateT] | None = None
+
+    def __post_init__(self) -> None:
+        for name, evaluator in (("evaluate", self.evaluate), ("holdout", self.holdout)):
+            if evaluator is not None:
+                checks.function_of_one(evaluator, name, "an answer")
+        generators = _generators(self)
+        for name in checks.action_names(generators):
+            if not callable(generators[name]):
+                raise TypeError(
+                    "generate must be a function of the parent state, or a dict of them, "
+                    f"not {reprlib.repr(generators[name])}"
+                )
+        scoring = [name for name, generate in generators.items() if _scores_its_drafts(generate)]
+        if self.evaluate is not None and scoring:
+            raise ValueError(f"{scoring[0]!r} has an evaluator of its own: give it or the Problem one, not both")
+        if self.start is not None and self.evaluate is None and not scoring:
+            raise ValueError("a start has to be scored: write Problem(generate, evaluate, start=...)")
+
+
+Posed: TypeAlias = Problem[StateT] | Generator[StateT] | Mapping[str, Generator[StateT]]
+
+
+def as_problem(posed: Any) -> Problem[Any]:
+    return posed if isinstance(posed, Problem) else Problem(posed)
+
+
+class Step(NamedTuple):
+    """A user's function, and where its calls go."""
+
+    function: Callable[[Any], Any]
+    route: Route
+
+
+class Action(NamedTuple):
+    generate: Step
+    evaluate: Step | None  # None if `generate` gives the score too
+    with_feedback: Callable[[Any, str], Any] | None  # for states that hold a text and its feedback
+
+    def text_of(self, answer: Any) -> Hashable | None:
+        """What makes two answers the same one; None if they are never taken to be."""
+        if self.with_feedback is not None:
+            answer = getattr(answer, "text", answer)
+        if isinstance(answer, dict) and all(type(text) is str for text in answer.values()):
+            return tuple(answer.items())
+        return answer if isinstance(answer, str) else None
+
+
+def actions_of(problem: Problem[Any]) -> dict[str, Action]:
+    actions = {}
+    for name, generate in _generators(problem).items():
+        route = Route(action=name, server=attribute(generate, "server") or name)
+        if _scores_its_drafts(generate):
+            evaluate = evaluation_step(generate.evaluate, "evaluate")
+            actions[name] = Action(Step(generate.draft, route), evaluate, generate.with_feedback)
+        else:
+            scoring = None if problem.evaluate is None else evaluation_step(problem.evaluate, "evaluate")
+            actions[name] = Action(Step(generate, route), scoring, None)
+    return actions
+
+
+def evaluation_step(evaluate: Callable[[Any], Any], role: str) -> Step:
+    return Step(evaluate, Route(action=role, server=attribute(evaluate, "server") or role, is_evaluation=True))
+
+
+def functions_of(problem: Problem[Any]) -> dict[str, Any]:
+    """Each function that may spend, by a name for messages."""
+    return {"evaluate": problem.evaluate, "holdout": problem.holdout} | _generators(problem)
+
+
+def attribute(function: Any, name: str) -> str | None:
+    """One of the texts by which a generator describes itself, even if it is wrapped."""
+    return next((text for layer in _layers(function) if isinstance(text := getattr(layer, name, None), str)), None)
+
+
+def tasks_of(problem: Problem[Any]) -> set[str]:
+    """The texts that tell this problem from another, found also in `lambda parent: generate(parent)`."""
+    tasks = set()
+    for generate in _generators(problem).values():
+        wrapped = [generate]
+        if inspect.isfunction(generate):
+            with suppress(ValueError):  # a variable that is not set yet
+                names = inspect.getclosurevars(generate)
+                wrapped += filter(callable, [*names.nonlocals.values(), *names.globals.values()])
+        tasks.update(filter(None, [attribute(one, "task") for one in wrapped if not inspect.isclass(one)]))
+    return tasks
+
+
+def _layers(function: Any) -> Iterator[Any]:
+    yield function
+    if isinstance(function, partial):
+        for inner in (function.func, *filter(callable, [*function.args, *function.keywords.values()])):
+            yield from _layers(inner)
+    elif inspect.ismethod(function):
+        yield function.__self__
+
+
+def _generators(problem: Problem[Any]) -> dict[str, Any]:
+    given = problem.generate if isinstance(problem.generate, Mapping) else {"generate": problem.generate}
+    return {
+        name: one.func if isinstance(one, partial) and not (one.args or one.keywords) else one
+        for name, one in given.items()
+    }
+
+
+def _scores_its_drafts(generate: Any) -> bool:
+    has_steps = all(callable(getattr(generate, name, None)) for name in ("draft", "evaluate", "with_feedback"))
+    return has_steps and not inspect.isfunction(generate)  # `functools.wraps` copies attributes to its wrapper

@@ -1,0 +1,99 @@
+"""Running jobs in this process: in the caller's thread, on threads of ours, or on an event loop."""
+
+import asyncio
+import contextvars
+import inspect
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol, TypeAlias
+
+from treequest.call import Call, RunLink
+from treequest.run.jobs import Job, Report, perform
+from treequest.run.threads import Threads, shared_loop
+
+Deliver: TypeAlias = Callable[[Report], None]
+
+
+class Handle(Protocol):
+    """A job that was handed to workers."""
+
+    @property
+    def charges(self) -> Mapping[str, float]: ...
+
+    @property
+    def bounds(self) -> Mapping[str, float]: ...
+
+    @property
+    def receipts(self) -> list[str]: ...
+
+    def stop(self) -> None: ...
+
+
+class Workers(Protocol):
+    def start(self, job: Job, deliver: Deliver) -> Handle:
+        """`deliver` gets its report, from any thread."""
+
+    def seconds_waited(self, handle: Handle) -> float | None:
+        """How long a job stood in a queue; None if it still does."""
+
+    def revoke(self, handle: Handle) -> bool:
+        """Take back a job that has not begun, and say whether that worked."""
+
+    def close(self) -> None:
+        """Cancel what can be cancelled, and wait for nothing."""
+
+
+class LocalWorkers:
+    """`loop` is the caller's, under `asearch`. With `is_inline`, plain functions run in the caller's thread."""
+
+    def __init__(self, receipts: Iterable[str], loop: asyncio.AbstractEventLoop | None, is_inline: bool) -> None:
+        self._link = RunLink(receipts)
+        self._callers_loop = loop
+        self._is_inline = is_inline
+        self._threads = Threads()
+        self._tasks: set[asyncio.Task[Report]] = set()
+        self._is_closed = False
+
+    def start(self, job: Job, deliver: Deliver) -> Call:
+        call = Call(self._link, job.parent, minimize=job.minimize)
+        if self._is_inline or inspect.iscoroutinefunction(job.function):
+            self._run(job, call, deliver, is_in_callers_thread=True)
+        else:
+            self._threads.start(partial(self._run, job, call, deliver))
+        return call
+
+    def seconds_waited(self, handle: Handle) -> float:
+        return 0.0
+
+    def revoke(self, handle: Handle) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._threads.shutdown(wait=False)
+        for task in self._tasks.copy():
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def _run(self, job: Job, call: Call, deliver: Deliver, is_in_callers_thread: bool = False) -> None:
+        report = perform(job, call)
+        if isinstance(report, Report):
+            report.is_inline = self._is_inline
+            deliver(report)
+        elif is_in_callers_thread and self._callers_loop is not None:
+            self._create_task(report, deliver)
+        else:
+            with suppress(RuntimeError):  # a call that timed out may outlive the caller's loop
+                loop = self._callers_loop or shared_loop()
+                loop.call_soon_threadsafe(self._create_task, report, deliver, context=contextvars.copy_context())
+
+    def _create_task(self, rest: Coroutine[Any, Any, Report], deliver: Deliver) -> None:
+        def done(task: asyncio.Task[Report]) -> None:
+            self._tasks.discard(task)
+            deliver(Report(error=asyncio.CancelledError(), is_cost_unknown=True) if task.cancelled() else task.result())
+
+        task = asyncio.create_task(rest)
+        self._tasks.add(task)
+        task.add_done_callback(done)
+        if self._is_closed:
+            task.cancel()
