@@ -53,7 +53,7 @@ def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options
 
 
 def opening_states(headers: Mapping[str, Header], writer: Writer | None) -> dict[str, SearchState[Any]]:
-    """A state for each header, and for each other problem of the checkpoint. A resumed one takes this run's settings."""
+    """A state for each header and each other problem of the checkpoint. Resumed ones take this run's settings."""
     states = {} if writer is None or writer.is_new else {name: writer.read(name) for name in writer.problems()}
     if writer is not None and states and (LONE in states) != (LONE in headers):
         holds = "one search. Use tq.search" if LONE in states else "many problems. Use tq.search_many"

@@ -99,7 +99,7 @@ class ProblemRun:
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:
         """A run that changed nothing keeps the conclusion that it found."""
-        conclusion = self.referee.conclude(self.state, stop_reason, error and str(error) or None)
+        conclusion = self.referee.conclude(self.state, stop_reason, (str(error) or None) if error else None)
         stored = self.state.conclusion
         if stored is None or stored._replace(completed=conclusion.completed) != conclusion:
             self.become(self.state.extend([conclusion]))

@@ -1,6 +1,7 @@
 """What gets the next free slot, and when each problem and the whole run have reached their limits."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Iterable
 from functools import partial
 
@@ -33,7 +34,7 @@ class Scheduler:
         self._allocator = allocator
         self._options = options
         self._changed: dict[ProblemRun, None] = {}
-        self._to_consult: dict[ProblemRun, None] = {}  # those that may want an evaluation, or be at their end
+        self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want an evaluation, or be done
         self._routes: dict[Route, None] = {}
         self._evaluation_routes: dict[Route, None] = {}
         self._held_back = 0  # evaluations
@@ -61,21 +62,13 @@ class Scheduler:
         self._review_changed()
         self._check_limits(now)
         self._review_changed()
-        for run in self._until_full(self._to_consult):
-            if self._consult(run, now):
-                del self._to_consult[run]
-        while self._pool.in_flight < self._options.concurrency and self._may_call() and self._add_call(now):
+        while self._to_consult and self._has_slot() and self._consult(next(iter(self._to_consult)), now):
+            pass
+        while self._has_slot() and self._may_call() and self._add_call(now):
             pass
 
-    def _until_full(self, runs: dict[ProblemRun, None]) -> Iterable[ProblemRun]:
-        """The first of `runs` for as long as it is removed or a slot is taken, and a slot is free."""
-        last = None
-        while runs and self._pool.in_flight < self._options.concurrency:
-            turn = next(iter(runs)), self._pool.in_flight
-            if turn == last:
-                return
-            last = turn
-            yield turn[0]
+    def _has_slot(self) -> bool:
+        return self._pool.in_flight < self._options.concurrency
 
     # Limits
 
@@ -175,7 +168,7 @@ class Scheduler:
     # Evaluations
 
     def _consult(self, run: ProblemRun, now: float) -> bool:
-        """Add a problem's next evaluation, or conclude it. Return whether it wants nothing more for now."""
+        """Add a problem's next evaluation, or conclude it. Return False if it has to wait for money."""
         wallet = self._pool.wallet
         if run.unscored:
             record = run.unscored.popleft()
@@ -185,7 +178,7 @@ class Scheduler:
             if wallet.left > 0 or record.status != "FAILED":
                 self._dispatcher.add_evaluation(run, record, action.evaluate)
             self.note_change(run)
-            return not run.unscored and bool(run.trials_in_flight)
+            return True
         is_ending = run.stop_reason is not None and not run.trials_in_flight
         look = None
         if run.is_evaluated and not (run.error and run.failed_looks):
@@ -198,9 +191,11 @@ class Scheduler:
             is_unpriced_holdout = price is None and look.purpose == "holdout"
             if step.route not in self._pool.dropped and (wallet.left > 0 or price == 0 or is_unpriced_holdout):
                 is_affordable = price == 0 or not self._pool.in_flight or wallet.unreserved > 0
-                if is_affordable and not wallet.is_waiting_for_price(step.route):
-                    self._dispatcher.add_evaluation(run, look, step)
-                return False
+                if not is_affordable or wallet.is_waiting_for_price(step.route):
+                    return False
+                self._dispatcher.add_evaluation(run, look, step)
+                return True
+        del self._to_consult[run]
         if is_ending and not run.looks_in_flight and run.stop_reason is not None:
             run.conclude(run.stop_reason, run.error)
             self._hold_back(run, 0)
