@@ -67,9 +67,9 @@ class Unavailable(Exception):
         self, retry_after: float | str | None = None, *, message: str = "", is_unreachable: bool = False
     ) -> None:
         if isinstance(retry_after, str):  # a message, as any other exception would take it
-            retry_after, message = None, retry_after
+            message = retry_after
         super().__init__(message or "the server is unavailable")
-        self.retry_after = retry_after
+        self.retry_after = None if isinstance(retry_after, str) else retry_after
         self.is_unreachable = is_unreachable
 
 

@@ -5,11 +5,14 @@ Usage: logged_search.py MODE BUDGET SECONDS_A_CALL [LARGEST_FILE_SIZE]
 
 import asyncio
 import json
+import multiprocessing
 import os
 import random
+import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 
 import treequest as tq
 
@@ -19,28 +22,74 @@ def log(*words):
         file.write(" ".join(words) + "\n")
 
 
-def generate(parent):
+def generate(seconds, parent):
     log("call")
-    time.sleep(float(sys.argv[3]) * random.uniform(0.5, 1))
+    time.sleep(seconds * random.uniform(0.5, 1))
     return tq.Result(os.urandom(500).hex(), random.random(), cost=1)
 
 
+def with_a_forked_child(seconds, parent):
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(600,))
+    child.start()
+    child.terminate()
+    child.join()
+    return generate(seconds, parent)
+
+
+def program_passes(run, seconds, answer):
+    """Every answer is correct, unless its test is ended from outside."""
+    return run(["sh", "-c", f"echo call >> log; exec sleep {seconds}"], timeout=600).returncode == 0
+
+
+def posed(mode, seconds):
+    passes = partial(program_passes, tq.run_command if mode == "run_command" else subprocess.run, seconds)
+    if mode == "evaluator":
+        return tq.Problem(lambda parent: os.urandom(8).hex(), passes)
+    if mode in ("subprocess", "run_command"):
+        return lambda parent: ("correct", passes(None))
+    return partial(with_a_forked_child if mode == "fork" else generate, seconds)
+
+
+def executor(mode):
+    if mode == "dask":
+        from distributed import Client
+
+        return Client(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None).get_executor()
+    if mode == "processes":
+        pool = ProcessPoolExecutor(6)  # used before, and with idle workers
+        list(pool.map(abs, range(20)))
+        return pool
+    return None
+
+
+def search_and_print(mode, budget, seconds, checkpoint="run.db"):
+    options = {
+        "budget": budget,
+        "concurrency": 1 if mode == "inline" else 4,
+        "checkpoint": checkpoint,
+        "on_result": lambda state, trial: log("result", trial.trial_id),
+        "executor": executor(mode),
+        "rescores": 0,
+    }
+    if mode == "max_cost":
+        options |= {"budget": None, "max_cost": budget, "concurrency": 16}
+    search = (lambda *a, **k: asyncio.run(tq.asearch(*a, **k))) if mode == "async" else tq.search
+    try:
+        result, ending = search(posed(mode, seconds), **options), "finished"
+    except (KeyboardInterrupt, tq.SearchError) as error:
+        result, ending = error.result, repr(error)
+    os.write(1, json.dumps({"ending": ending, "calls": result.calls, "answers": result.state.size}).encode() + b"\n")
+
+
 if __name__ == "__main__":
-    mode, budget, _, *size = sys.argv[1:]
+    mode, budget, seconds, *size = sys.argv[1:]
     if size:
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size[0]),) * 2)
-    options = {
-        "budget": int(budget),
-        "concurrency": 1 if mode == "inline" else 4,
-        "checkpoint": "run.db",
-        "on_result": lambda state, trial: log("result", trial.trial_id),
-        "executor": ProcessPoolExecutor(4) if mode == "processes" else None,
-    }
-    try:
-        result = asyncio.run(tq.asearch(generate, **options)) if mode == "async" else tq.search(generate, **options)
-        ending = "finished"
-    except (KeyboardInterrupt, tq.SearchError) as error:
-        result, ending = error.result, repr(error)
-    print(json.dumps({"ending": ending, "calls": result.calls, "answers": len(result.state.tree) - 1}))
+    if mode == "searches":
+        with ThreadPoolExecutor(2) as threads:
+            for number in range(4):
+                threads.submit(search_and_print, mode, int(budget), float(seconds), f"{number}.db")
+    else:
+        search_and_print(mode, int(budget), float(seconds))

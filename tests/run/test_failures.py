@@ -13,12 +13,10 @@ from functools import partial
 from multiprocessing import get_context
 
 import pytest
-from chat_server import HANG, ChatServer, Response
 from support import ALGORITHMS, Gauge
 
 import treequest as tq
 from treequest.demo import tour
-from treequest.llm import Chat, refiner
 
 
 def live(parent):
@@ -147,54 +145,115 @@ print(tq.search(lambda parent: (next(numbers) or time.sleep(1e6), 0.5), budget=4
     assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60).strip() == "1"
 
 
-def writer(server, **options):
-    return refiner(Chat("model", base_url=server.url, **options), "Write.", lambda text: random.random())
+@pytest.fixture
+def quick_pauses(monkeypatch):
+    monkeypatch.setattr("treequest.run.throttle.FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("treequest.run.breaker.FIRST_PAUSE", 0.002)
 
 
-def test_rate_limits_server_errors_a_hang_and_an_overlong_prompt():
-    with ChatServer() as server:
-        generate = writer(server, max_retries=1)
-        generate(None)
-        too_long = Response("the request exceeds the available context size", 400)
-        server.script("a", 429, "b", 429, 429, "c", 500, 500, "d", HANG, "e", too_long)
-        result = tq.search(generate, budget=12, timeout=1)
-    errors = [trial.error for trial in trials_of(result) if trial.error]
-    assert [("429" in e, "500" in e, "Timeout" in e, "context size" in e).index(True) for e in errors] == [0, 1, 2, 3]
-    assert (result.calls, len(result.state.tree)) == (12, 9)
+class Server:
+    """Takes `width` calls at once, and turns the others away with `refusal`."""
+
+    def __init__(self, width, refusal=tq.Unavailable):
+        self.slots, self.refusal = threading.Semaphore(width), refusal
+        self.answer = Gauge(live, seconds=0.01)
+
+    def __call__(self, parent):
+        if not self.slots.acquire(blocking=False):
+            raise self.refusal()
+        try:
+            return self.answer(parent)
+        finally:
+            self.slots.release()
 
 
-def test_the_server_restarts_mid_run(tmp_path):
-    with ChatServer(latency=0.005) as server:
-        restart, reported = threading.Timer(1.0, server.start), []
-
-        def on_result(state, trial):
-            reported.append(trial.trial_id)
-            if len(reported) == 10:
-                server.stop()
-                restart.start()
-
-        options = {"checkpoint": tmp_path / "run.db", "on_result": on_result}
-        result = tq.search(writer(server, max_retries=0), budget=50, concurrency=4, **options)
-        restart.join()
-    assert 1 <= result.failures <= 12
-    assert len(server.requests) <= result.calls == 50
-    assert list(tq.load(tmp_path / "run.db").trial_store.finished_trials) == reported
+class OtherClientError(Exception):
+    def __init__(self, status_code=429):
+        self.status_code = status_code
 
 
-def test_a_server_that_takes_two_calls_at_a_time_is_not_flooded():
-    slots = threading.Semaphore(2)
+@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
+def test_calls_that_a_busy_server_turns_away_use_no_budget(algo):
+    result = tq.search(Server(8), algo, budget=48, concurrency=64)
+    assert (result.calls, result.failures, len(result.state.tree)) == (48, 0, 49)
 
-    def limited(parent):
-        if not slots.acquire(blocking=False):
-            raise ConnectionError("429")
-        time.sleep(0.03)
-        slots.release()
+
+def test_many_searches_on_one_busy_server_each_get_their_budget():
+    server = Server(8)
+    study = tq.search_many(dict.fromkeys(map(str, range(20)), server), tq.BestOfN(), budget_each=8, concurrency=64)
+    assert {len(result.state.tree) for result in study.values()} == {9}
+    assert server.answer.most_at_once == 8
+
+
+def test_another_clients_rate_limit_slows_the_search_and_counts_in_the_budget():
+    result = tq.search(Server(2, OtherClientError), tq.BestOfN(), budget=100, concurrency=8)
+    assert result.calls == 100
+    assert 0 < result.failures < 30
+
+
+def test_an_outage_is_waited_out(quick_pauses):
+    result = tq.search(scripted(("x", 0.5), *[tq.Unavailable()] * 8), budget=5)
+    assert (result.failures, len(result.state.tree)) == (0, 6)
+
+
+def test_retry_after_is_honoured_and_the_wait_is_announced(caplog):
+    times = []
+
+    def generate(parent):
+        times.append(time.monotonic())
+        if len(times) == 1:
+            raise tq.Unavailable(retry_after=2, message="slow down")
         return live(parent)
 
-    assert tq.search(limited, budget=100, concurrency=8, patience=0).failures < 35
+    assert tq.search(generate, budget=1).failures == 0
+    assert times[1] - times[0] >= 2
+    assert "is unavailable. Waiting 2 s, and up to 3600 s in all: slow down" in caplog.text
 
 
-def test_the_width_comes_back_after_an_outage():
+@pytest.mark.parametrize(
+    ("error", "options", "message"),
+    [
+        (tq.Unavailable(retry_after=90_000), {}, "stayed unavailable"),
+        (tq.Unavailable(retry_after=6, is_unreachable=True), {}, "stayed unavailable"),
+        (tq.Unavailable(), {"patience": 0.1}, "stayed unavailable"),
+        (tq.Refused("wrong key"), {}, "refused.*wrong key"),
+    ],
+)
+def test_a_server_that_is_given_up_leaves_the_whole_budget(error, options, message, tmp_path):
+    with pytest.raises(tq.SearchError, match=message) as raised:
+        tq.search(scripted(*[error] * 99), budget=9, concurrency=8, checkpoint=tmp_path / "run.db", **options)
+    assert raised.value.result.calls == 0
+    assert len(tq.search(live, budget=9, checkpoint=tmp_path / "run.db").state.tree) == 10
+
+
+@pytest.mark.parametrize(("error", "failures"), [(tq.Refused("no such model"), 0), (OtherClientError(401), 1)])
+def test_a_refused_action_is_dropped_and_the_others_go_on(error, failures):
+    refused = Gauge(scripted(*[error] * 99))
+    result = tq.search({"refused": refused, "live": live}, tq.MultiArmedBanditUCBAlgo(), budget=20)
+    assert (refused.calls, result.calls, result.failures) == (1, 20, failures)
+
+
+def test_a_call_that_has_paid_counts_even_if_its_server_is_then_unavailable(quick_pauses):
+    steps = scripted(tq.Unavailable())
+
+    def generate(parent):
+        tq.current_call().charge(2)
+        return steps(parent)
+
+    result = tq.search(generate, budget=3)
+    assert (result.calls, result.failures, result.cost) == (3, 1, 6)
+
+
+@pytest.mark.parametrize("problems", [1, 300])
+def test_a_typo_costs_a_handful_of_calls(problems):
+    generate = Gauge(lambda parent: random.random(), seconds=0.01)
+    problem = tq.Problem(generate, lambda answer: answer.scroe)
+    with pytest.raises(tq.SearchError, match=r"keeps failing.*scroe"):
+        tq.search_many(dict.fromkeys(map(str, range(problems)), problem), budget=999, concurrency=64, patience=0.5)
+    assert generate.calls <= 7
+
+
+def test_the_width_comes_back_after_an_outage(quick_pauses):
     steps, together = itertools.count(), threading.Barrier(4, timeout=20)
 
     def generate(parent):
@@ -207,7 +266,7 @@ def test_the_width_comes_back_after_an_outage():
 
 
 @pytest.mark.parametrize("algo", [tq.ABMCTSM(), tq.TreeOfThoughtsBFSAlgo(), tq.AutoSearch()], ids=repr)
-def test_prompts_that_are_too_long_are_not_taken_for_an_outage(algo):
+def test_prompts_that_are_too_long_are_not_taken_for_an_outage(algo, quick_pauses):
     assert tq.search(lambda parent: dead(parent) if parent else live(parent), algo, budget=18, patience=0.3).calls == 18
 
 

@@ -70,18 +70,18 @@ def test_slots_are_refilled_while_a_slow_call_runs(search):
 
 def test_a_queue_algorithm_runs_as_wide_as_its_round():
     barrier = threading.Barrier(12, timeout=20)
-    gauge = Gauge(lambda parent: (barrier.wait(), 0.5))
+    gauge = Gauge(lambda parent: (barrier.wait() if parent is not None else 0, 0.5))
     result = tq.search({"a": gauge, "b": gauge}, tq.BestFirstSearchAlgo(num_samples=6), budget=36, concurrency=50)
     assert (gauge.most_at_once, len(result.state.tree)) == (12, 37)
 
 
-def test_a_thousand_async_calls_at_once(search):
-    barrier = asyncio.Barrier(1000)
+def test_a_thousand_async_calls_at_once_after_the_first_answer(search):
+    numbers, barrier = itertools.count(), asyncio.Barrier(1000)
 
     async def together(parent):
-        return await barrier.wait(), 0.5
+        return next(numbers) and await barrier.wait(), 0.5
 
-    assert search(together, budget=1000, concurrency=1000, timeout=60).failures == 0
+    assert search(together, tq.BestOfN(), budget=1001, concurrency=1000, timeout=60).failures == 0
 
 
 def test_every_kind_of_generator_and_the_callers_context(search):
@@ -228,6 +228,9 @@ def test_the_bar_shows_the_best_score_and_the_cost_and_is_off_without_a_terminal
         ({"algo": tq.ABMCTSA}, "brackets"),
         ({"generate": {}}, "empty"),
         ({"generate": {"a": "gpt"}}, "'gpt'"),
+        ({"budget": None}, "needs a limit"),
+        ({"max_costs": 1}, "write max_cost"),
+        ({"rescores": -1}, "rescores"),
         ({"executor": 4}, "Executor"),
         ({"on_result": asyncio.sleep}, "plain function"),
     ],
@@ -242,6 +245,7 @@ def test_no_thread_outlives_a_search():
     async def quick(parent):
         return "x", 0.5
 
+    tq.search(quick, budget=1)  # the event loop's thread stays, for the life of the process
     before = set(threading.enumerate())
     tq.search({"a": quick, "b": Gauge(generate, seconds=0.001)}, budget=20, concurrency=5)
     deadline = time.monotonic() + 20

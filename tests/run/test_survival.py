@@ -22,7 +22,7 @@ class Job:
         self.folder = folder
         (folder / "log").touch()
 
-    def start(self, *arguments):
+    def start(self, *arguments, ctrl_c=signal.SIG_DFL):
         command = [sys.executable, Path(__file__).with_name("logged_search.py"), *map(str, arguments)]
         return subprocess.Popen(
             command,
@@ -30,7 +30,7 @@ class Job:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, ctrl_c),
         )
 
     def logged(self, kind):
@@ -74,7 +74,9 @@ def test_kill_9_at_twenty_random_moments(job):
     assert budget - 20 * 4 <= len(job.stored().tree) - 1 <= len(job.logged("call")) <= budget
 
 
-@pytest.mark.parametrize("mode", ["inline", "threads", "async", "processes"])
+@pytest.mark.parametrize(
+    "mode", ["inline", "threads", "async", "processes", pytest.param("dask", marks=pytest.mark.slow)]
+)
 def test_ctrl_c_collects_the_calls_in_flight(job, mode):
     process = job.start(mode, 40, 0.6)
     job.wait_for_calls(1 if mode == "inline" else 4)
@@ -82,7 +84,49 @@ def test_ctrl_c_collects_the_calls_in_flight(job, mode):
     calls = ending(process)
     assert calls == {"ending": "KeyboardInterrupt()", "calls": calls["calls"], "answers": len(job.logged("call"))}
     assert len(job.stored().tree) - 1 == calls["calls"] < 40
-    assert ending(job.start(mode, 40, 0)) == {"ending": "finished", "calls": 40, "answers": 40}
+    assert ending(job.start("threads", 40, 0)) == {"ending": "finished", "calls": 40, "answers": 40}
+
+
+@pytest.mark.parametrize(("mode", "scores"), [("subprocess", []), ("evaluator", [1] * 4), ("run_command", [1] * 4)])
+def test_a_program_that_ctrl_c_ended_gives_no_false_score(job, mode, scores):
+    process = job.start(mode, 40, 1)
+    job.wait_for_calls(4)
+    os.killpg(process.pid, signal.SIGINT)
+    assert ending(process)["calls"] == 4
+    state = job.stored()
+    assert [node.score for node in state.tree.get_nodes()[1:]] == scores
+    assert all(trial.result for trial in state.trial_store.finished_trials.values())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_reaches_searches_on_other_threads_and_those_queued_behind_them(job, number):
+    process = job.start("searches", 40, 2)
+    job.wait_for_calls(8)
+    process.send_signal(number)
+    endings = [json.loads(line) for line in process.communicate(timeout=100)[0].splitlines()]
+    assert len(job.logged("call")) == sum(one["answers"] for one in endings) == 8
+    assert {one["ending"] for one in endings} == {"KeyboardInterrupt()"}
+
+
+@pytest.mark.parametrize(("mode", "ctrl_c"), [("threads", signal.SIG_IGN), ("fork", signal.SIG_DFL)])
+def test_sigterm_acts_as_ctrl_c_in_the_background_and_with_forked_children(job, mode, ctrl_c):
+    process = job.start(mode, 40, 1, ctrl_c=ctrl_c)
+    job.wait_for_calls(4)
+    process.terminate()
+    stopped = ending(process)
+    assert stopped["ending"] == "KeyboardInterrupt()"
+    trials = job.stored().trial_store.finished_trials.values()
+    assert stopped["calls"] == len(job.logged("call")) == sum(trial.result is not None for trial in trials) < 40
+
+
+def test_calls_that_kills_cut_off_count_in_max_cost(job):
+    for calls in (40, 70):
+        with job.start("max_cost", 100, 0.05) as process:
+            job.wait_for_calls(calls)
+            process.kill()
+    ending(job.start("max_cost", 100, 0))
+    assert 90 <= len(job.logged("call")) <= 100
+    assert len(job.stored().tree) - 1 < len(job.logged("call"))
 
 
 @pytest.mark.parametrize("mode", ["inline", "threads"])
@@ -96,10 +140,17 @@ def test_a_second_ctrl_c_stops_at_once(job, mode):
     assert {trial.trial_status for trial in job.stored().trial_store.finished_trials.values()} == {"CANCELLED"}
 
 
-def test_the_programs_own_signal_handler_is_put_back():
-    before = signal.getsignal(signal.SIGINT)
+def test_the_programs_own_signal_handlers_are_kept():
+    def own(*_):
+        pass
+
+    before, default = signal.getsignal(signal.SIGINT), signal.signal(signal.SIGTERM, own)
+    try:
+        assert tq.search(lambda parent: ("x", signal.getsignal(signal.SIGTERM) is own), budget=1).best_score == 1
+    finally:
+        signal.signal(signal.SIGTERM, default)
     tq.search(lambda parent: ("x", 0.5), budget=2)
-    assert signal.getsignal(signal.SIGINT) is before
+    assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == (before, default)
 
 
 def test_a_full_disk(job):

@@ -3,7 +3,7 @@
 import heapq
 import logging
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
@@ -470,7 +470,7 @@ class Dispatcher:
         flight.ticket = None
         self.pool.release(ticket, is_withdrawn)
         if isinstance(subject, Look):
-            run.looks_in_flight -= {subject.node: 1}  # type: ignore[arg-type]
+            run.looks_in_flight -= Counter([subject.node])
             return
         run.trials_in_flight -= 1
         self.trials_in_flight -= 1

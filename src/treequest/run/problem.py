@@ -115,7 +115,7 @@ def attribute(function: Any, name: str) -> str | None:
 
 def tasks_of(problem: Problem[Any]) -> set[str]:
     """The texts that tell this problem from another, found also in `lambda parent: generate(parent)`."""
-    tasks = set()
+    tasks: set[str] = set()
     for generate in _generators(problem).values():
         wrapped = [generate]
         if inspect.isfunction(generate):

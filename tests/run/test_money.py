@@ -1,0 +1,143 @@
+"""`max_cost` holds, against what a simulated provider bills."""
+
+import asyncio
+import itertools
+import math
+import random
+import statistics
+import threading
+
+import pytest
+from support import ALGORITHMS
+
+import treequest as tq
+
+
+class Provider:
+    """Bills each call as it arrives, whether or not anybody waits for its answer."""
+
+    def __init__(self):
+        self.billed = 0.0
+        self.at_once = self.most_at_once = 0
+
+    def model(self, cost_and_seconds):
+        async def generate(parent):
+            cost, seconds = cost_and_seconds()
+            self.billed += cost
+            self.at_once += 1
+            self.most_at_once = max(self.most_at_once, self.at_once)
+            await asyncio.sleep(seconds)
+            self.at_once -= 1
+            return tq.Result("x", random.random(), cost)
+
+        return generate
+
+
+@pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
+def test_cheap_fast_calls_beside_expensive_slow_ones_pass_the_limit_by_at_most_one_call(algo):
+    provider = Provider()
+    models = {"cheap": provider.model(lambda: (0.002, 0.001)), "expensive": provider.model(lambda: (0.25, 0.04))}
+    result = tq.search(models, algo, max_cost=1, concurrency=64)
+    assert result.stop_reason == "max_cost"
+    assert result.cost == pytest.approx(provider.billed)
+    assert 0.999 <= provider.billed <= 1.25
+
+
+def test_costs_and_times_that_vary_widely():
+    def billed(seed):
+        rng, provider = random.Random(seed), Provider()
+        model = provider.model(lambda: [rng.lognormvariate(math.log(0.02), 1)] * 2)  # as many seconds as dollars
+        return provider, tq.asearch(model, tq.BestOfN(), max_cost=1, concurrency=64)
+
+    async def main():
+        providers, searches = zip(*map(billed, range(30)), strict=True)
+        await asyncio.gather(*searches)
+        return [provider.billed for provider in providers]
+
+    assert 1 <= statistics.mean(asyncio.run(main())) < 1.15
+
+
+def test_far_from_the_limit_the_slots_are_full():
+    provider = Provider()
+    tq.search(provider.model(lambda: (0.01, 0.05)), tq.BestOfN(), budget=130, max_cost=100, concurrency=64)
+    assert provider.most_at_once == 64
+
+
+@pytest.mark.parametrize("slow_first", [0, 5])
+def test_calls_that_time_out_are_charged(slow_first):
+    provider, is_slow = Provider(), itertools.chain([True] * slow_first, itertools.cycle([False] * 3 + [True] * 7))
+    model = provider.model(lambda: (0.05, 1e3 if next(is_slow) else 0))
+    result = tq.search(model, tq.BestOfN(), max_cost=1, concurrency=8, timeout=0.1)
+    assert result.failures >= 10
+    assert result.cost == pytest.approx(provider.billed)
+    assert provider.billed <= 1.051
+
+
+def test_a_late_report_replaces_what_was_presumed():
+    numbers, timed_out, reported = itertools.count(), threading.Event(), threading.Event()
+
+    def generate(parent):
+        number = next(numbers)
+        assert number == 0 or (timed_out if number == 1 else reported).wait(20)
+        return tq.Result(number, 0.5, cost=1 if number == 1 else 10)
+
+    def on_result(state, trial):
+        costs.append(trial.cost)
+        if len(costs) > 1:
+            (timed_out if len(costs) == 2 else reported).set()
+
+    costs = []
+    assert tq.search(generate, budget=3, timeout=1, on_result=on_result).cost == 21
+    assert costs == [10, 10, 1, 10]
+
+
+def test_a_call_is_charged_the_bound_that_it_gave_if_no_price_is_known():
+    def generate(parent):
+        tq.current_call().expect(0.6)
+        tq.current_call().sleep(60)
+        tq.current_call().raise_if_stopping()
+
+    with pytest.raises(tq.SearchError, match="max_cost with no answer") as raised:
+        tq.search(generate, max_cost=1, timeout=0.2)
+    assert (raised.value.result.calls, raised.value.result.cost) == (2, 1.2)
+
+
+@pytest.mark.parametrize(("returned", "cost"), [(None, 3), (1, 3), (5, 5)])
+def test_a_trial_costs_the_larger_of_what_it_charged_and_what_it_returned(returned, cost):
+    def generate(parent):
+        for _ in range(3):
+            tq.current_call().charge(1)
+        return tq.Result("x", 0.5, returned)
+
+    assert tq.search(generate, budget=2, max_cost=100).cost == 2 * cost
+    assert tq.current_call() is None
+
+
+def test_a_generator_that_prices_its_own_tokens_is_taken_at_its_word():
+    def generate(parent):
+        tq.current_call().charge(900, "tokens")
+        return tq.Result("x", 0.5, cost=0.25)
+
+    assert tq.search(generate, max_cost=1).calls == 4
+
+
+def test_tokens_charged_beside_money_cannot_be_held_to_a_limit():
+    def charging(unit, value):
+        return lambda _: tq.current_call().charge(1, unit) or value
+
+    with pytest.raises(tq.SearchError, match="Give prices to every Chat"):
+        tq.search(tq.Problem(charging("money", 1), charging("tokens", 0.5)), max_cost=9)
+
+
+def test_an_evaluators_spending_counts():
+    def charging(cost, function):
+        return lambda argument: tq.current_call().charge(cost) or function(argument)
+
+    problem = tq.Problem(charging(0.01, lambda _: random.random()), charging(0.09, float))
+    result = tq.search(problem, max_cost=1, concurrency=16, rescores=0)
+    assert (result.calls, result.cost) == (10, pytest.approx(1))
+
+
+def test_free_calls_with_no_other_limit_do_not_go_on_for_ever():
+    with pytest.raises(tq.SearchError, match="give a budget too"):
+        tq.search(lambda parent: tq.Result("x", 0.5, cost=0), tq.BestOfN(), max_cost=1)
