@@ -91,7 +91,9 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     for name, generate in _generators(problem).items():
         route = Route(action=name, server=attribute(generate, "server") or name)
         if _scores_its_drafts(generate):
-            evaluate = evaluation_step(generate.evaluate, "evaluate")
+            evaluate = evaluation_step(
+                generate.evaluate, "evaluate", attribute(generate, "evaluate_server") or "evaluate"
+            )
             actions[name] = Action(Step(generate.draft, route), evaluate, generate.with_feedback)
         else:
             scoring = None if problem.evaluate is None else evaluation_step(problem.evaluate, "evaluate")
@@ -99,8 +101,9 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     return actions
 
 
-def evaluation_step(evaluate: Callable[[Any], Any], role: str) -> Step:
-    return Step(evaluate, Route(action=role, server=attribute(evaluate, "server") or role, is_evaluation=True))
+def evaluation_step(evaluate: Callable[[Any], Any], role: str, server: str | None = None) -> Step:
+    server = server or attribute(evaluate, "server") or role
+    return Step(evaluate, Route(action=role, server=server, is_evaluation=True))
 
 
 def functions_of(problem: Problem[Any]) -> dict[str, Any]:
