@@ -3,26 +3,42 @@
 import dataclasses
 import enum
 import inspect
+import re
 import sys
+from functools import lru_cache
 from types import MemberDescriptorType
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from treequest.storage.errors import CheckpointError
 
-_stored: WeakValueDictionary[str, type] = WeakValueDictionary()
+# Where a file does not say which fields are hidden, as in format 1, their names have to tell.
+_SECRET_NAME = re.compile(r"^_|key$|token$|secret|passw|credential|(^|_)(keys|auth|authorization|cookies?)($|_)", re.I)
+
+_remembered: WeakValueDictionary[str, type] = WeakValueDictionary()
+
+
+class Stored(NamedTuple):
+    """An object taken apart."""
+
+    kind: str
+    class_name: str
+    content: Any
+    hidden: list[str] | None  # the fields that its repr leaves out; None if that is not known
 
 
 class StandIn(dict[str, Any]):
     """The fields of an object whose class has not been imported, as keys and as attributes. It saves as it was."""
 
-    def __init__(self, kind: str, class_name: str, content: Any, fields: dict[str, Any]) -> None:
-        super().__init__(fields)
-        self._original = kind, class_name, content
+    def __init__(self, stored: Stored) -> None:
+        content = stored.content
+        is_model = stored.kind == "pydantic"
+        super().__init__(content["__dict__"] | (content["__pydantic_extra__"] or {}) if is_model else content)
+        self._stored = stored
 
     # One may stand for a key or a set's member.
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(self._original[1])
+        return hash(self._stored.class_name)
 
     def __getattr__(self, name: str) -> Any:
         if name in self:
@@ -30,10 +46,32 @@ class StandIn(dict[str, Any]):
         raise AttributeError(f"{name!r} is not a stored field; import the state's class before you load the file")
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value!r}" for name, value in self.items())
-        return f"<stand-in for {self._original[1].partition(':')[2]}({fields})>"
+        fields = ", ".join(f"{name}={value!r}" for name, value in (shown_fields(self) or {}).items())
+        return f"<stand-in for {self._stored.class_name.partition(':')[2]}({fields})>"
 
 
+def shown_fields(value: Any) -> dict[str, Any] | None:
+    """The fields of a dataclass, model, named tuple or stand-in, but for those marked `repr=False`; else None."""
+    cls: Any = type(value)
+    if isinstance(value, StandIn):
+        hidden = value._stored.hidden
+        if hidden is None:
+            hidden = list(filter(_SECRET_NAME.search, value))
+        return {name: item for name, item in dict.items(value) if name not in hidden}
+    if hasattr(cls, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in _shown_names(cls) if hasattr(value, name)}
+    kind = kind_of(cls)
+    if kind == "pydantic":
+        return dict(value.__repr_args__())
+    return dict(zip(value._fields, value, strict=True)) if kind == "namedtuple" else None
+
+
+@lru_cache(maxsize=1024)
+def _shown_names(cls: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if field.repr]
+
+
+@lru_cache(maxsize=1024)
 def kind_of(cls: type) -> str | None:
     if issubclass(cls, enum.Enum):
         return "enum"
@@ -53,38 +91,65 @@ def _name(cls: type) -> str:
     return f"{cls.__module__}:{cls.__qualname__}"
 
 
-def take_apart(value: Any) -> tuple[str, str, Any] | None:
-    """An object's kind, class name and content, if it is of a kind that can be rebuilt."""
+def class_name(value: Any) -> str:
+    return value._stored.class_name if isinstance(value, StandIn) else _name(type(value))
+
+
+def remember(cls: type) -> str:
+    """The name under which `lookup` finds a class in this process, even if its module does not list it."""
+    name = _name(cls)
+    if _remembered.get(name) is not cls:
+        _remembered[name] = cls
+    return name
+
+
+def take_apart(value: Any) -> Stored | None:
+    """An object as it is stored, if it is of a kind that can be rebuilt."""
     if isinstance(value, StandIn):
-        return value._original
-    cls = type(value)
+        return value._stored if type(value) is StandIn else None
+    cls: Any = type(value)
     kind = kind_of(cls)
     if kind is None:
         return None
-    name = _name(cls)
-    _stored[name] = cls
+    hidden = []
     if kind == "enum":
-        return kind, name, {"name": value.name, "value": value.value if isinstance(value, enum.Flag) else None}
-    if kind == "namedtuple":
-        return kind, name, dict(zip(value._fields, value, strict=True))
-    if kind == "url":
-        return kind, name, {"url": str(value)}
-    if kind == "pydantic":
-        return kind, name, sys.modules["pydantic"].BaseModel.__getstate__(value)
-    slots = {field.name: getattr(value, field.name) for field in dataclasses.fields(cls) if hasattr(value, field.name)}
-    return kind, name, slots | {k: v for k, v in getattr(value, "__dict__", {}).items() if k != "__orig_class__"}
+        content = {"name": value.name, "value": value.value if isinstance(value, enum.Flag) else None}
+    elif kind == "namedtuple":
+        content = dict(zip(value._fields, value, strict=True))
+    elif kind == "url":
+        content = {"url": str(value)}
+    elif kind == "pydantic":
+        content = sys.modules["pydantic"].BaseModel.__getstate__(value)
+        declared = cls.model_fields
+        hidden = [name for name in content["__dict__"] if name not in declared or not declared[name].repr]
+    else:
+        content = {
+            field.name: getattr(value, field.name) for field in dataclasses.fields(cls) if hasattr(value, field.name)
+        }
+        content |= {name: item for name, item in getattr(value, "__dict__", {}).items() if name != "__orig_class__"}
+        hidden = [name for name in content if name not in _shown_names(cls)]
+    return Stored(kind=kind, class_name=remember(cls), content=content, hidden=hidden)
 
 
-def find(kind: str, name: str) -> type | None:
+def listed(name: str) -> type | None:
+    """The class that an imported module has under this name."""
     module, _, qualified = name.partition(":")
     found: Any = sys.modules.get(module)
     for part in qualified.split("."):
         found = inspect.getattr_static(found, part, None)  # a plain getattr can make a lazy module import
-    if not issubclass(type(found), type):
-        found = _stored.get(name) or _find_unreachable(name)
+    return found if issubclass(type(found), type) else None
+
+
+def lookup(name: str) -> type | None:
+    found = listed(name) or _remembered.get(name) or _find_unreachable(name)
     if found is None and "[" in name:
         # Pydantic makes Model[int] on first use, and counts its objects equal to Model's.
-        return find(kind, name.partition("[")[0])
+        return lookup(name.partition("[")[0])
+    return found
+
+
+def find(kind: str, name: str) -> type | None:
+    found = lookup(name)
     return found if found is not None and kind_of(found) == kind else None
 
 
@@ -100,11 +165,6 @@ def _find_unreachable(name: str) -> type | None:
                 seen.add(id(subclass))
                 stack.append(subclass)
     return None
-
-
-def stand_in(kind: str, name: str, content: dict[str, Any]) -> StandIn:
-    fields = content["__dict__"] | (content["__pydantic_extra__"] or {}) if kind == "pydantic" else content
-    return StandIn(kind, name, content, fields)
 
 
 def rebuild(kind: str, cls: Any, content: dict[str, Any]) -> Any:

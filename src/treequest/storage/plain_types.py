@@ -2,7 +2,7 @@
 
 import io
 import pathlib
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -41,8 +41,9 @@ def _defaultdict_parts(mapping: Any) -> list[Any]:
     raise UnstorableError(f"a defaultdict of {mapping.default_factory!r}")
 
 
-def _base64(data: Any) -> str:
-    return b64encode(data).decode()
+def _binary(data: str | bytes) -> bytes:
+    """Format 1 has bare base64."""
+    return b64decode(data) if isinstance(data, str) else data
 
 
 def _array_parts(array: Any) -> Any:
@@ -52,12 +53,12 @@ def _array_parts(array: Any) -> Any:
         raise UnstorableError(f"a NumPy array of {array.dtype}")
     file = io.BytesIO()
     np.save(file, array, allow_pickle=False)
-    return _base64(file.getvalue())
+    return file.getvalue()
 
 
 def _array(parts: Any) -> Any:
-    if isinstance(parts, str):
-        return np.load(io.BytesIO(b64decode(parts)), allow_pickle=False)
+    if isinstance(parts, str | bytes):
+        return np.load(io.BytesIO(_binary(parts)), allow_pickle=False)
     return np.fromiter(parts[1], object).reshape(parts[0])
 
 
@@ -72,8 +73,7 @@ _PLAIN_TYPES = (
     PlainType("deque", (deque,), lambda queue: [list(queue), queue.maxlen], lambda parts: deque(*parts)),
     PlainType("namespace", (SimpleNamespace,), lambda space: dict(vars(space)), lambda d: SimpleNamespace(**d)),
     PlainType("range", (range,), lambda r: [r.start, r.stop, r.step], lambda parts: range(*parts)),
-    PlainType("bytes", (bytes,), _base64, b64decode),
-    PlainType("bytearray", (bytearray,), _base64, lambda text: bytearray(b64decode(text))),
+    PlainType("bytearray", (bytearray,), bytes, lambda data: bytearray(_binary(data))),
     PlainType("int", (int,), hex, lambda text: int(text, 16)),
     PlainType("UnreportedCost", (UnreportedCost,), float, UnreportedCost),
     PlainType("complex", (complex,), lambda z: [z.real, z.imag], lambda parts: complex(*parts)),

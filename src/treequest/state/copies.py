@@ -1,0 +1,169 @@
+"""Copying a value without recursion, and without copying what cannot change or what is told by its identity."""
+
+import copy
+import enum
+from collections import deque
+from collections.abc import Callable
+from functools import lru_cache
+from types import NoneType, SimpleNamespace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes})
+LARGE_ARRAY = 1 << 20  # bytes
+
+# "opaque" compares by value and may change, but we cannot see its parts.
+Kind: TypeAlias = Literal["shared", "tuple", "container", "object", "array", "opaque"]
+
+_CONTAINERS = (list, dict, set, deque)
+_PLAIN_CONTAINERS = (list, tuple, dict, set)
+
+
+@lru_cache(maxsize=1024)
+def kind_of(cls: Any) -> Kind:
+    if cls in ATOMS or issubclass(cls, enum.Enum) or cls.__eq__ is object.__eq__:
+        return "shared"
+    if issubclass(cls, tuple):
+        return "tuple" if cls is tuple or hasattr(cls, "_fields") else "shared"
+    if issubclass(cls, _CONTAINERS):
+        return "container"
+    if cls is np.ndarray:
+        return "array"
+    is_model = hasattr(cls, "__pydantic_fields_set__")
+    if cls is SimpleNamespace or is_model or (cls.__new__ is object.__new__ and not hasattr(cls, "__deepcopy__")):
+        return "object"
+    return "opaque" if cls.__hash__ is None else "shared"
+
+
+def is_frozen(value: Any) -> bool:
+    """Whether a value cannot be changed, though what it holds may be."""
+    return _is_frozen(type(value))
+
+
+@lru_cache(maxsize=1024)
+def _is_frozen(cls: Any) -> bool:
+    if hasattr(cls, "__dataclass_params__"):
+        return bool(cls.__dataclass_params__.frozen and cls.__dataclass_params__.eq)
+    kind = kind_of(cls)
+    return kind == "tuple" or issubclass(cls, enum.Enum) or (kind == "shared" and cls.__eq__ is not object.__eq__)
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """An object's own attributes, those in slots too."""
+    found = dict(getattr(value, "__dict__", ()))
+    for name, slot in _slots(type(value)).items():
+        try:
+            found[name] = slot.__get__(value)
+        except AttributeError:  # it is not set
+            continue
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _slots(cls: Any) -> dict[str, Any]:
+    return {
+        name: member
+        for base in cls.__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if type(member).__name__ == "member_descriptor"
+    }
+
+
+def parts_of(value: Any) -> list[Any]:
+    """All that a tuple, container or object holds: its items and keys, then its attributes and their names."""
+    if isinstance(value, dict):
+        parts = [*value.keys(), *value.values()] if type(value) is dict else [*value, *map(value.__getitem__, value)]
+    else:
+        parts = list(value) if isinstance(value, (tuple, *_CONTAINERS)) else []
+    if type(value) not in _PLAIN_CONTAINERS:
+        found = attributes(value)
+        parts += [*found, *found.values()]
+    return parts
+
+
+def shell_of(value: Any) -> Any:
+    """A shallow copy. None of the code of an object's class is run."""
+    cls = type(value)
+    if cls in (list, dict, set):
+        return value.copy()
+    if kind_of(cls) == "container":
+        return copy.copy(value)
+    shell = SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
+    _set_attributes(shell, attributes(value))
+    return shell
+
+
+def _set_attributes(value: Any, found: dict[str, Any]) -> None:
+    slots = _slots(type(value))
+    for name, item in found.items():
+        if name in slots:
+            slots[name].__set__(value, item)
+        else:
+            value.__dict__[name] = item
+
+
+def with_parts(value: Any, shell: Any, new: Callable[[Any], Any]) -> Any:
+    """`value` with `new(part)` for each part, made in its `shell`. Keys and the members of sets stay as they are."""
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(new, value))
+    if isinstance(value, dict):
+        for key, item in dict.items(value):
+            dict.__setitem__(shell, key, new(item))
+    elif isinstance(value, list):
+        list.__setitem__(shell, slice(None), map(new, value))
+    elif isinstance(value, deque):
+        deque.clear(shell)
+        deque.extend(shell, map(new, value))
+    if type(value) not in _PLAIN_CONTAINERS:
+        _set_attributes(shell, {name: new(item) for name, item in attributes(value).items()})
+    return shell
+
+
+class Mapper:
+    """Maps a value part by part, from the inside out. A subclass says what becomes of each part."""
+
+    def __init__(self) -> None:
+        self.mapped: dict[int, Any] = {}  # by the id of the part
+
+    def is_settled(self, value: Any) -> bool:
+        """Whether the walk stops at this part, which stays itself unless it is put in `mapped`."""
+        raise NotImplementedError
+
+    def leaf(self, value: Any) -> Any:
+        """What becomes of an array or of an opaque value."""
+        raise NotImplementedError
+
+    def branch(self, value: Any, parts: list[Any], new_parts: list[Any], build: Callable[[], Any]) -> Any:
+        """What becomes of a value with these parts. `build` makes a copy of it with the new ones."""
+        raise NotImplementedError
+
+    def new(self, value: Any) -> Any:
+        return self.mapped.get(id(value), value)
+
+    def run(self, top: Any) -> Any:
+        mapped = self.mapped
+        stack: list[tuple[Any, list[Any] | None, Any]] = [(top, None, None)]
+        while stack:
+            value, parts, shell = stack.pop()
+            if parts is not None:
+                new_parts = [mapped.get(id(part), part) for part in parts]
+                mapped[id(value)] = self.branch(value, parts, new_parts, lambda: with_parts(value, shell, self.new))  # noqa: B023
+                continue
+            kind = kind_of(type(value))
+            if kind == "shared" or id(value) in mapped or (value is not top and self.is_settled(value)):
+                continue
+            if kind in ("array", "opaque"):
+                mapped[id(value)] = self.leaf(value)
+            else:
+                parts = parts_of(value)
+                inner = [(part, None, None) for part in parts if type(part) not in ATOMS]
+                if not inner:
+                    mapped[id(value)] = self.branch(value, parts, parts, lambda: shell_of(value))  # noqa: B023
+                    continue
+                # The shell stands for the value from now on, as one of its parts may point back to it.
+                shell = mapped[id(value)] = value if kind == "tuple" else shell_of(value)
+                stack.append((value, parts, shell))
+                stack += inner
+        return self.new(top)

@@ -1,0 +1,35 @@
+"""Headers and log entries as JSON, by field name. A field that has its default is left out."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from treequest.state import Conclusion, Entry, Estimate, Evaluation, Header, Record
+
+KINDS: dict[str, Any] = {"trial": Record, "evaluation": Evaluation, "estimate": Estimate, "conclusion": Conclusion}
+KIND_OF = {cls: kind for kind, cls in KINDS.items()}
+
+_STORED_APART = ("payload", "root_state")
+_TUPLES = {"receipts", "interval", "gain_interval", "score_range"}
+_REQUIRED = object()
+
+to_json = json.JSONEncoder(separators=(",", ":"), default=np.generic.item).encode
+
+
+def fields_json(record: Entry | Header) -> str:
+    defaults = record._field_defaults
+    return to_json(
+        {
+            name: value
+            for name, value in zip(record._fields, record, strict=True)
+            if name not in _STORED_APART and value != defaults.get(name, _REQUIRED)
+        }
+    )
+
+
+def read_fields(text: str) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(text)
+    for name in _TUPLES.intersection(fields):
+        fields[name] = tuple(fields[name])
+    return fields
