@@ -114,10 +114,10 @@ def compare_imports():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--only", default="", help="run the rows whose algorithm or loop holds this text")
+    parser.add_argument("--only", default="", help="run the rows whose algorithm, loop or nodes hold this text")
     args = parser.parse_args()
     print("| loop | TreeQuest | ours | ratio | aim |\n| --- | --- | --- | --- | --- |")
-    if cases := [case for case in CASES if args.only in f"{case[0]} {case[1]}"]:
+    if cases := [case for case in CASES if args.only in "{} {} {}".format(*case)]:
         compare_loops(cases, args.seeds)
     if args.only in "ABMCTSM step":
         compare_mixed_model(args.seeds)

@@ -6,7 +6,7 @@ from math import inf, log, sqrt
 from typing import Any
 
 from treequest.algos.search import Search
-from treequest.algos.sums import NO_SCORES, UNITS, Sums
+from treequest.algos.sums import Sums, count_and_mean, sums_of
 from treequest.state import Ledger
 from treequest.types import NodeId
 
@@ -17,17 +17,13 @@ class ActionScores:
     """The sums of each action's scores."""
 
     def __init__(self) -> None:
-        self.of_action: defaultdict[str, Sums] = defaultdict(Sums)
+        self.of_action: defaultdict[str, Sums] = defaultdict(int)
 
     def add(self, columns: Ledger, node: NodeId) -> None:
-        self.of_action[columns.action[node]].add(Sums(columns.score[node]))
+        self.of_action[columns.action[node]] += sums_of(columns.score[node])
 
     def revise(self, columns: Ledger, node: NodeId, before: float) -> None:
-        self.of_action[columns.action[node]].add(Sums(columns.score[node]) - Sums(before))
-
-    def mean(self) -> float:
-        every = self.of_action.values()
-        return sum(sums.total for sums in every) / UNITS / max(1, sum(sums.count for sums in every))
+        self.of_action[columns.action[node]] += sums_of(columns.score[node]) - sums_of(before)
 
 
 def ucb_action(
@@ -40,15 +36,15 @@ def ucb_action(
     """
     if len(actions) == 1:
         return actions[0]
-    scores, failures = search.index(ActionScores), search.columns.failures_by_action
+    scores, failures = search.index(ActionScores).of_action, search.columns.failures_by_action
     arms, all_tries = [], 0
     for action in actions:
-        sums = scores.of_action.get(action, NO_SCORES)
-        answers = sums.count + sums.rejected
+        answers, mean = count_and_mean(scores.get(action, 0), rejected_as)
         tries = answers + failures.get(action, 0) + running.get(action, 0)
         if not tries:
             return action
-        mean = (sums.total / UNITS + sums.rejected * rejected_as) / answers if answers else scores.mean()
+        if not answers:
+            _, mean = count_and_mean(sum(scores.values()), rejected_as)
         arms.append((action, mean, tries))
         all_tries += tries
     bonus = weight * sqrt(log(all_tries))

@@ -18,7 +18,8 @@ class Index(Protocol):
     """Statistics that a rule derives from the tree and keeps up to date one node at a time.
 
     One that also has `revise(columns, node, before)` is told when a node's score has changed from `before`. Any other
-    is then made anew. One that has `settle(columns)` gets that call last, each time that it is asked for.
+    is then made anew. One that has `settle(columns)` gets that call last, each time that it is asked for; between two
+    such calls a node is added or revised at most once.
     """
 
     def add(self, columns: Ledger, node: NodeId) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from treequest import checks
 from treequest.algos.base import Metrics, Search
 from treequest.algos.rounds import QueueAlgorithm, is_unexpanded
-from treequest.algos.sums import UNITS, Changes, Sums
+from treequest.algos.sums import UNITS, Sums, carry_up, count_and_mean, sums_of
 from treequest.state import ROOT, Ledger
 from treequest.types import NodeId, StateT
 
@@ -22,27 +22,26 @@ class _Visits:
         self.children_weight: defaultdict[NodeId, int] = defaultdict(int)
         self.open_children: dict[NodeId, list[NodeId]] = {}
         self._subtree: list[Sums] = []
-        self._changes = Changes()
+        self._changes: dict[NodeId, Sums] = {}  # not yet carried up
 
     def add(self, columns: Ledger, node: NodeId) -> None:
         self.count.append(0)
         self.mean.append(0.0)
         self.weight.append(0)
-        self._subtree.append(Sums())
+        self._subtree.append(0)
         if columns.is_open[node]:
             self.open_children.setdefault(columns.parent[node], []).append(node)
-        self._changes[node] = Sums(columns.score[node])
+        self._changes[node] = sums_of(columns.score[node])
         self._weigh(columns, node)
 
     def revise(self, columns: Ledger, node: NodeId, before: float) -> None:
-        self._changes.note(node, Sums(columns.score[node]) - Sums(before))
+        self._changes[node] = sums_of(columns.score[node]) - sums_of(before)
         self._weigh(columns, node)
 
     def settle(self, columns: Ledger) -> None:
-        for node, change in self._changes.carry_up(columns.parent):
-            subtree = self._subtree[node]
-            subtree.add(change)
-            self.count[node], self.mean[node] = subtree.count + subtree.rejected, subtree.mean()
+        for node, change in carry_up(self._changes, columns.parent):
+            self._subtree[node] += change
+            self.count[node], self.mean[node] = count_and_mean(self._subtree[node])
 
     def _weigh(self, columns: Ledger, node: NodeId) -> None:
         weight = int(exp(columns.score[node]) * UNITS) or 1

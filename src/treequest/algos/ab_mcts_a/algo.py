@@ -10,7 +10,7 @@ from treequest.algos.ab_mcts_a.posteriors import Posteriors, Siblings
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
 from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ActionScores, ucb_action
 from treequest.algos.base import Algorithm, Expansion, Metrics, Search
-from treequest.algos.sums import NO_SCORES, Sums
+from treequest.algos.sums import Sums, moments
 from treequest.bayes.conjugate import Prior
 from treequest.state import ROOT
 from treequest.types import StateT
@@ -63,8 +63,8 @@ class ABMCTSA(Algorithm[StateT]):
             if children is None or not children.open:
                 break
             if action is None or action in actions:
-                gen = draw(rng, posterior(*children.own.moments()))
-                if gen > draw(rng, posterior(*(children.subtrees - children.own).moments())):
+                gen = draw(rng, posterior(*moments(children.own)))
+                if gen > draw(rng, posterior(*moments(children.deeper))):
                     break
             node = children.open[children.arms.largest_draw(prior, rng)]
 
@@ -79,7 +79,7 @@ class ABMCTSA(Algorithm[StateT]):
     def _stack_action(
         self, search: Search[StateT], by_action: dict[str | None, Siblings], actions: tuple[str, ...]
     ) -> str:
-        scores = {action: children.subtrees for action, children in by_action.items() if action is not None}
+        scores = {action: each.own + each.deeper for action, each in by_action.items() if action is not None}
         # Given answers, and those of an action that was withdrawn, can still be refined by the other actions.
         retired = tuple([action for action in scores if action not in actions and by_action[action].open])
         return self._thompson_action(search, actions + retired, scores)
@@ -88,7 +88,7 @@ class ABMCTSA(Algorithm[StateT]):
         rng, minimize, draws = search.rng, search.columns.header.minimize, []
         for action in actions:
             prior = self._action_priors.get((action, minimize)) or self._action_prior(action, minimize)
-            draws.append(prior.draw(rng, prior.posterior(*scores.get(action, NO_SCORES).moments())))
+            draws.append(prior.draw(rng, prior.posterior(*moments(scores.get(action, 0)))))
         return actions[draws.index(max(draws))]
 
     def _action_prior(self, action: str, minimize: bool) -> Prior:
@@ -104,13 +104,13 @@ class ABMCTSA(Algorithm[StateT]):
         index = search.index(Posteriors, prior, settings["model_selection_strategy"] == STACK)
 
         def belief(sums: Sums) -> dict[str, float]:
-            return prior.describe(prior.posterior(*sums.moments()))
+            return prior.describe(prior.posterior(*moments(sums)))
 
         metrics: Metrics = {ROOT: {}}
         for node, sums in enumerate(index.subtree):
             own = belief(sums)
             metrics[node] = {
-                "scores": sums.count,
+                "scores": moments(sums)[0],
                 "posterior_mean": as_score(own["mean"]),
                 "posterior_scale": own["scale"],
             }
@@ -118,5 +118,5 @@ class ABMCTSA(Algorithm[StateT]):
             for action, children in by_action.items():
                 suffix = "" if action is None else f" ({action})"
                 metrics[node][f"gen_mean{suffix}"] = as_score(belief(children.own)["mean"])
-                metrics[node][f"cont_mean{suffix}"] = as_score(belief(children.subtrees - children.own)["mean"])
+                metrics[node][f"cont_mean{suffix}"] = as_score(belief(children.deeper)["mean"])
         return metrics

@@ -1,19 +1,19 @@
 """What AB-MCTS-A draws from at each node."""
 
-from treequest.algos.sums import Changes, Sums
+from treequest.algos.sums import Sums, carry_up, moments, sums_of
 from treequest.bayes.conjugate import Arms, Prior
-from treequest.state import Ledger
+from treequest.state import ROOT, Ledger
 from treequest.types import NodeId
 
 
 class Siblings:
     """A node's children, or those that one action made."""
 
-    __slots__ = ("arms", "open", "own", "subtrees")
+    __slots__ = ("arms", "deeper", "open", "own")
 
     def __init__(self) -> None:
-        self.own = Sums()  # their own scores: GEN
-        self.subtrees = Sums()  # those and all below them; the difference is CONT
+        self.own: Sums = 0  # their own scores: GEN
+        self.deeper: Sums = 0  # all scores below them: CONT
         self.open: list[NodeId] = []
         self.arms = Arms()  # a posterior for each of `open`
 
@@ -27,7 +27,7 @@ class Posteriors:
         self._prior = prior
         self._by_action = by_action
         self._place: list[tuple[Siblings, int | None]] = []  # a node's siblings, and its arm if it is open
-        self._changes = Changes()
+        self._changes: dict[NodeId, Sums] = {}  # not yet carried up
 
     def add(self, columns: Ledger, node: NodeId) -> None:
         parent, key = columns.parent[node], columns.action[node] if self._by_action else None
@@ -36,20 +36,21 @@ class Posteriors:
         self._place.append((siblings, len(siblings.open) if columns.is_open[node] else None))
         if columns.is_open[node]:
             siblings.open.append(node)
-        self.subtree.append(Sums())
-        self._changes[node] = change = Sums(columns.score[node])
-        siblings.own.add(change)
+        self.subtree.append(0)
+        self._changes[node] = change = sums_of(columns.score[node])
+        siblings.own += change
 
     def revise(self, columns: Ledger, node: NodeId, before: float) -> None:
-        change = Sums(columns.score[node]) - Sums(before)
-        self._place[node][0].own.add(change)
-        self._changes.note(node, change)
+        change = sums_of(columns.score[node]) - sums_of(before)
+        self._place[node][0].own += change
+        self._changes[node] = change
 
     def settle(self, columns: Ledger) -> None:
-        posterior = self._prior.posterior
-        for node, change in self._changes.carry_up(columns.parent):
-            (siblings, arm), subtree = self._place[node], self.subtree[node]
-            siblings.subtrees.add(change)
-            subtree.add(change)
+        posterior, parent, place, subtree = self._prior.posterior, columns.parent, self._place, self.subtree
+        for node, change in carry_up(self._changes, parent):
+            siblings, arm = place[node]
+            subtree[node] += change
             if arm is not None:
-                siblings.arms.put(arm, posterior(*subtree.moments()))
+                siblings.arms.put(arm, posterior(*moments(subtree[node])))
+            if parent[node] != ROOT:
+                place[parent[node]][0].deeper += change

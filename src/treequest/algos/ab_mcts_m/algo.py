@@ -218,7 +218,7 @@ def _exact_fit(
     means = np.array([group.mean for group in groups])
     within = sum([group.scatter for group in groups])
     if rejected_as is not None:
-        share = np.array([group.sums.rejected for group in groups]) / np.maximum(sizes, 1)
+        share = np.array([group.rejected for group in groups]) / np.maximum(sizes, 1)
         within += float(sizes * share * (1 - share) @ (rejected_as - means) ** 2)
         means += share * (rejected_as - means)
     return ExactPosterior(sizes, means - shifts if shifts else means, within, priors)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from math import inf
 
-from treequest.algos.sums import Changes, Sums
+from treequest.algos.sums import Sums, carry_up, moments, rejected, scatter, sums_of
 from treequest.bayes.mixed import Predictive
 from treequest.state import ROOT, Ledger
 from treequest.types import NodeId
@@ -37,19 +37,20 @@ class Tally:
 class Group:
     """The scores in the subtree of `top` that `action` made, or with None all of them."""
 
-    __slots__ = ("action", "mean", "scatter", "size", "sums", "tally", "top")
+    __slots__ = ("action", "mean", "rejected", "scatter", "size", "sums", "tally", "top")
 
     def __init__(self, top: NodeId = ROOT, action: str | None = None) -> None:
         self.top, self.action = top, action
-        self.sums = Sums()
-        self.size = 0  # rejected answers included, unlike in the next two
-        self.mean = self.scatter = 0.0
+        self.sums: Sums = 0
+        self.size = self.rejected = 0
+        self.mean = self.scatter = 0.0  # of those that were not rejected
         self.tally: Tally | None = None  # made when first needed, as one for each node of a chain would be quadratic
 
     def change(self, change: Sums) -> None:
-        sums = self.sums
-        sums.add(change)
-        self.size, self.mean, self.scatter = sums.count + sums.rejected, sums.mean(), sums.scatter()
+        self.sums += change
+        count, total, _ = moments(self.sums)
+        self.rejected = rejected(self.sums)
+        self.size, self.mean, self.scatter = count + self.rejected, total / (count or 1), scatter(self.sums)
 
     def scores(self, columns: Ledger) -> Iterator[float]:
         stack = [self.top] if self.size else []
@@ -69,7 +70,7 @@ class Groups:
         self.fits: dict[Hashable, Predictive] = {}  # shared by the asks between two results
         self.rejected = 0  # scores of minus infinity
         self._by_action = by_action
-        self._changes: defaultdict[str | None, Changes] = defaultdict(Changes)
+        self._changes: defaultdict[str | None, dict[NodeId, Sums]] = defaultdict(dict)  # not yet carried up
         self._has_tallies = False
         self._lowest: float | None = None  # until it is asked for
 
@@ -82,10 +83,10 @@ class Groups:
         self.fits.clear()
         action, score = columns.action[node], columns.score[node]
         key = action if self._by_action else None
-        change = Sums(score) if before is None else Sums(score) - Sums(before)
+        change = sums_of(score) - (0 if before is None else sums_of(before))
         self.of_action[action].change(change)
-        self.rejected += change.rejected
-        self._changes[key].note(node, change)
+        self.rejected += (score == -inf) - (before == -inf)
+        self._changes[key][node] = change
         if self._lowest is not None and -inf < score <= self._lowest:
             self._lowest = score
         elif before == self._lowest:
@@ -103,7 +104,7 @@ class Groups:
         while self._changes:
             key, changes = self._changes.popitem()
             groups = self.of_node[key]
-            for node, change in changes.carry_up(columns.parent):
+            for node, change in carry_up(changes, columns.parent):
                 (groups.get(node) or groups.setdefault(node, Group(node, key))).change(change)
 
     def children(self, columns: Ledger, node: NodeId, action: str | None = None) -> list[Group]:

@@ -22,7 +22,8 @@ def weights(problems: int) -> Floats:
     They depend on the number of problems alone, which is what pairs the intervals of two algorithms.
     """
     counts = np.random.default_rng(0).multinomial(problems, np.full(problems, 1 / problems), RESAMPLES)
-    return np.vstack([np.ones(problems), counts]) / problems
+    shares: Floats = np.vstack([np.ones(problems), counts]) / problems
+    return shares
 
 
 def interval(resampled: Floats, problems: int) -> tuple[Floats, Floats]:
