@@ -6,11 +6,14 @@
         server.stop(); server.start()                                        # the same port
         server.requests                                                      # everything received
 
-A step is a text, a list of texts (one a choice), an HTTP status, `HANG`, `DROP`, a `Response`, or a function
-from the `Request` to any of these. A token is a word.
+A step is a text, a list of texts (one a choice), an HTTP status, `HANG`, `KEEP_ALIVE`, `DROP`, a `Response`, or a
+function from the `Request` to any of these. A token is a word. `server.billed` is the tokens of every reply that
+was written, whether or not its client waited for it.
 """
 
+import itertools
 import json
+import selectors
 import socket
 import threading
 from collections import deque
@@ -19,7 +22,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 HANG = object()
-"""Answer nothing until the server stops."""
+"""Answer nothing until the server stops or the client hangs up."""
+KEEP_ALIVE = object()
+"""The same, but send the headers and then blank lines."""
 DROP = object()
 """Close the connection without an answer."""
 
@@ -29,10 +34,13 @@ class Request:
     number: int
     headers: dict
     body: dict
+    path: str = ""
+    hung_up: threading.Event = field(default_factory=threading.Event)
 
     @property
     def prompt(self):
-        return self.body["messages"][-1]["content"]
+        content = self.body["messages"][-1]["content"]
+        return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
 
     @property
     def n(self):
@@ -48,34 +56,65 @@ class Response:
     refusal: str | None = None
     usage: bool | dict = True
     headers: dict = field(default_factory=dict)
-    raw: bytes | None = None
-    """The whole body, in place of a chat completion."""
+    raw: bytes | dict | list | None = None
+    """The whole body, or its JSON, in place of a chat completion."""
+
+    def texts(self, request):
+        return self.text if isinstance(self.text, list) else [self.text] * request.n
+
+    def tokens(self, request):
+        said = sum(len(str(text or "").split()) for text in self.texts(request))
+        return {"prompt_tokens": len(request.prompt.split()), "completion_tokens": said}
 
     def body(self, request):
         if self.raw is not None:
-            return self.raw
+            return self.raw if isinstance(self.raw, bytes) else json.dumps(self.raw).encode()
         if self.status != 200:
             return json.dumps({"error": {"message": self.text}}).encode()
-        texts = self.text if isinstance(self.text, list) else [self.text] * request.n
-        messages = [{"role": "assistant", "content": text, "refusal": self.refusal} for text in texts]
+        usage = self.tokens(request) if self.usage is True else self.usage
+        if request.body.get("stream"):
+            return self._stream(request, usage if request.body.get("stream_options") else None)
+        messages = [{"role": "assistant", "content": text, "refusal": self.refusal} for text in self.texts(request)]
         body = {"choices": [{"message": message, "finish_reason": self.finish_reason} for message in messages]}
-        if self.usage is True:
-            said = sum(len(str(text or "").split()) for text in texts)
-            body["usage"] = {"prompt_tokens": len(request.prompt.split()), "completion_tokens": said}
-        elif self.usage:
-            body["usage"] = self.usage
-        return json.dumps(body).encode()
+        return json.dumps(body | ({"usage": usage} if usage else {})).encode()
+
+    def _stream(self, request, usage):
+        """Three characters a chunk, with the choices interleaved."""
+        texts = [text or "" for text in self.texts(request)]
+        choices = [
+            {"index": index, "delta": {"content": text[start : start + 3]}, "finish_reason": None}
+            for start in range(0, max(map(len, texts)), 3)
+            for index, text in enumerate(texts)
+        ]
+        choices += [{"index": index, "delta": {}, "finish_reason": self.finish_reason} for index in range(len(texts))]
+        return events(*({"choices": [choice]} for choice in choices), {"choices": [], "usage": usage}, "[DONE]")
+
+
+def events(*chunks):
+    """The body of a stream of these chunks."""
+    lines = (chunk if isinstance(chunk, str) else json.dumps(chunk, ensure_ascii=False) for chunk in chunks)
+    return (": keep-alive\n\n" + "".join(f"data: {line}\n\n" for line in lines)).encode()
 
 
 class ChatServer:
-    """`reply` is the step for every request that the script does not cover; `latency` is in seconds."""
+    """`reply` is the step for every request that the script does not cover; `latency` is in seconds.
 
-    def __init__(self, reply="ok", *, latency=0.0):
+    With `capacity`, a request that would be one too many at once gets HTTP 429, and counts only in `turned_away`.
+    """
+
+    _serials = itertools.count()
+
+    def __init__(self, reply="ok", *, latency=0.0, capacity=None):
         self.reply = reply
         self.latency = latency
+        self.capacity = capacity
         self.requests = []
         self.most_at_once = 0
+        self.turned_away = 0
+        self.billed = 0
+        self.connections_made = 0
         self.port = 0
+        self._serial = next(self._serials)
         self._at_once = 0
         self._script = deque()
         self._lock = threading.Lock()
@@ -83,7 +122,8 @@ class ChatServer:
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}/v1"
+        """A process remembers what it learnt at a URL, and a port may be used again, so each has its own path."""
+        return f"http://127.0.0.1:{self.port}/{self._serial}/v1"
 
     def script(self, *steps):
         self._script.extend(steps)
@@ -111,17 +151,22 @@ class ChatServer:
     def __exit__(self, *exception):
         self.stop()
 
-    def answer(self, headers, body, stopped):
+    def answer(self, handler, headers, body):
         """The request and its `Response`, or None to close the connection."""
         with self._lock:
-            request = Request(len(self.requests), headers, body)
+            request = Request(len(self.requests), headers, body, handler.path)
+            if self._at_once == self.capacity:
+                self.turned_away += 1
+                return request, Response("too many at once", 429)
             self.requests.append(request)
             step = self._script.popleft() if self._script else self.reply
             self._at_once += 1
             self.most_at_once = max(self.most_at_once, self._at_once)
         try:
             step = step(request) if callable(step) else step
-            if stopped.wait(None if step is HANG else self.latency) or step is DROP:
+            if step is HANG or step is KEEP_ALIVE:
+                return handler.stall(request, with_blank_lines=step is KEEP_ALIVE)
+            if handler.server.stopped.wait(self.latency) or step is DROP:
                 return None
         finally:
             with self._lock:
@@ -129,7 +174,11 @@ class ChatServer:
         if isinstance(step, int):
             # The client obeys this header, which keeps its retries quick.
             step = Response(f"scripted status {step}", step, headers={"retry-after-ms": "1"})
-        return request, step if isinstance(step, Response) else Response(step)
+        response = step if isinstance(step, Response) else Response(step)
+        if response.status == 200 and response.raw is None:
+            with self._lock:
+                self.billed += sum(response.tokens(request).values())
+        return request, response
 
 
 class _Listener(ThreadingHTTPServer):
@@ -143,6 +192,7 @@ class _Listener(ThreadingHTTPServer):
 
     def process_request(self, request, client_address):
         self.connections.add(request)
+        self.owner.connections_made += 1
         super().process_request(request, client_address)
 
     def shutdown_request(self, request):
@@ -162,7 +212,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["Content-Length"])
         sent = self.rfile.read(length)
         headers = {name.lower(): value for name, value in self.headers.items()}
-        answered = len(sent) == length and self.server.owner.answer(headers, json.loads(sent), self.server.stopped)
+        answered = len(sent) == length and self.server.owner.answer(self, headers, json.loads(sent))
         if not answered:
             self.close_connection = True
             return
@@ -170,13 +220,23 @@ class _Handler(BaseHTTPRequestHandler):
         body = response.body(request)
         self.send_response(response.status)
         for name, value in {
-            "Content-Type": "application/json",
+            "Content-Type": "text/event-stream" if body.startswith(b":") else "application/json",
             "Content-Length": len(body),
             **response.headers,
         }.items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def stall(self, request, with_blank_lines):
+        if with_blank_lines:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n")
+        with suppress(OSError), selectors.DefaultSelector() as selector:
+            selector.register(self.connection, selectors.EVENT_READ)
+            while not selector.select(0.02):  # Readable means closed, by the client or by `stop`.
+                if with_blank_lines:
+                    self.wfile.write(b"\n")
+        request.hung_up.set()
 
     def log_message(self, *arguments):
         pass

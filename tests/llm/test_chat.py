@@ -3,7 +3,7 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from chat_server import DROP, HANG, ChatServer, Response
+from chat_server import DROP, ChatServer, Response
 
 from treequest.llm import Chat, ChatError, ChatWarning
 
@@ -36,9 +36,14 @@ def test_counts_usage_and_cost(server, prices, cost, unit):
     [
         (False, 10 + 10, 2),
         ({"prompt_tokens": 0, "completion_tokens": 0}, 10 + 10, 2),
-        ({"prompt_tokens": 7, "completion_tokens": None}, 10 + 10, 2),
+        ({"prompt_tokens": 7, "completion_tokens": None}, 7 + 10, 2),
         ({"prompt_tokens": 7, "completion_tokens": 6}, 7 + 12, 2),  # one choice of two was counted
         ({"prompt_tokens": 7, "completion_tokens": 11, "total_tokens": 50}, 50, 0),  # hidden reasoning
+        ({"prompt_tokens": 7, "total_tokens": 10_000}, 10_000, 0),
+        ({"total_tokens": 10_000}, 10_000, 0),
+        ({"completion_tokens": 900, "total_tokens": 1000}, 1000, 0),
+        ({"completion_tokens": 900}, 10 + 900, 2),
+        ({"prompt_tokens": "7", "completion_tokens": -1}, 10 + 10, 2),
     ],
 )
 def test_a_call_is_never_free_for_want_of_usage(server, usage, tokens, estimated):
@@ -53,7 +58,14 @@ def test_n_replies_from_a_server_that_ignores_n(server):
     assert Chat("m", base_url=server.url)("hi", n=3) == ["only 0", "only 1", "only 2"]
 
 
-@pytest.mark.parametrize(("most", "status", "message"), [(1, 400, "no"), (4, 422, "no"), (1, 500, "One choice only")])
+@pytest.mark.parametrize(
+    ("most", "status", "message"),
+    [
+        (1, 400, "'n' must be 1"),
+        (4, 422, "n_cmpl cannot be greater than the number of slots"),
+        (1, 500, "One choice only"),
+    ],
+)
 def test_n_replies_from_a_server_that_refuses_n(server, most, status, message):
     numbered = server.reply
     server.reply = lambda request: Response(message, status) if request.n > most else numbered(request)
@@ -62,6 +74,20 @@ def test_n_replies_from_a_server_that_refuses_n(server, most, status, message):
     server.requests.clear()
     chat("hi", n=9)
     assert max(request.n for request in server.requests) == most
+
+
+def test_n_replies_from_a_server_that_does_not_say_why_it_refuses(server):
+    numbered = server.reply
+    server.reply = lambda request: Response("Bad request", 400) if request.n > 2 else numbered(request)
+    assert len(set(Chat("m", base_url=server.url)("hi", n=5))) == 5
+
+
+def test_unrelated_refusals_that_pass_do_not_shrink_n_for_good(server):
+    server.script(*[Response("Upstream hiccup.\nTry later", 400)] * 3)
+    chat = Chat("m", base_url=server.url)
+    chat("hi", n=8)
+    chat("hi", n=8)
+    assert server.requests[-1].n == 8
 
 
 def test_another_refusal_teaches_nothing_about_n(server):
@@ -93,6 +119,35 @@ def test_works_around_refused_parameters(server):
     assert server.requests[-1].body["max_completion_tokens"] == 50
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "invalid temperature: only 1 is allowed for this model",
+        "`temperature` may only be set to 1 when thinking is enabled.",
+        "`temperature` is deprecated for this model.",
+    ],
+)
+def test_a_model_with_one_temperature(server, message):
+    server.reply = lambda request: Response(message, 400) if "temperature" in request.body else "ok"
+    with pytest.warns(ChatWarning, match="refuses this temperature"):
+        assert Chat("m", base_url=server.url, temperature=0.7)("hi") == ["ok"]
+
+
+def test_a_temperature_out_of_range_is_not_dropped(server):
+    server.script(Response("Invalid 'temperature': decimal above maximum value. Expected a value <= 2", 400))
+    with pytest.raises(ChatError, match="above maximum"):
+        Chat("m", base_url=server.url, temperature=7)("hi")
+
+
+def test_a_stop_of_white_space_that_is_refused(server):
+    refusal = Response("stop_sequences: each stop sequence must contain non-whitespace", 400)
+    server.reply = lambda request: refusal if "\n" in request.body.get("stop", ()) else "one\ntwo"
+    chat = Chat("m", base_url=server.url)
+    assert [chat("hi", stop="\n") for _ in range(3)] == [["one"]] * 3
+    chat("hi", stop="END")
+    assert [request.body.get("stop") for request in server.requests] == [None, ["\n"], None, None, ["END"]]
+
+
 def test_a_limit_that_is_too_large_is_not_dropped(server):
     server.script(Response("'max_tokens' or 'max_completion_tokens' is too large", 400))
     with pytest.raises(ChatError, match="too large"):
@@ -100,9 +155,11 @@ def test_a_limit_that_is_too_large_is_not_dropped(server):
 
 
 def test_more_stops_than_a_server_takes(server):
-    server.script("one e two a")
-    assert Chat("m", base_url=server.url)("hi", stop=["a", "b", "c", "d", " e"]) == ["one"]
-    assert len(server.requests[0].body["stop"]) == 4
+    server.reply = "one e two a"
+    chat = Chat("m", base_url=server.url)
+    chat("hi")
+    assert chat("hi", stop=["a", "b", "c", "d", " e"]) == ["one"]
+    assert len(server.requests[1].body["stop"]) == 4
 
 
 @pytest.mark.parametrize(
@@ -134,14 +191,14 @@ def test_reads_content_in_parts_and_broken_unicode(server, tmp_path):
 def test_a_body_that_is_no_reply_is_an_error(server, raw):
     server.script(Response(raw=raw))
     with pytest.raises(ChatError, match=f"m at {server.url} .*(JSON|other than a chat reply)"):
-        Chat("m", base_url=server.url)("hi")
+        Chat("m", base_url=server.url, max_retries=0)("hi")
 
 
 def test_retries_what_may_pass(server):
     server.script(429, 500, "third time", DROP, "after a lost connection")
     chat = Chat("m", base_url=server.url)
     assert chat("hi") + chat("hi") == ["third time", "after a lost connection"]
-    assert chat.usage.calls == 2
+    assert (chat.usage.calls, chat.usage.lost) == (2, 1)
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(429, 3), (503, 3), (400, 1), (401, 1), (404, 1)])
@@ -158,12 +215,6 @@ def test_an_error_carries_the_replies_before_it(server):
     with pytest.raises(ChatError) as caught:
         Chat("m", base_url=server.url)("hi", n=2)
     assert [reply.text for reply in caught.value.replies] == ["paid"]
-
-
-def test_times_out(server):
-    server.script(HANG)
-    with pytest.raises(ChatError, match="did not answer in time"):
-        Chat("m", base_url=server.url, timeout=0.05, max_retries=0)("hi")
 
 
 def test_outlives_a_restart(server):
@@ -241,10 +292,16 @@ def test_says_when_no_server_is_set(monkeypatch):
         {"temperature": "0.7"},
         {"max_tokens": 0},
         {"parameters": {"stream": True}},
+        {"parameters": {"extra_body": {"max_tokens": 5}}},
+        {"prices": "cheap"},
+        {"timeout": 0},
+        {"max_retries": -1},
+        {"api_key": b"key"},
+        {"client": "openai"},
     ],
 )
 def test_refuses_a_bad_setting_by_name(setting):
-    with pytest.raises(ValueError, match=next(iter(setting))):
+    with pytest.raises((TypeError, ValueError), match=next(iter(setting))):
         Chat(**{"model": "m"} | setting)
 
 

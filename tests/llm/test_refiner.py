@@ -1,7 +1,9 @@
+import asyncio
+import base64
 import math
 import pickle
 import sys
-from functools import partial
+from pathlib import Path
 
 import pytest
 from chat_server import Response
@@ -62,6 +64,8 @@ def test_a_reply_that_cannot_be_scored_is_kept_with_its_cost(chat, evaluate):
         (Response(None), "was empty", 1),
         (Response(None, refusal="No."), "was refused", 1),
         (Response("", finish_reason="length"), "Raise max_tokens", 1),
+        (Response("<think>so far", finish_reason="length"), "while the model was thinking. Raise max_tokens", 3),
+        (Response("It was", finish_reason="error"), r"failed on the server \(error\)", 3),
         (401, "HTTP 401", 0),
     ],
 )
@@ -85,44 +89,19 @@ def test_pickles(chat):
     assert pickle.loads(pickle.dumps(generate))(None).state.text == "reply 1.0"
 
 
-def test_resumes_past_the_replies_that_trials_used(server, tmp_path):
-    new_chat = partial(Chat, "m", base_url=server.url, cache=tmp_path / "replies")
-    generate = refiner(new_chat(), "task", judge)
-    killed, told, unscored = (generate(None) for _ in range(3))
-    algo = tq.ABMCTSA()
-    state, trials = algo.ask_batch(algo.init_tree(), 3, ["m"])
-    state = algo.tell(state, trials[0], told)
-    state = algo.fail(state, trials[1].trial_id, "no score", result=unscored.state)
-    state = algo.fail(state, trials[2].trial_id, "no reply")
-
-    resumed = refiner(new_chat(), "task", judge)
-    resumed.resume(state.trial_store.finished_trials.values())
-    assert resumed(None) == killed
-    assert resumed(None).state.text == "reply 3.0"
-
-
-def test_a_checkpointed_search_resumes_with_fresh_samples(server, tmp_path):
-    def search(budget):
-        generate = refiner(Chat("m", base_url=server.url, cache=tmp_path / "replies"), "task", judge)
-        return tq.search(generate, budget=budget, checkpoint=tmp_path / "search", concurrency=2)
-
-    search(6)
-    result = search(12)
-    answers = [answer for answer, _ in tq.load(tmp_path / "search").tree.get_state_score_pairs()]
-    assert set(answers) == {Answer(f"reply {number}.0", f"more than reply {number}.0") for number in range(12)}
-    assert result.cost == sum(len(request.prompt.split()) + 2 for request in server.requests)
-
-
 def test_refuses_bad_arguments(chat):
-    async def later(text):
-        return 1.0
-
     with pytest.raises(TypeError, match="must be a Chat"):
         refiner("model-name", "task", judge)
     with pytest.raises(ValueError, match="task must be"):
         refiner(chat, "", judge)
-    with pytest.raises(TypeError, match="plain function"):
-        refiner(chat, "task", later)
+    with pytest.raises(TypeError, match="must be a function"):
+        refiner(chat, "task", 0.5)
+    with pytest.raises(TypeError, match="one argument, the prompt"):
+        refiner(lambda prompt, n, stop: [], "task", judge)
+    with pytest.raises(TypeError, match="give system="):
+        refiner(chat, [{"role": "system", "content": "Be brief."}], judge)
+    with pytest.raises(ValueError, match="read_text"):
+        refiner(chat, ["Sum up.", Path("notes.txt")], judge)
 
 
 @pytest.mark.parametrize(
@@ -142,3 +121,63 @@ def test_code_under_test_that_exits_keeps_the_reply_and_its_cost(chat):
     with pytest.raises(FailedCall, match="SystemExit") as raised:
         refiner(chat, "Name a tree.", sys.exit)(None)
     assert (raised.value.result.text, raised.value.cost) == ("reply 0.0", 5)
+
+
+def test_thinking_is_neither_scored_nor_sent_back(server, chat):
+    server.reply = "<think>I need river, lamp and winter.</think>The cat sat."
+    generate = refiner(chat, "Write.", lambda text: float("river" in text))
+    first = generate(None)
+    assert (first.state.text, first.score, first.cost) == ("The cat sat.", 0, server.billed)
+    assert "river" not in generate.prompt(first.state)
+
+
+@pytest.mark.parametrize(
+    ("verdict", "feedback"),
+    [(tq.Rejected("It crashes."), "It crashes."), ((-math.inf, "Slow."), "Slow."), (tq.Rejected(), "It was rejected.")],
+)
+def test_a_rejected_answer_is_a_node_with_its_feedback(chat, verdict, feedback):
+    algo = tq.ABMCTSA()
+    state = algo.step(algo.init_tree(), {"m": refiner(chat, "task", lambda text: verdict)})
+    node = state.tree.get_node(0)
+    assert (node.rejected, node.state) == (True, Answer("reply 0.0", feedback))
+
+
+async def answer_later(prompt):
+    await asyncio.sleep(0)
+    return f"<think>hm</think>{len(prompt)}"
+
+
+async def score_later(text):
+    await asyncio.sleep(0)
+    return judge(text)
+
+
+@pytest.mark.parametrize("model", [lambda prompt: f"hm</think>{len(prompt)}", answer_later, lambda p: answer_later(p)])
+@pytest.mark.parametrize("evaluate", [judge, score_later])
+def test_any_function_may_be_the_model_or_the_evaluator(model, evaluate):
+    generate = refiner(model, "task", evaluate)
+    assert generate(None) == tq.Result(Answer("4", "more than 4"), 0.5)
+    assert generate.cost_unit is generate.server is None
+
+
+def test_a_function_that_gives_no_text_keeps_what_it_gave():
+    with pytest.raises(FailedCall, match="must return the reply's text, not a dict") as caught:
+        refiner(lambda prompt: {"content": "paid for"}, "task", judge)(None)
+    assert "paid for" in caught.value.result
+
+
+def test_the_system_prompt_and_images_go_with_every_request(server, chat, tmp_path):
+    (tmp_path / "a.png").write_bytes(b"\x89PNG" * 100_000)
+    linked = {"type": "image_url", "image_url": {"url": "https://example.org/b.png"}}
+    server.reply = Response("ok", usage=False)
+    generate = refiner(chat, ["Compare them.", tmp_path / "a.png", linked], judge, system="Be brief.")
+    generate(generate(None).state)
+    for request in server.requests:
+        system, user = request.body["messages"]
+        assert system == {"role": "system", "content": "Be brief."}
+        header, data = user["content"][0]["image_url"]["url"].split(",")
+        assert (header, base64.b64decode(data)) == ("data:image/png;base64", (tmp_path / "a.png").read_bytes())
+        assert user["content"][1] == linked
+    assert "more than ok" in server.requests[1].prompt
+    assert chat.usage.tokens < 10_000  # The images are not counted as text.
+    assert generate.task != refiner(chat, ["Compare them.", linked], judge).task

@@ -1,7 +1,9 @@
-"""Chat models: a client with usage, cost and recorded replies, and a generator that refines answers."""
+"""Chat models: a client with usage, cost and recorded replies, a generator that refines answers, and a judge."""
 
 from treequest.llm.chat import Chat
+from treequest.llm.errors import ChatError
+from treequest.llm.judging import Judge, judge
 from treequest.llm.refine import Answer, Refiner, refiner
-from treequest.llm.reply import ChatError, ChatWarning, Reply, Usage
+from treequest.llm.reply import ChatWarning, Reply, Usage
 
-__all__ = ["Answer", "Chat", "ChatError", "ChatWarning", "Refiner", "Reply", "Usage", "refiner"]
+__all__ = ["Answer", "Chat", "ChatError", "ChatWarning", "Judge", "Refiner", "Reply", "Usage", "judge", "refiner"]

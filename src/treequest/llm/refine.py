@@ -1,36 +1,26 @@
-"""A generator for the searches: a fresh answer at the root, and a better one below any answer."""
+"""Generators for the searches: a fresh answer at the root, and a better one below any answer."""
 
-import difflib
-import inspect
 import math
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, overload
 
-from treequest.llm.chat import Chat
-from treequest.llm.reply import ChatError
-from treequest.trial import Trial
-from treequest.types import FailedCall, Result
-
-FRESH_PROMPT = "{task}"
-REFINE_PROMPT = """\
-{task}
-
-Here is an earlier answer:
-
-{answer}
-
-Feedback on it:
-
-{feedback}
-
-Write a better answer. Give the whole of it, and nothing else."""
-
-_FIELDS = ("task", "answer", "feedback")
-_FIELD = re.compile(rf"\{{({'|'.join(_FIELDS)})\}}")
+from treequest import checks
+from treequest.call import current_call
+from treequest.llm.chat import Chat, Prompt
+from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, is_async, require_one_argument, wait_for
+from treequest.llm.prompts import (
+    FRESH_PROMPT,
+    REFINE_PROMPT,
+    REFINE_PROMPT_WITH_TRIED,
+    check_templates,
+    describe_score,
+    feedback_on_parent,
+    fill,
+)
+from treequest.llm.reply import Reply
+from treequest.llm.tasks import Briefing, Task
+from treequest.types import ANY_SCORE, FailedCall, Rejected, Result
 
 
 @dataclass(frozen=True)
@@ -44,107 +34,183 @@ class Answer:
         return self.text
 
 
-Evaluate = Callable[[str], float | tuple[float, str]]
+FreshPrompt = str | Callable[[str], str]
+RefinePrompt = str | Callable[[str, Answer], str]
+_Scored = float | tuple[float, str] | Rejected
+Evaluate = Callable[[str], _Scored] | Callable[[str], Awaitable[_Scored]]
+
+_CUT_OFF = "The answer was cut off at the length limit."
 
 
-@dataclass(frozen=True, eq=False)
-class Refiner:
-    """What `refiner` returns. It pickles when `evaluate` and the prompts do."""
+class _Drafter:
+    """The part of a refiner that asks the model. It pickles when the functions given to it do."""
 
-    chat: Chat
-    task: str
-    evaluate: Evaluate
-    fresh_prompt: str | Callable[[str], str]
-    refine_prompt: str | Callable[[str, Answer], str]
+    def __init__(self, model: Model, briefing: Briefing, fresh: FreshPrompt, refine: RefinePrompt) -> None:
+        check_templates(fresh, refine)
+        self._model, self._briefing = model, briefing
+        self.fresh_prompt, self.refine_prompt = fresh, refine
+        self.chat = model.chat
+        self.task = briefing.identity
 
     @property
-    def cost_unit(self) -> str:
-        return self.chat.cost_unit
+    def server(self) -> str | None:
+        return self._model.server
 
-    def __call__(self, parent: Answer | str | None = None) -> Result[Answer]:
-        try:
-            (reply,) = self.chat.replies(self.prompt(parent))
-        except ChatError as error:
-            raise FailedCall(str(error)) from error
-        answer, cost = Answer(reply.text), self.chat.cost_of([reply])
-        if reply.flaw == "refused" or not reply.text.strip():
-            remedy = " before it began. Raise max_tokens" if reply.flaw == "cut off" else ""
-            raise FailedCall(f"The reply of {self.chat.model} was {reply.flaw}{remedy}.", cost, answer)
-        try:
-            score, feedback = _read_verdict(self.evaluate(reply.text))
-        except (Exception, SystemExit) as error:  # Code under test may exit, as unittest.main() does.
-            raise FailedCall(f"The reply could not be scored: {type(error).__name__}: {error}", cost, answer) from error
-        if reply.flaw == "cut off":
-            feedback += "\nThe answer was cut off at the length limit."
-        return Result(replace(answer, feedback=feedback), score, cost)
+    @property
+    def cost_unit(self) -> str | None:
+        return self._model.cost_unit
 
     def prompt(self, parent: Answer | str | None = None) -> str:
-        """What the model is asked below `parent`. A bare text is an answer that has no feedback yet."""
+        """The text that the model is asked below `parent`."""
+        task, fresh, refine = self._briefing.text, self.fresh_prompt, self.refine_prompt
         if parent is None:
-            return (
-                self._fill(self.fresh_prompt, Answer(""))
-                if isinstance(self.fresh_prompt, str)
-                else self.fresh_prompt(self.task)
-            )
-        answer = parent if isinstance(parent, Answer) else Answer(str(parent), "None yet.")
-        if isinstance(self.refine_prompt, str):
-            return self._fill(self.refine_prompt, answer)
-        return self.refine_prompt(self.task, answer)
+            return fill(fresh, task) if isinstance(fresh, str) else fresh(task)
+        if not (isinstance(parent, Answer) and parent.feedback):
+            parent = Answer(str(parent), feedback_on_parent())
+        return fill(refine, task, parent.text, parent.feedback) if isinstance(refine, str) else refine(task, parent)
 
-    def resume(self, trials: Iterable[Trial[Any]]) -> None:
-        """Go on past the recorded replies that these trials used. One that a kill kept from its trial is replayed."""
-        used = defaultdict(list)
-        for trial in trials:
-            answer = trial.result.state if isinstance(trial.result, Result) else trial.result
-            if isinstance(answer, Answer):
-                used[self.prompt(trial.parent_state)].append(answer.text)
-        for prompt, texts in used.items():
-            self.chat.skip(prompt, texts)
+    def _messages(self, parent: Answer | str | None) -> Prompt:
+        return self._briefing.prompt(self.prompt(parent))
 
-    def _fill(self, template: str, answer: Answer) -> str:
-        # One pass over three names, so that braces in a template, a task or an answer stay text.
-        fields = {"task": self.task, "answer": answer.text, "feedback": answer.feedback}
-        return _FIELD.sub(lambda match: fields[match[1]], template)
+    def _require_answer(self, reply: Reply, state: object) -> None:
+        if not reply.has_answer:
+            raise FailedCall(f"The reply of {self._model.name} {reply.describe_flaw()}.", reply.cost, state)
+
+    def _text(self, reply: Reply) -> str:
+        self._require_answer(reply, reply.text)
+        return reply.text
 
 
+class TextRefiner(_Drafter):
+    """A refiner with no evaluator, for a `Problem`. Its states are plain texts."""
+
+    def __call__(self, parent: str | None = None) -> str:
+        return self._text(self._model.ask(self._messages(parent)))
+
+
+class AsyncTextRefiner(_Drafter):
+    """A `TextRefiner` whose model is an async function."""
+
+    async def __call__(self, parent: str | None = None) -> str:
+        return self._text(await self._model.ask_async(self._messages(parent)))
+
+
+class Refiner(_Drafter):
+    """A refiner that scores its answers. A search calls `draft` and `evaluate` apart, and saves the answer between."""
+
+    def __init__(
+        self, model: Model, briefing: Briefing, fresh: FreshPrompt, refine: RefinePrompt, evaluate: Evaluate
+    ) -> None:
+        super().__init__(model, briefing, fresh, refine)
+        self._evaluator = evaluate
+
+    def __call__(self, parent: Answer | str | None = None) -> Result[Answer]:
+        """Both steps at once, as `step` needs."""
+        reply = self._model.ask(self._messages(parent))
+        answer = self._answer(reply)
+        try:
+            score, feedback = self._evaluate(answer)
+        except (Exception, SystemExit) as error:  # Code under test may exit, as unittest.main() does.
+            message = f"The reply could not be scored: {type(error).__name__}: {error}"
+            raise FailedCall(message, reply.cost, answer) from error
+        answer = self.with_feedback(answer, feedback)
+        return Result(answer, score, reply.cost) if self.cost_unit else Result(answer, score)
+
+    @property
+    def draft(self) -> Callable[[Answer | str | None], Any]:
+        """From a parent to an answer with no score yet. It is async if the model is."""
+        return self._draft_async if self._model.is_async else self._draft
+
+    @property
+    def evaluate(self) -> Callable[[Answer | str], Any]:
+        """From an answer to `(score, feedback)`. It is async if the evaluator is."""
+        return self._evaluate_async if is_async(self._evaluator) else self._evaluate
+
+    def with_feedback(self, state: Answer | str, feedback: str | None) -> Answer:
+        was_cut_off = isinstance(state, Answer) and state.feedback.endswith(_CUT_OFF)
+        return Answer(str(state), "\n".join(filter(None, (feedback, _CUT_OFF if was_cut_off else None))))
+
+    def _draft(self, parent: Answer | str | None = None) -> Answer:
+        return self._answer(self._model.ask(self._messages(parent)))
+
+    async def _draft_async(self, parent: Answer | str | None = None) -> Answer:
+        return self._answer(await self._model.ask_async(self._messages(parent)))
+
+    def _answer(self, reply: Reply) -> Answer:
+        self._require_answer(reply, Answer(reply.text))
+        return Answer(reply.text, _CUT_OFF if reply.flaw == "cut off" else "")
+
+    def _evaluate(self, state: Answer | str) -> tuple[float | Rejected, str]:
+        return _with_words(wait_for(self._evaluator(str(state))))
+
+    async def _evaluate_async(self, state: Answer | str) -> tuple[float | Rejected, str]:
+        return _with_words(await self._evaluator(str(state)))  # type: ignore[misc]
+
+
+def _with_words(verdict: object) -> tuple[float | Rejected, str]:
+    call = current_call()
+    score, feedback = checks.verdict(verdict, ANY_SCORE, minimize=bool(call and call.minimize))
+    feedback = feedback or describe_score(score)
+    return Rejected(feedback) if math.isinf(score) else score, feedback
+
+
+@overload
 def refiner(
-    chat: Chat,
-    task: str,
+    chat: Chat | ChatFunction | AsyncChatFunction,
+    task: Task,
     evaluate: Evaluate,
     *,
-    fresh_prompt: str | Callable[[str], str] = FRESH_PROMPT,
-    refine_prompt: str | Callable[[str, Answer], str] = REFINE_PROMPT,
-) -> Refiner:
+    system: str | None = None,
+    fresh_prompt: FreshPrompt = FRESH_PROMPT,
+    refine_prompt: RefinePrompt | None = None,
+) -> Refiner: ...
+@overload
+def refiner(
+    chat: Chat | ChatFunction,
+    task: Task,
+    *,
+    system: str | None = None,
+    fresh_prompt: FreshPrompt = FRESH_PROMPT,
+    refine_prompt: RefinePrompt | None = None,
+) -> TextRefiner: ...
+@overload
+def refiner(
+    chat: AsyncChatFunction,
+    task: Task,
+    *,
+    system: str | None = None,
+    fresh_prompt: FreshPrompt = FRESH_PROMPT,
+    refine_prompt: RefinePrompt | None = None,
+) -> AsyncTextRefiner: ...
+def refiner(
+    chat: Chat | ChatFunction | AsyncChatFunction,
+    task: Task,
+    evaluate: Evaluate | None = None,
+    *,
+    system: str | None = None,
+    fresh_prompt: FreshPrompt = FRESH_PROMPT,
+    refine_prompt: RefinePrompt | None = None,
+) -> Refiner | TextRefiner | AsyncTextRefiner:
     """A generator for `treequest.search` that answers `task`, and improves answers from their feedback.
 
     Args:
-        evaluate: From an answer's text to its score, or to `(score, feedback)`.
-        fresh_prompt: A template with `{task}`, or a function of the task.
-        refine_prompt: A template with `{task}`, `{answer}` and `{feedback}`, or a function of the task and
-            the parent `Answer`.
+        chat: A `Chat`, or a plain or async function from a prompt to a text. With `system` or images, the prompt
+            is a list of messages.
+        task: A text, or a list of texts and images. An image is a `Path`, or a content part of the chat API.
+        evaluate: Plain or async, from an answer's text to its score, `(score, feedback)` or `Rejected(feedback)`.
+            Without it, the generator gives plain texts, for a `treequest.Problem` to score.
+        system: A system prompt.
+        fresh_prompt: A template with `{task}`, or a function of the task's text.
+        refine_prompt: A template with `{task}`, `{answer}`, `{feedback}` and `{tried}`, or a function of the task's
+            text and the parent `Answer`.
     """
-    if not isinstance(chat, Chat):
-        raise TypeError(f"chat must be a Chat, as in refiner(Chat('model-name'), task, evaluate), not {chat!r:.80}.")
-    if not isinstance(task, str) or not task.strip():
-        raise ValueError(f"task must be the text of the task, not {task!r:.80}.")
-    if not callable(evaluate) or inspect.iscoroutinefunction(evaluate):
-        raise TypeError(f"evaluate must be a plain function from an answer's text to its score, not {evaluate!r:.80}.")
-    with suppress(ValueError):  # A built-in may have no signature.
-        try:
-            inspect.signature(evaluate).bind("")
-        except TypeError as error:
-            raise TypeError(f"evaluate must take one argument, the answer's text: {error}.") from None
-    for template in (fresh_prompt, refine_prompt):
-        for name in re.findall(r"\{(\w+)\}", template) if isinstance(template, str) else ():
-            if name not in _FIELDS and (meant := difflib.get_close_matches(name.lower(), _FIELDS, cutoff=0.8)):
-                raise ValueError(f"A prompt has {{{name}}}, which would be sent as it is. Write {{{meant[0]}}}.")
-    if isinstance(refine_prompt, str) and "{answer}" not in refine_prompt and "{feedback}" not in refine_prompt:
-        raise ValueError("refine_prompt has neither {answer} nor {feedback}, so the model would not see the parent.")
-    return Refiner(chat, task, evaluate, fresh_prompt, refine_prompt)
-
-
-def _read_verdict(verdict: Any) -> tuple[float, str]:
-    score, feedback = verdict if isinstance(verdict, tuple | list) and len(verdict) == 2 else (verdict, None)
-    if not hasattr(score, "__float__") or not math.isfinite(score):
-        raise ValueError(f"evaluate must return a score or (score, feedback), not {verdict!r:.80}")
-    return float(score), str(feedback or f"It scored {float(score):.3g}, where higher is better.")
+    model, briefing = Model(chat), Briefing.of(task, system)
+    if refine_prompt is None:
+        # Recorded replies are filed by prompt, so a refiner with an evaluator keeps the one that they were made with.
+        refine_prompt = REFINE_PROMPT_WITH_TRIED if evaluate is None else REFINE_PROMPT
+    if evaluate is None:
+        return (AsyncTextRefiner if model.is_async else TextRefiner)(model, briefing, fresh_prompt, refine_prompt)
+    if not callable(evaluate):
+        raise TypeError(f"evaluate must be a function from an answer's text to its score, not {evaluate!r:.80}.")
+    require_one_argument(evaluate, "evaluate", "the answer's text")
+    return Refiner(model, briefing, fresh_prompt, refine_prompt, evaluate)

@@ -1,19 +1,18 @@
-"""What a chat model gives back, and how it is read from a server's JSON."""
+"""What a chat model gives back, and what a chat has used."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
 
-Flaw = Literal["empty", "refused", "cut off"]
-
-_CHARACTERS_PER_TOKEN = 4
+Flaw = Literal["empty", "refused", "cut off", "failed"]
 
 
 @dataclass(frozen=True)
 class Reply:
-    """One sample of a model. The samples of one request share its tokens evenly."""
+    """One sample of a model. The samples of one request share its tokens and its cost evenly."""
 
     text: str
+    """The answer, without the model's thinking."""
     flaw: Flaw | None = None
     input_tokens: int = 0
     output_tokens: int = 0
@@ -21,10 +20,31 @@ class Reply:
     """Whether the token counts are our estimate, because the server's were missing or impossible."""
     replayed: bool = False
     """Whether it came from the recorded replies, so that nothing was paid this time."""
+    thinking: str = ""
+    reason: str | None = None
+    """The server's own words for the flaw."""
+    cached_tokens: int = 0
+    """The input tokens that the server read from its prompt cache."""
+    cost: float = 0.0
+    """What it cost when it was made: money when the chat has prices, and otherwise tokens."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether there is a text to score. It may be cut off."""
+        return self.flaw in (None, "cut off") and bool(self.text.strip())
+
+    def describe_flaw(self) -> str:
+        """The flaw, as the end of a sentence that starts with "The reply"."""
+        flaw = "failed on the server" if self.flaw == "failed" else f"was {self.flaw}"
+        if self.reason:
+            flaw += f" ({self.reason})"
+        if self.flaw == "cut off" and not self.has_answer:
+            flaw += f" {'while the model was thinking' if self.thinking else 'before it began'}. Raise max_tokens"
+        return flaw
 
 
 @dataclass(frozen=True)
@@ -41,76 +61,41 @@ class Usage:
     empty: int = 0
     refused: int = 0
     cut_off: int = 0
+    failed: int = 0
+    lost: int = 0
+    """Attempts that gave no reply and may have been billed. Their tokens and cost are included, as estimates."""
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
-    def plus(self, replies: Sequence[Reply], cost: float) -> "Usage":
+    def plus(self, replies: Sequence[Reply]) -> "Usage":
         """This usage after one request's replies, or after some replayed ones."""
         paid = [reply for reply in replies if not reply.replayed]
         flaws = [reply.flaw for reply in replies]
-        return Usage(
+        return replace(
+            self,
             calls=self.calls + bool(paid),
             input_tokens=self.input_tokens + sum(reply.input_tokens for reply in paid),
             output_tokens=self.output_tokens + sum(reply.output_tokens for reply in paid),
-            cost=self.cost + cost,
+            cost=self.cost + sum(reply.cost for reply in paid),
             replayed=self.replayed + len(replies) - len(paid),
             estimated=self.estimated + sum(reply.estimated for reply in paid),
             empty=self.empty + flaws.count("empty"),
             refused=self.refused + flaws.count("refused"),
             cut_off=self.cut_off + flaws.count("cut off"),
+            failed=self.failed + flaws.count("failed"),
         )
 
-
-class ChatError(OSError):
-    """A request that failed for good, after the client's retries. It holds no key, and it pickles."""
-
-    status: int | None = None
-    """The HTTP status, when the server answered."""
-    replies: Sequence[Reply] = ()
-    """The replies that had arrived, when `n` took several requests."""
+    def plus_lost(self, input_tokens: int, output_tokens: int, cost: float) -> "Usage":
+        return replace(
+            self,
+            input_tokens=self.input_tokens + input_tokens,
+            output_tokens=self.output_tokens + output_tokens,
+            cost=self.cost + cost,
+            lost=self.lost + 1,
+        )
 
 
 class ChatWarning(UserWarning):
     """A reply was flawed or could not be recorded, or the model refused a setting."""
-
-
-def read_replies(body: dict[str, Any], prompt_length: int, stop: Sequence[str]) -> list[Reply]:
-    """The replies in a chat completion, each ended at the first of `stop` whether or not the server did so."""
-    choices = body["choices"]
-    texts = [_text_of(choice["message"]) for choice in choices]
-    input_tokens, output_tokens, estimated = _count_tokens(body.get("usage") or {}, prompt_length, texts)
-    replies = []
-    for index, (choice, whole) in enumerate(zip(choices, texts, strict=True)):
-        text = whole[: min((whole.index(mark) for mark in stop if mark in whole), default=None)]
-        flaw: Flaw | None = None
-        if choice["message"].get("refusal") or choice.get("finish_reason") == "content_filter":
-            flaw = "refused"
-        elif choice.get("finish_reason") == "length" and text == whole:
-            flaw = "cut off"
-        elif not text.strip():
-            flaw = "empty"
-        shares = ((total + index) // len(choices) for total in (input_tokens, output_tokens))
-        replies.append(Reply(text, flaw, next(shares), next(shares), estimated))
-    return replies
-
-
-def _text_of(message: dict[str, Any]) -> str:
-    content = message.get("content") or message.get("refusal") or ""
-    if not isinstance(content, str):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    # JSON can carry half a surrogate pair, which no file or database would take.
-    return content.encode("utf-8", "replace").decode("utf-8")
-
-
-def _count_tokens(usage: dict[str, Any], prompt_length: int, texts: list[str]) -> tuple[int, int, bool]:
-    input_tokens, output_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if not input_tokens or output_tokens is None:
-        return -(-prompt_length // _CHARACTERS_PER_TOKEN), -(-sum(map(len, texts)) // _CHARACTERS_PER_TOKEN), True
-    # Some servers bill reasoning in the total and leave it out of the completion.
-    output_tokens = max(output_tokens, (usage.get("total_tokens") or 0) - input_tokens)
-    # A word takes a token at least. llama.cpp reports fewer, because it counts one choice of several.
-    if len(texts) > 1 and output_tokens < sum(len(text.split()) for text in texts):
-        return input_tokens, output_tokens * len(texts), True
-    return input_tokens, output_tokens, False

@@ -1,0 +1,117 @@
+"""Requests that fail, by kind: the server is busy, it refuses for good, or the failure is this request's own."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any
+
+from treequest.llm.reply import Reply
+from treequest.types import Refused, Unavailable
+
+
+class ChatError(OSError):
+    """A request that failed for good, after any retries. It holds no key, and it pickles."""
+
+    status: int | None = None
+    """The HTTP status, when the server answered."""
+    replies: Sequence[Reply] = ()
+    """The replies that had arrived, when `n` took several requests."""
+    retry_after: float | None = None
+    """The seconds that the server asked us to wait."""
+
+
+class ChatUnavailable(ChatError, Unavailable):
+    """The server is busy or out of reach, and billed nothing."""
+
+
+class ChatRefused(ChatError, Refused):
+    """No request will work: the key is wrong, the model is unknown, or the account has no credit."""
+
+
+class ServerFault(ChatError):
+    """The server failed in a way that another attempt may not."""
+
+
+class ReplyLost(ServerFault):
+    """The request went out and no reply came back, so it may have been billed."""
+
+
+class TimedOut(ReplyLost):
+    pass
+
+
+_BUSY = (429, 502, 503, 529)
+_GATEWAY_TIMEOUTS = (504, 524)
+_STATUS_OF_CODE = {"rate_limit": 429, "overloaded": 529, "unavailable": 503, "server_error": 500}
+
+_MODERATED = re.compile(r"moderat|flagged|guardrail|prompt injection|content.?(policy|filter)|safety", re.I)
+# Not "exceeded your current quota", which is also how Gemini words its limit for one minute.
+_NO_CREDIT = re.compile(r"insufficient.(quota|balance|credits|funds)|exceeded_current_quota|balance is too low", re.I)
+_BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|(incorrect|invalid|pass a valid).api.key", re.I)
+_BAD_MODEL = re.compile(r"model.(not.found|not exist|decommissioned)|(invalid|not a valid|unknown) model", re.I)
+_TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI's 429 for a prompt that no wait would admit
+_RETRY_IN = re.compile(r'"retryDelay": "([\d.]+)s"')
+
+_CHECK_KEY = "Check the key. A base_url argument gets only the api_key argument, never OPENAI_API_KEY."
+_CHECK_MODEL = "Check the model's name, and that the base URL ends as the server wants (usually in /v1)."
+
+
+def error_for(status: int, body: Any, headers: Mapping[str, str], message: str) -> ChatError:
+    """The error for a response with this status and JSON. `message` says what happened, and gains the remedy."""
+    said = json.dumps(body)
+    retry_after = _retry_after(headers, said)
+    error: ChatError
+    if _NO_CREDIT.search(said) or (status == 402 and retry_after is None):
+        error = ChatRefused(f"{message} Check the account's credit and quota.")
+    elif status == 401 or (status == 400 and _BAD_KEY.search(said)):
+        error = ChatRefused(f"{message} {_CHECK_KEY}")
+    elif status == 403 and not _MODERATED.search(said):
+        error = ChatRefused(f"{message} Check that the key may use this model.")
+    elif status in (404, 405, 410) or (status == 400 and _BAD_MODEL.search(said)):
+        error = ChatRefused(f"{message} {_CHECK_MODEL}")
+    elif status in (*_BUSY, 402) and not _TOO_LARGE.search(said):
+        error = ChatUnavailable(message)
+    elif status in _GATEWAY_TIMEOUTS:
+        error = ReplyLost(f"{message} If the model takes long, try stream=True.")
+    elif status in (408, 409) or status >= 500:
+        error = ServerFault(message)
+    else:
+        error = ChatError(message)
+    error.status, error.retry_after = status, retry_after
+    return error
+
+
+def error_in(body: Any) -> Any:
+    """The error object in a response's JSON. Gemini wraps it in a list, and vLLM does not wrap it."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    return body.get("error") or body if isinstance(body, dict) else body
+
+
+def status_in(error: Any) -> int | None:
+    """The real status of an error that came inside an HTTP 200."""
+    if not isinstance(error, dict):
+        return None
+    code = f"{error.get('code')} {error.get('type')}"
+    if number := re.match(r"[45]\d\d\b", code):
+        return int(number[0])
+    return next((status for words, status in _STATUS_OF_CODE.items() if words in code), None)
+
+
+def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
+    """The seconds that the server asks us to wait."""
+    in_body = _RETRY_IN.search(said)
+    header = headers.get("retry-after", "")
+    for text, unit in ((headers.get("retry-after-ms", ""), 1e-3), (header, 1), (in_body[1] if in_body else "", 1)):
+        with suppress(ValueError):
+            if 0 < (seconds := float(text) * unit) < math.inf:
+                return seconds
+    if until := parsedate_tz(header):
+        now = parsedate_tz(headers.get("date", ""))  # by the server's clock, which ours may not agree with
+        if (seconds := mktime_tz(until) - (mktime_tz(now) if now else time.time())) > 0:
+            return seconds
+    return None

@@ -1,0 +1,79 @@
+"""Asking for one reply, from a `Chat` or from any plain or async function of a prompt."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from treequest.llm.chat import Chat, Prompt
+from treequest.llm.errors import ChatError
+from treequest.llm.reading import Habits, read_text
+from treequest.llm.reply import Reply
+from treequest.run.threads import run_on_shared_loop
+from treequest.types import FailedCall
+
+ChatFunction = Callable[[Any], str | Reply | None]
+AsyncChatFunction = Callable[[Any], Awaitable[str | Reply | None]]
+
+
+class Model:
+    """What a refiner or a judge asks."""
+
+    def __init__(self, chat: Chat | ChatFunction | AsyncChatFunction) -> None:
+        if not callable(chat):
+            raise TypeError(
+                f"chat must be a Chat, as in Chat('name'), or a function from a prompt to a text, not {chat!r:.80}."
+            )
+        require_one_argument(chat, "chat", "the prompt")
+        self.chat = chat
+        self.name: str = getattr(chat, "model", None) or getattr(chat, "__name__", "the model")
+        self.is_async = is_async(chat)
+        self._habits = Habits()
+
+    @property
+    def server(self) -> str | None:
+        return getattr(self.chat, "server", None)
+
+    @property
+    def cost_unit(self) -> str | None:
+        return getattr(self.chat, "cost_unit", None)
+
+    def ask(self, prompt: Prompt) -> Reply:
+        if not isinstance(self.chat, Chat):
+            return self._read(wait_for(self.chat(prompt)))
+        try:
+            return self.chat.replies(prompt)[0]
+        except ChatError as error:
+            paid = error.replies[0].text if error.replies else None
+            raise FailedCall(str(error), result=paid) from error
+
+    async def ask_async(self, prompt: Prompt) -> Reply:
+        return self._read(await self.chat(prompt))  # type: ignore[misc]
+
+    def _read(self, given: object) -> Reply:
+        if isinstance(given, Reply):
+            return given
+        if isinstance(given, str | None):
+            return read_text(given or "", habits=self._habits)
+        raise FailedCall(f"{self.name} must return the reply's text, not a {type(given).__name__}.", result=str(given))
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def wait_for(value: Any) -> Any:
+    """The value, or its result if it is awaitable."""
+
+    async def result() -> Any:
+        return await value
+
+    return run_on_shared_loop(result()) if inspect.isawaitable(value) else value
+
+
+def require_one_argument(function: Callable[..., Any], name: str, argument: str) -> None:
+    with suppress(ValueError):  # A built-in may have no signature.
+        try:
+            inspect.signature(function).bind("")
+        except TypeError as error:
+            raise TypeError(f"{name} must take one argument, {argument}: {error}.") from None
