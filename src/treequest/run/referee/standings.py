@@ -1,0 +1,79 @@
+"""What the scores of one evaluator say about a search's answers. Higher is better here, whatever the user's sign."""
+
+import math
+from collections import Counter
+
+from treequest.bayes.belief import Belief
+from treequest.bayes.noise import NoiseMeter
+from treequest.run.referee.flakiness import Flakiness
+from treequest.state import ROOT
+from treequest.types import NodeId
+
+
+class Standings:
+    def __init__(self) -> None:
+        self.scores: dict[NodeId, list[float]] = {}  # without rejections
+        self.failures: Counter[NodeId] = Counter()  # evaluations that gave no verdict
+        self.meter = NoiseMeter()
+        self.flakiness = Flakiness()
+        self.belief: Belief | None = None  # once two scores of one answer have differed
+        self.changed: set[NodeId] = set()  # whose estimates may have moved; the reader empties it
+        self.lowest, self.highest = math.inf, -math.inf
+        self._kin: dict[NodeId, NodeId] = {}  # the nearest ancestor that has a score
+        self._unread: list[tuple[NodeId, float]] = []  # by the belief
+
+    @property
+    def is_exact(self) -> bool:
+        """As far as is known."""
+        return self.belief is None and not self.flakiness.is_found
+
+    def add_answer(self, node: NodeId, parent: NodeId) -> None:
+        self._kin[node] = parent if parent in self.scores else self._kin.get(parent, ROOT)
+
+    def add_score(self, node: NodeId, score: float) -> None:
+        self.changed.add(node)
+        for one in self.flakiness.add(node, is_rejected=score == -math.inf):
+            self.changed.add(one)
+            if self.belief is not None and one in self.flakiness.barred:
+                self.belief.park(one)
+        if score == -math.inf:
+            return
+        scores = self.scores.setdefault(node, [])
+        if scores:
+            self.meter.add(scores[-1], score)
+        scores.append(score)
+        self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
+        self._unread.append((node, score))
+        if deviation := self.meter.noise.deviation:
+            if self.belief is None:
+                self.belief = Belief(origin=ROOT, first_score=self._unread[0][1], noise=deviation)
+                self.changed.update(self.scores)
+            self.belief.noise = deviation
+            for one, its_score in self._unread:
+                if one != ROOT and one not in self.belief:
+                    self.belief.add(one, self._kin[one])
+                self.belief.observe(one, its_score)
+            self._unread.clear()
+
+    def count(self, node: NodeId) -> int:
+        """Its evaluations that gave a verdict."""
+        return self.flakiness.passes[node] + self.flakiness.rejections[node]
+
+    def is_rejected(self, node: NodeId) -> bool:
+        return node not in self.scores or node in self.flakiness.barred
+
+    def estimate(self, node: NodeId) -> float:
+        if self.is_rejected(node):
+            return -math.inf
+        return self.scores[node][0] if self.belief is None else self._within_reach(self.belief.mean(node))
+
+    def contenders(self) -> dict[NodeId, float]:
+        """The answers that the belief follows and that are not rejected, with their means."""
+        means, barred = self.belief.means() if self.belief else {}, self.flakiness.barred
+        return {node: mean for node, mean in means.items() if node not in barred} if barred else means
+
+    def _within_reach(self, mean: float) -> float:
+        """So that marks out of ten never give an estimate of 10.1."""
+        assert self.belief is not None
+        level = self.belief.level
+        return min(max(mean, self.lowest - max(level, 0)), self.highest - min(level, 0))
