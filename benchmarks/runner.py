@@ -1,21 +1,35 @@
-"""The runner, in wall time: how busy it keeps its slots, and what a checkpoint costs beside Optuna's.
+"""The runner, in wall time: how busy it keeps its slots, how well its limits hold, and what a call costs it.
 
-python -m benchmarks.runner
+python -m benchmarks.runner [slots] [limits] [problems] [checkpoint]
 """
 
 import asyncio
+import logging
 import math
+import os
 import random
+import statistics
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import optuna
-
 import treequest as tq
-from benchmarks.loops import generate, step
+from benchmarks.loops import step
 from benchmarks.speed import duration
+
+
+def table(*columns):
+    print("\n| " + " | ".join(columns) + " |\n" + "| --- " * len(columns) + "|")
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def generate(parent):
+    return tq.Result("an answer", random.random(), cost=0.01)
 
 
 class Latency:
@@ -35,14 +49,18 @@ class Latency:
         return generate(parent)
 
     async def awaited(self, parent):
-        start = time.perf_counter()
-        await asyncio.sleep(self._seconds())
-        self.spans.append((start, time.perf_counter()))
+        start, seconds = time.perf_counter(), self._seconds()
+        await asyncio.sleep(seconds)
+        self.spans.append((start, start + seconds))  # a call that waits for a busy event loop is not at work
         return generate(parent)
 
-    def busy(self, slots, until):
-        start = min(start for start, _ in self.spans)
-        return sum(min(end, until) - begin for begin, end in self.spans) / (slots * (until - start))
+    def busy(self, slots):
+        """Over the whole run, and until its last call starts."""
+        starts, ends = zip(*self.spans, strict=True)
+        return [
+            f"{sum(min(end, until) - start for start, end in self.spans) / (slots * (until - min(starts))):.1%}"
+            for until in (max(ends), max(starts))
+        ]
 
 
 def wall_seconds(function, *arguments, **options):
@@ -51,42 +69,105 @@ def wall_seconds(function, *arguments, **options):
     return time.perf_counter() - start
 
 
-def in_rounds(algo, call, budget, pool, slots):
+def in_rounds(algo, call, budget, slots):
     state = algo.init_tree()
-    for _ in range(budget // slots):
-        state, trials = algo.ask_batch(state, slots, ["generate"])
-        for trial, result in zip(trials, pool.map(call, [trial.parent_state for trial in trials]), strict=True):
-            state = algo.tell(state, trial, result)
+    with ThreadPoolExecutor(slots) as pool:
+        for _ in range(budget // slots):
+            state, trials = algo.ask_batch(state, slots, ["generate"])
+            for trial, result in zip(trials, pool.map(call, [trial.parent_state for trial in trials]), strict=True):
+                state = algo.tell(state, trial, result)
 
 
-def slots_table(folder):
-    print("| run | calls | wall time | slots busy | until the last call starts | in rounds | ratio |")
-    print("| --- " * 7 + "|")
-
-    def row(label, latency, slots, seconds, rounds=None):
-        whole, filled = (latency.busy(slots, max(times)) for times in reversed(list(zip(*latency.spans, strict=True))))
-        versus = f"{duration(rounds)} | {rounds / seconds:.1f}×" if rounds else " | "
-        print(f"| {label} | {len(latency.spans):,} | {duration(seconds)} | {whole:.1%} | {filled:.1%} | {versus} |")
-
-    for algo in (tq.ABMCTSA(), tq.ABMCTSM(), tq.AutoSearch()):
+def slots(folder):
+    table("run", "calls", "wall time", "slots busy", "until the last call starts")
+    for label, algo, limit in [
+        ("`ABMCTSA`, 64 threads", tq.ABMCTSA(), {}),
+        ("`AutoSearch`, 64 threads", tq.AutoSearch(), {}),
+        ("the same under a distant `max_cost`", tq.AutoSearch(), {"max_cost": 1000}),
+    ]:
+        latency, options = Latency(), {"budget": 6400, "concurrency": 64, "checkpoint": folder / label, **limit}
+        row(label, "6,400", duration(wall_seconds(tq.search, latency.plain, algo, **options)), *latency.busy(64))
+    row("rounds of `ask_batch`, 64 threads", "1,280", *rounds())
+    for algo in (tq.BestOfN(), tq.ABMCTSA(), tq.AutoSearch()):
         name, latency = type(algo).__name__, Latency()
-        with ThreadPoolExecutor(64) as pool:
-            options = {"budget": 3840, "concurrency": 64, "executor": pool, "checkpoint": folder / name}
-            seconds = wall_seconds(tq.search, latency.plain, algo, progress=False, **options)
-            row(
-                f"`{name}`, 64 threads",
-                latency,
-                64,
-                seconds,
-                wall_seconds(in_rounds, algo, Latency().plain, 3840, pool, 64),
-            )
+        options = {"budget": 60_000, "concurrency": 1000, "checkpoint": folder / name}
+        seconds = wall_seconds(asyncio.run, tq.asearch(latency.awaited, algo, **options))
+        row(f"`{name}`, 1,000 async slots", "60,000", duration(seconds), *latency.busy(1000))
+
+
+def rounds():
     latency = Latency()
-    options = {"budget": 30_000, "concurrency": 1000, "checkpoint": folder / "async", "progress": False}
-    seconds = wall_seconds(asyncio.run, tq.asearch(latency.awaited, tq.ABMCTSA(), **options))
-    row("`ABMCTSA`, 1,000 async slots", latency, 1000, seconds)
+    return duration(wall_seconds(in_rounds, tq.ABMCTSA(), latency.plain, 1280, 64)), *latency.busy(64)
+
+
+def limits(folder):
+    async def billed(models, seed):
+        rng = random.Random(seed)
+
+        def model(draw):
+            async def call(parent):
+                cost, seconds = draw(rng)
+                await asyncio.sleep(seconds)
+                return tq.Result("x", rng.random(), cost)
+
+            return call
+
+        actions = {name: model(draw) for name, draw in models.items()}
+        return (await tq.asearch(actions, tq.ABMCTSA(), max_cost=1, concurrency=64)).cost
+
+    async def over_seeds(models):
+        return await asyncio.gather(*(billed(models, seed) for seed in range(100)))
+
+    def log_normal(rng):
+        size = rng.lognormvariate(math.log(0.02), 1)
+        return size, 10 * size
+
+    table("`max_cost=1`, 64 slots, 100 runs", "mean spent", "most")
+    for label, models in {
+        "0.002 in 20 ms beside 0.25 in 400 ms": {"cheap": lambda _: (0.002, 0.02), "expensive": lambda _: (0.25, 0.4)},
+        "cost and time log-normal, σ = 1, mean 0.033": {"model": log_normal},
+    }.items():
+        spent = asyncio.run(over_seeds(models))
+        row(label, f"{statistics.mean(spent):.2f}", f"{max(spent):.2f}")
+
+    table("a server that takes 8 calls of 100 ms at once; 64 slots", "answers", "share of its pace")
+    for retry_after in (None, 1):
+        at_once = 0
+
+        async def narrow(parent, retry_after=retry_after):
+            nonlocal at_once
+            if at_once >= 8:
+                raise tq.Unavailable(retry_after)
+            at_once += 1
+            await asyncio.sleep(0.1)
+            at_once -= 1
+            return generate(parent)
+
+        start, result = time.perf_counter(), tq.search(narrow, budget=128, concurrency=64)
+        label = f"with `Retry-After: {retry_after}`" if retry_after else "with no `Retry-After`"
+        row(label, result.state.size, f"{128 / 8 * 0.1 / (time.perf_counter() - start):.0%}")
+
+
+def problems(folder):
+    table("algorithm", "problems, 4 calls each", "a call", "open files", "a resume, for each problem")
+    for algo in (tq.ABMCTSA(), tq.AutoSearch()):
+        for count in (100, 1000, 10_000):
+            name, files = type(algo).__name__, []
+            posed = dict.fromkeys(map(str, range(count)), generate)
+            options = {"budget_each": 4, "concurrency": 16, "checkpoint": folder / f"{name}-{count}.db"}
+
+            def count_files(problem, state, trial, files=files):
+                if problem == "50":
+                    files.append(len(os.listdir("/proc/self/fd")))  # noqa: PTH208
+
+            first = wall_seconds(tq.search_many, posed, algo, on_result=count_files, **options)
+            again = wall_seconds(tq.search_many, posed, algo, **options)
+            row(f"`{name}`", f"{count:,}", duration(first / count / 4), max(files), duration(again / count))
 
 
 def optuna_call(folder, calls=200):
+    import optuna
+
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(storage=f"sqlite:///{folder / 'optuna.db'}", sampler=optuna.samplers.RandomSampler())
 
@@ -98,33 +179,31 @@ def optuna_call(folder, calls=200):
     return wall_seconds(loop) / calls
 
 
-def our_call(path, algo, nodes, answer, calls):
-    """The time between results, in a run that resumes `nodes` nodes."""
+def our_call(path, algo, nodes, size, calls):
+    """The time between results, in a run that resumes `nodes` nodes. No two answers have anything in common."""
     tq.save(step(algo, algo.init_tree(), nodes, ["generate"]), path)
-    times = []
-    options = {"checkpoint": path, "progress": False, "on_result": lambda *_: times.append(time.perf_counter())}
-    tq.search(lambda parent: (answer, random.random()), algo, budget=nodes + calls + 1, **options)
+    times, answers = [], [os.urandom(size // 2).hex() for _ in range(calls + 1)]
+    options = {"checkpoint": path, "on_result": lambda *_: times.append(time.perf_counter())}
+    tq.search(lambda parent: (answers.pop(), random.random()), algo, budget=nodes + calls + 1, **options)
     return (times[-1] - times[0]) / calls
 
 
-def checkpoint_table(folder):
+def checkpoint(folder):
     theirs = optuna_call(folder)
-    print(f"\nOptuna's ask and tell on SQLite, with its random sampler: {duration(theirs)} a call.\n")
-    print(
-        "| algorithm | nodes before | answer | a call | Optuna's over ours | `tq.load` afterwards |\n"
-        + "| --- " * 6
-        + "|"
-    )
-    cases = [(tq.BestFirstSearchAlgo(), nodes, 100) for nodes in (1000, 10_000, 100_000)]
+    print(f"\nOptuna's ask and tell on SQLite, with its random sampler and default syncing: {duration(theirs)} a call.")
+    table("algorithm", "nodes before", "answer", "a call", "Optuna's over ours", "`tq.load` afterwards")
+    cases = [(tq.BestFirstSearchAlgo(), 1000, 100), (tq.BestFirstSearchAlgo(), 100_000, 100)]
     cases += [(tq.AutoSearch(), 1000, 100), (tq.AutoSearch(), 100_000, 100), (tq.AutoSearch(), 1000, 100_000)]
     for number, (algo, nodes, size) in enumerate(cases):
         path = folder / f"{number}.db"
-        ours = our_call(path, algo, nodes, "x" * size, 1000)
-        times = f"{duration(ours)} | {theirs / ours:.0f}× | {duration(wall_seconds(tq.load, path))}"
-        print(f"| `{type(algo).__name__}` | {nodes:,} | {size:,} bytes | {times} |")
+        ours = our_call(path, algo, nodes, size, 1000)
+        times = duration(ours), f"{theirs / ours:.0f}×", duration(wall_seconds(tq.load, path))
+        row(f"`{type(algo).__name__}`", f"{nodes:,}", f"{size:,} bytes", *times)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        slots_table(Path(temporary))
-        checkpoint_table(Path(temporary))
+    logging.getLogger("treequest").setLevel(logging.ERROR)
+    parts = {part.__name__: part for part in (slots, limits, problems, checkpoint)}
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as temporary:
+            parts[part](Path(temporary))

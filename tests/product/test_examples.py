@@ -96,17 +96,17 @@ def test_an_example_on_a_real_model(command, page, tmp_path):
 
 
 @on_the_model
-def test_the_five_line_program_is_killed_resumes_and_finishes(tmp_path):
-    program, checkpoint, before = ROOT / "examples/resume.py", tmp_path / "out/resume.db", []
+def test_ten_problems_under_one_limit_are_killed_resume_and_finish(tmp_path):
+    program, checkpoint, before = ROOT / "examples/many_problems.py", tmp_path / "out/many.db", []
+    assert len(program.read_text(encoding="utf-8").splitlines()) <= 15
     with subprocess.Popen([sys.executable, program], cwd=tmp_path) as process:
-        while len(before) < 4 and process.poll() is None:
+        while not before and process.poll() is None:
             time.sleep(0.05)
             with suppress(OSError, ValueError):  # not there yet
-                before = [node.trial_id for node in tq.load(checkpoint).tree.get_nodes()[1:]]
+                before = [node.trial_id for node in tq.load(checkpoint, problem="garden").tree.get_nodes()[1:]]
         process.kill()
-    assert tq.load(checkpoint).trial_store.running_trials
     output = python(program, folder=tmp_path)
-    assert "were cut off" in output and "20 calls" in output
-    after = [node.trial_id for node in tq.load(checkpoint).tree.get_nodes()[1:]]
-    assert after[: len(before)] == before
-    assert 12 <= len(after) < 20
+    costs = [float(cost) for cost in re.findall(r"^\w+: \S+ after [1-9]\d* calls, \$([\d.]+): ", output, re.MULTILINE)]
+    assert "calls cut off" in output and len(costs) == 10
+    assert 0.002 < sum(costs) < 0.0115
+    assert tq.load(checkpoint, problem="garden").tree.get_node(0).trial_id == before[0]

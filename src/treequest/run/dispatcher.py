@@ -1,68 +1,43 @@
-"""Taking each trial and each second look from its slot to its entry in the log."""
+"""Running the steps of each flight: starting them, timing them out, and reading their reports."""
 
 import heapq
 import logging
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from time import monotonic, time
+from time import monotonic
 from typing import Any
 
 from treequest import checks
-from treequest.run.accounts import Accounts
-from treequest.run.failures import CallTimeout, Failure, classify, describe
+from treequest.run.failures import CallTimeout, Failure, classify
+from treequest.run.flights import Flight, Flights
 from treequest.run.jobs import Job, Report, map_answer
 from treequest.run.options import Options
-from treequest.run.pool import Pool, Ticket, warn_of_streak
 from treequest.run.problem import Step
 from treequest.run.problem_run import ProblemRun
 from treequest.run.referee import Look
 from treequest.run.result import search_error
 from treequest.run.workers import Handle, Workers
-from treequest.state import Evaluation, Record, SearchState
-from treequest.state.entries import TrialStatus
+from treequest.state import Record
 from treequest.state.loans import lend, lend_answer
-from treequest.types import FailedCall, Rejected, Result, TrialId, UnreportedCost
+from treequest.types import FailedCall, Result, UnreportedCost
 
 logger = logging.getLogger("treequest")
-
-FAILED_LOOKS_TO_GIVE_UP = 20
-
-
-@dataclass(slots=True, eq=False)
-class Flight:
-    """A trial or a look, from taking a slot until it ends. A trial may have two steps: generating, then evaluating."""
-
-    run: ProblemRun
-    subject: Record | Look
-    step: Step
-    ticket: Ticket | None  # None once nobody waits for it
-    cost: float = 0.0  # reported so far
-    has_reported_cost: bool = False
-    receipts: tuple[str, ...] = ()
-    job: Job | None = None
-    handle: Handle | None = None
-    started: float = 0.0  # its present step
-    signals: int = 0  # that had come by then
 
 
 class Dispatcher:
     """It never waits. `wake` is called, from any thread, when `collect` has something to do."""
 
-    def __init__(self, pool: Pool, workers: Workers, options: Options, wake: Callable[[], object]) -> None:
-        self.pool = pool
-        self.accounts = Accounts(pool.wallet)
+    def __init__(self, flights: Flights, workers: Workers, options: Options, wake: Callable[[], object]) -> None:
+        self.pool = flights.pool
         self.signals = 0  # Ctrl-C and SIGTERM so far
-        self.fatal: BaseException | None = None  # to raise once the calls in flight are collected
-        self.finished: list[tuple[ProblemRun, SearchState[Any], TrialId]] = []  # for on_result
-        self.trials_in_flight = 0
         self.evaluations = 0  # finished in this run
         self.evaluation_seconds = 0.0
         self.inbox: deque[tuple[Flight, Report]] = deque()
+        self._flights = flights
         self._workers = workers
         self._options = options
         self._wake = wake
@@ -80,22 +55,14 @@ class Dispatcher:
         step = run.actions[record.action].generate
         self.pool.throttle(step.route).in_flight += 1
         run.breakers[record.action].started(is_last_resort)
-        self._to_generate.append(self._flight(run, record, step, is_last_resort))
+        self._to_generate.append(self._flights.admit(run, record, step, is_last_resort))
 
     def add_evaluation(self, run: ProblemRun, subject: Record | Look, step: Step) -> None:
         """A second look, or an answer that was left without a score."""
-        flight = self._flight(run, subject, step, False)
+        flight = self._flights.admit(run, subject, step, False)
         if isinstance(subject, Record):
             flight.cost, flight.receipts, flight.has_reported_cost = subject.cost, subject.receipts, True
         self._to_evaluate.append(flight)
-
-    def _flight(self, run: ProblemRun, subject: Record | Look, step: Step, is_last_resort: bool) -> Flight:
-        if isinstance(subject, Look):
-            run.looks_in_flight[subject.node] += 1
-        else:
-            run.trials_in_flight += 1
-            self.trials_in_flight += 1
-        return Flight(run, subject, step, self.pool.admit(step.route, is_last_resort=is_last_resort))
 
     def start_jobs(self) -> None:
         """Call this once the checkpoint holds what was added."""
@@ -103,7 +70,7 @@ class Dispatcher:
         while queue and self._evaluating < self._options.eval_concurrency:
             route = queue[0].step.route
             if route in self.pool.dropped:
-                self._fail(queue.popleft(), self.pool.dropped[route].error)
+                self._flights.fail(queue.popleft(), self.pool.dropped[route].error)
                 self._wake()
             elif self.pool.throttle(route).has_room(now):
                 self.pool.throttle(route).in_flight += 1
@@ -158,7 +125,7 @@ class Dispatcher:
             if waited is None:
                 self._set_timeout(flight, now + timeout)
                 if now - self._last_progress > max(3 * timeout, self._options.patience or 0.0):
-                    self.end(search_error(_STUCK_EXECUTOR))
+                    self._flights.end(search_error(_STUCK_EXECUTOR))
             elif flight.started + waited + timeout > now:
                 self._set_timeout(flight, flight.started + waited + timeout)
             else:
@@ -170,21 +137,21 @@ class Dispatcher:
         now, waiting, self._to_evaluate = monotonic(), self._to_evaluate, deque()
         for flight in waiting:
             is_wanted = isinstance(flight.subject, Record) and now >= self.pool.throttle(flight.step.route).not_before
-            (self._to_evaluate.append if is_wanted else self._withdraw)(flight)
+            (self._to_evaluate.append if is_wanted else self._flights.withdraw)(flight)
         for flight in self._to_generate:
             self.pool.throttle(flight.step.route).in_flight -= 1
-            self._withdraw(flight)
+            self._flights.withdraw(flight)
         self._to_generate = []
         for flight in list(self._running):
             if not flight.step.route.is_evaluation and flight.handle and self._workers.revoke(flight.handle):
                 self._leave(flight)
-                self._withdraw(flight)
+                self._flights.withdraw(flight)
 
     def abandon(self, trials_only: bool = False) -> None:
         """Stop waiting for what is in flight."""
         self.withdraw_unstarted()
         while self._to_evaluate and not trials_only:
-            self._withdraw(self._to_evaluate.popleft())
+            self._flights.withdraw(self._to_evaluate.popleft())
         for flight in list(self._running):
             if not (trials_only and flight.step.route.is_evaluation):
                 self._abandon(flight, None)
@@ -194,16 +161,13 @@ class Dispatcher:
         assert handle is not None
         self._leave(flight)
         handle.stop()
-        presumed = self.accounts.presume(flight.step.route, handle.charges, handle.bounds)
+        presumed = self._flights.accounts.presume(flight.step.route, handle.charges, handle.bounds)
         flight.receipts += tuple(handle.receipts)
         if failure is None:
-            self._close(flight, "CANCELLED", None, presumed=presumed)
+            self._flights.close(flight, "CANCELLED", None, presumed=presumed)
         else:
-            self._blame(flight, failure)
-            self._fail(flight, failure.error, presumed=presumed)
-
-    def end(self, error: BaseException) -> None:
-        self.fatal = self.fatal or error
+            self._flights.blame(flight, failure)
+            self._flights.fail(flight, failure.error, presumed=presumed)
 
     # Collecting
 
@@ -212,7 +176,7 @@ class Dispatcher:
         while self.inbox:
             self._settle(*self.inbox.popleft())
         self._time_out(monotonic())
-        self.accounts.charge_unpriced()
+        self._flights.accounts.charge_unpriced()
 
     def _leave(self, flight: Flight) -> None:
         del self._running[flight]
@@ -226,11 +190,11 @@ class Dispatcher:
         elif isinstance(flight.subject, Look) or not report.has_run:
             return
         if not report.has_run or isinstance(report.error, BrokenExecutor):
-            self.end(
+            self._flights.end(
                 search_error(f"a call could not be started or ended: {report.error!r}. {_NEW_EXECUTOR}", report.error)
             )
         if not report.has_run:
-            self._withdraw(flight)
+            self._flights.withdraw(flight)
             return
         wallet, job = self.pool.wallet, flight.job
         assert job is not None
@@ -238,7 +202,7 @@ class Dispatcher:
         if report.error is None:
             wallet.adopt_unit(report.charges, stated)
             if mixed := wallet.why_uncountable(report.charges, stated):
-                self.end(search_error(mixed, ValueError(mixed)))
+                self._flights.end(search_error(mixed, ValueError(mixed)))
         cost = wallet.cost_of(report.charges, stated)
         flight.cost += cost
         flight.has_reported_cost |= stated is not None or bool(report.charges)
@@ -256,44 +220,40 @@ class Dispatcher:
             self._distrust(flight, value)
             return
         try:
-            {"answer": self._take_answer, "result": self._take_result, "verdict": self._take_verdict}[job.gives](
-                flight, value
-            )
+            {"answer": self._take_answer, "result": self._flights.take_result, "verdict": self._flights.take_verdict}[
+                job.gives
+            ](flight, value)
         except (TypeError, ValueError) as error:
             if isinstance(error, checks.ScoreRangeError):
                 flight.run.error = search_error(f"{flight.step.route.action!r} gave a bad score: {error}", error)
-            self._blame(flight, Failure(kind="own", error=error))
-            self._fail(flight, error, reply=value)
+            self._flights.blame(flight, Failure(kind="own", error=error))
+            self._flights.fail(flight, error, reply=value)
 
     def _settle_error(self, flight: Flight, report: Report, error: BaseException, cost: float) -> None:
         route, pool = flight.step.route, self.pool
-        presumed = max(0.0, self.accounts.presume(route, {}, {}) - cost) if report.is_cost_unknown else None
+        presumed = max(0.0, self._flights.accounts.presume(route, {}, {}) - cost) if report.is_cost_unknown else None
         # In the caller's thread, SystemExit may be the program's own answer to a signal; code under test may exit too.
         if isinstance(error, KeyboardInterrupt) or (
             isinstance(error, SystemExit) and report.is_inline and not route.is_evaluation
         ):
-            self.end(error)
-            self._close(flight, "CANCELLED", None, presumed=presumed)
+            self._flights.end(error)
+            self._flights.close(flight, "CANCELLED", None, presumed=presumed)
             return
         failure = classify(error, cost > 0, pool.throttle(route).has_answered)
         if failure.kind == "own":
-            self._blame(flight, failure)
+            self._flights.blame(flight, failure)
         else:
             pool.turned_away(route, failure, monotonic())
         if flight.ticket is None and report.is_cost_unknown:  # it obeyed, and nothing new is known
-            self._amend_cost(flight)
+            self._flights.amend_cost(flight)
         elif flight.ticket and route.is_evaluation and failure.kind == "unavailable" and route not in pool.dropped:
             self._to_evaluate.appendleft(flight)
         elif flight.ticket and failure.is_free and not route.is_evaluation:
-            self._withdraw(flight)
+            self._flights.withdraw(flight)
         else:
-            self._fail(flight, error, reply=error.result if isinstance(error, FailedCall) else None, presumed=presumed)
-
-    def _amend_cost(self, flight: Flight) -> None:
-        assert isinstance(flight.subject, Record)
-        record = flight.run.state.find(flight.subject.trial_id)
-        if record is not None and flight.cost > record.cost:
-            self.accounts.write(flight.run, record._replace(cost=flight.cost))
+            self._flights.fail(
+                flight, error, reply=error.result if isinstance(error, FailedCall) else None, presumed=presumed
+            )
 
     def _distrust(self, flight: Flight, value: Any) -> None:
         """Ctrl-C may have ended a program that the score depends on, and a correct answer would look wrong."""
@@ -304,13 +264,7 @@ class Dispatcher:
             "A call ran a program that Ctrl-C may have ended, so its answer is kept without its score. "
             "tq.run_command shields programs from Ctrl-C."
         )
-        self._close(flight, "CANCELLED", "its score was taken during Ctrl-C", reply=value)
-
-    def _take_result(self, flight: Flight, result: Any) -> None:
-        answer, score, _, terminal = checks.result_parts(result)
-        header = flight.run.state.ledger.header
-        checked = checks.score(score, header.score_range, header.minimize)
-        self._complete(flight, answer, checked, score.feedback if type(score) is Rejected else None, terminal=terminal)
+        self._flights.close(flight, "CANCELLED", "its score was taken during Ctrl-C", reply=value)
 
     def _take_answer(self, flight: Flight, answer: Any) -> None:
         run, record = flight.run, flight.subject
@@ -323,159 +277,14 @@ class Dispatcher:
             payload=checks.answer(answer), is_unscored=True, cost=flight.cost, receipts=flight.receipts
         )
         if run.original_of(answer, run.actions[record.action]) is not None:
-            self._score(flight, math.nan, None)
+            self._flights.score(flight, math.nan, None)
         elif flight.ticket is None:  # too late for its slot
-            self._close(flight, "FAILED", "TimeoutError: its answer came late, and is not scored yet")
+            self._flights.close(flight, "FAILED", "TimeoutError: its answer came late, and is not scored yet")
             run.unscored.append(record)
         else:
-            self.accounts.write(run, record)
+            self._flights.accounts.write(run, record)
             flight.step = evaluate
             self._to_evaluate.append(flight)
-
-    def _take_verdict(self, flight: Flight, verdict: Any) -> None:
-        header = flight.run.state.ledger.header
-        score, feedback = checks.verdict(verdict, header.score_range, header.minimize)
-        if isinstance(flight.subject, Record):
-            self._score(flight, score, feedback)
-        else:
-            flight.run.failed_looks = 0
-            self._add_evaluation(flight, flight.subject, score=score, feedback=feedback, cost=flight.cost)
-
-    def _score(self, flight: Flight, score: float, feedback: str | None) -> None:
-        """An answer whose text was seen before takes that one's score instead."""
-        run, record = flight.run, flight.subject
-        assert isinstance(record, Record)
-        action, answer = run.scoring_action(record.action), record.payload
-        assert action is not None
-        twin = run.original_of(answer, action)
-        if twin is not None:
-            run.revise()
-            score, feedback = run.state.score_of(twin), run.state.feedback_of(twin)
-        if action.with_feedback is not None:
-            answer = action.with_feedback(answer, feedback or "")
-        self._complete(flight, answer, score, feedback, twin=twin)
-
-    # Ending
-
-    def _complete(self, flight: Flight, answer: Any, score: float, feedback: str | None, **fields: Any) -> None:
-        run, record, wallet = flight.run, flight.subject, self.pool.wallet
-        assert isinstance(record, Record)
-        if record.action in run.actions:
-            route = run.actions[record.action].generate.route
-            wallet.learn(route, flight.cost)
-            self.pool.breaker(route).succeeded()
-            run.breakers[record.action].succeeded()
-        if wallet.limit < math.inf and not flight.has_reported_cost:
-            how = (
-                "call tq.current_call().charge(cost)" if record.is_unscored else "return tq.Result(state, score, cost)"
-            )
-            problem = f"max_cost needs costs, and {record.action!r} gave none: {how}"
-            self.end(search_error(problem, ValueError(problem)))
-        complete = Record(
-            trial_id=record.trial_id,
-            parent=record.parent,
-            action=record.action,
-            created=record.created,
-            status="COMPLETE",
-            completed=time(),
-            payload=answer,
-            score=score,
-            cost=flight.cost,
-            feedback=feedback,
-            receipts=flight.receipts,
-            **fields,
-        )
-        self._finish(flight, complete)
-
-    def _blame(self, flight: Flight, failure: Failure) -> None:
-        """Count a call's own failure against its action, on this problem and, once a streak, on all."""
-        run, record, ticket = flight.run, flight.subject, flight.ticket
-        if ticket is None or ticket.route.is_evaluation or not isinstance(record, Record):
-            return
-        breaker, now = run.breakers[record.action], monotonic()
-        self.pool.failed(ticket.route, failure, now, is_news=not breaker.streak)
-        if breaker.failed(failure, run.state.asked, now):
-            warn_of_streak(repr(record.action) + (f" on {run.name!r}" if run.name else ""), breaker)
-
-    def _fail(self, flight: Flight, error: BaseException, reply: Any = None, presumed: float | None = None) -> None:
-        run = flight.run
-        run.last_error = error
-        logger.info("A call of %r failed.", flight.step.route.action, exc_info=error)
-        if isinstance(flight.subject, Look):
-            run.failed_looks += 1
-            if flight.subject.purpose == "start" or run.failed_looks >= FAILED_LOOKS_TO_GIVE_UP:
-                what = (
-                    "the start could not be scored" if flight.subject.purpose == "start" else "evaluations keep failing"
-                )
-                run.error = run.error or search_error(f"{what}: {describe(error)}", error)
-            elif run.failed_looks == 1:
-                logger.warning("A call of %s failed: %.300s", flight.step.route.action, describe(error))
-        self._close(flight, "FAILED", describe(error), reply, presumed)
-
-    def _close(
-        self, flight: Flight, status: TrialStatus, error: str | None, reply: Any = None, presumed: float | None = None
-    ) -> None:
-        """End with no score. `presumed` is the cost of a step that did not report."""
-        run, subject, cost = flight.run, flight.subject, flight.cost + (presumed or 0.0)
-        if isinstance(subject, Look):
-            self._add_evaluation(flight, subject, score=None, error=error or "it was cancelled", cost=cost)
-            return
-        route = flight.step.route
-        if presumed is None and cost and not route.is_evaluation:
-            self.pool.wallet.learn(route, cost)
-        elif presumed is not None and self.pool.wallet.price(route) is None and not route.is_evaluation:
-            self.accounts.charge_when_priced(run, subject.trial_id, route)
-        record = subject._replace(
-            status=status,
-            completed=time(),
-            payload=subject.payload if subject.is_unscored else reply,
-            cost=cost,
-            error=error,
-            is_cost_presumed=presumed is not None,
-            receipts=flight.receipts,
-        )
-        self._finish(flight, record)
-
-    def _finish(self, flight: Flight, record: Record) -> None:
-        self._release(flight)
-        self.accounts.write(flight.run, record)
-        if record.status != "CANCELLED":
-            self.finished.append((flight.run, flight.run.state, record.trial_id))
-
-    def _add_evaluation(self, flight: Flight, look: Look, **fields: Any) -> None:
-        self._release(flight)
-        evaluation = Evaluation(
-            node=look.node,
-            purpose=look.purpose,
-            completed=time(),
-            seconds=monotonic() - flight.started if flight.started else 0.0,
-            receipts=flight.receipts,
-            **fields,
-        )
-        self.accounts.add_evaluation(flight.run, evaluation)
-
-    def _withdraw(self, flight: Flight) -> None:
-        """Undo what was never paid for. An answer that waits for its score is kept for the next run."""
-        subject, run = flight.subject, flight.run
-        if flight.cost or (isinstance(subject, Record) and subject.is_unscored):
-            self._close(flight, "CANCELLED", None)
-            return
-        self._release(flight, is_withdrawn=True)
-        run.become(run.state.withdraw(subject.trial_id) if isinstance(subject, Record) else run.state)
-
-    def _release(self, flight: Flight, is_withdrawn: bool = False) -> None:
-        run, subject, ticket = flight.run, flight.subject, flight.ticket
-        if ticket is None:
-            return
-        flight.ticket = None
-        self.pool.release(ticket, is_withdrawn)
-        if isinstance(subject, Look):
-            run.looks_in_flight -= Counter([subject.node])
-            return
-        run.trials_in_flight -= 1
-        self.trials_in_flight -= 1
-        if not ticket.route.is_evaluation:
-            run.breakers[subject.action].in_flight -= 1
 
 
 _NEW_EXECUTOR = (

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from treequest.run import interrupts
 from treequest.run.dispatcher import Dispatcher
+from treequest.run.flights import Flights
 from treequest.run.opening import LONE, cost_unit, fresh_header, opening_states
 from treequest.run.options import Options, algorithm
 from treequest.run.pool import Pool
@@ -77,8 +78,11 @@ class Run:
             )
             workers = self._workers(states)
             stack.callback(workers.close)
-            self._dispatcher = Dispatcher(pool, workers, options, self._wake)
-            self._scheduler = Scheduler(self._dispatcher, self._algo.allocator(options.seed), options, monotonic())
+            self._flights = Flights(pool)
+            self._dispatcher = Dispatcher(self._flights, workers, options, self._wake)
+            self._scheduler = Scheduler(
+                self._flights, self._dispatcher, self._algo.allocator(options.seed), options, monotonic()
+            )
             self._runs = [
                 ProblemRun(name, problem, self._algo, options, states[name], self._referee, self._note_change)
                 for name, problem in self._problems.items()
@@ -115,7 +119,7 @@ class Run:
 
     def _resume(self) -> None:
         assert self._writer is not None
-        accounts, options = self._dispatcher.accounts, self._options
+        accounts, options = self._flights.accounts, self._options
         cut_off = sum(map(accounts.resume, self._runs))
         accounts.charge_unpriced()
         for run in self._runs:
@@ -148,7 +152,7 @@ class Run:
             try:
                 scheduler.fill(now)
             except Exception as error:
-                dispatcher.end(error)
+                self._flights.end(error)
         self._save()
         if self._is_halting():
             dispatcher.withdraw_unstarted()
@@ -167,13 +171,13 @@ class Run:
         return max(0.0, soonest - now)
 
     def _is_halting(self) -> bool:
-        return bool(self._dispatcher.fatal or self._listener.count)
+        return bool(self._flights.fatal or self._listener.count)
 
     def _collect(self) -> None:
         dispatcher, on_result = self._dispatcher, self._options.on_result
         dispatcher.signals = self._listener.count
         dispatcher.collect()
-        finished, dispatcher.finished = dispatcher.finished, []
+        finished, self._flights.finished = self._flights.finished, []
         if self._bar is not None:
             self._show_progress()
         if on_result is None or not finished or not self._save():
@@ -184,7 +188,7 @@ class Run:
                 self._is_in_user_code = True
                 on_result(state, trial) if run.name == LONE else on_result(run.name, state, trial)
             except BaseException as error:
-                dispatcher.end(error)
+                self._flights.end(error)
             finally:
                 self._is_in_user_code = False
 
@@ -195,10 +199,10 @@ class Run:
                 self._writer.write({run.name: run.state for run in self._unsaved})
             except OSError as error:
                 remedy = "This error's .result has every answer; tq.save its .state"
-                self._dispatcher.end(search_error(f"{error}. {remedy}", error))
+                self._flights.end(search_error(f"{error}. {remedy}", error))
                 return False
             if self._writer.unstorable is not None:
-                self._dispatcher.end(search_error(str(self._writer.unstorable), self._writer.unstorable))
+                self._flights.end(search_error(str(self._writer.unstorable), self._writer.unstorable))
         self._unsaved.clear()
         return True
 
@@ -213,7 +217,7 @@ class Run:
         facts += [f"cost {pool.wallet.spent:.7g}{unit}"] if pool.wallet.spent else []
         facts += [f"{first.failures} failed"] if LONE in self._problems and first.failures else []
         self._bar.set_postfix_str(", ".join(facts), refresh=False)
-        self._bar.update(pool.calls - self._dispatcher.trials_in_flight - self._bar.n)
+        self._bar.update(pool.calls - self._flights.trials_in_flight - self._bar.n)
 
     def _interrupted(self, count: int) -> None:
         self._wake()
@@ -225,10 +229,10 @@ class Run:
         with self._cleanup:
             self._collect()
             self._dispatcher.abandon()
-            halt = error or self._dispatcher.fatal or (KeyboardInterrupt() if self._listener.count else None)
+            halt = error or self._flights.fatal or (KeyboardInterrupt() if self._listener.count else None)
             reason = self._conclude(halt)
             self._save()
-            ending = halt or self._dispatcher.fatal or self._why_failed()
+            ending = halt or self._flights.fatal or self._why_failed()
             reason = "error" if isinstance(ending, Exception) else reason
             if self._writer is not None:
                 with suppress(OSError):  # the error to raise says so already

@@ -8,6 +8,7 @@ from functools import partial
 from treequest.algos.allocation import Allocator, Outlook
 from treequest.algos.rounds import QueueAlgorithm
 from treequest.run.dispatcher import Dispatcher
+from treequest.run.flights import Flights
 from treequest.run.options import Options
 from treequest.run.pool import Route, why_dropped
 from treequest.run.problem_run import ProblemRun
@@ -24,11 +25,14 @@ TIME_MARGIN = 1.25  # on the time that is held back for the last evaluations
 class Scheduler:
     """It only decides: the dispatcher runs what it adds. Times are those of a monotonic clock."""
 
-    def __init__(self, dispatcher: Dispatcher, allocator: Allocator, options: Options, now: float) -> None:
+    def __init__(
+        self, flights: Flights, dispatcher: Dispatcher, allocator: Allocator, options: Options, now: float
+    ) -> None:
         self.deadline = now + options.max_seconds
         self.stop_reason: StopReason | None = None  # the limit of the whole run, once it is reached
         self.open: dict[str, ProblemRun] = {}  # the problems that are not concluded
         self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
+        self._flights = flights
         self._dispatcher = dispatcher
         self._pool = dispatcher.pool
         self._allocator = allocator
@@ -73,14 +77,14 @@ class Scheduler:
     # Limits
 
     def _check_limits(self, now: float) -> None:
-        options, wallet, dispatcher = self._options, self._pool.wallet, self._dispatcher
+        options, wallet = self._options, self._pool.wallet
         held_seconds = min(self._held_back * self._seconds_a_look() * TIME_MARGIN, options.max_seconds / 2)
         reason: StopReason | None = None
         if now >= self.deadline - held_seconds:
             reason = "max_seconds"
-            if dispatcher.trials_in_flight:
-                dispatcher.abandon(trials_only=True)
-        elif not dispatcher.trials_in_flight:  # one in flight may yet be withdrawn, or cost less
+            if self._flights.trials_in_flight:
+                self._dispatcher.abandon(trials_only=True)
+        elif not self._flights.trials_in_flight:  # one in flight may yet be withdrawn, or cost less
             if wallet.left <= self._money_held_back():
                 reason = "max_cost"
             elif self._pool.calls >= options.budget:
@@ -90,13 +94,13 @@ class Scheduler:
             self._changed |= dict.fromkeys(self.open.values())
         is_endless = not wallet.spent and min(options.budget, options.budget_each, options.max_seconds) == math.inf
         if is_endless and self._pool.calls >= FREE_CALLS_WITH_NO_OTHER_LIMIT:
-            dispatcher.end(
+            self._flights.end(
                 search_error("the calls cost nothing, so max_cost would never be reached: give a budget too")
             )
 
     def _may_call(self) -> bool:
         pool = self._pool
-        if self.stop_reason or self._dispatcher.fatal or pool.calls >= pool.budget:
+        if self.stop_reason or self._flights.fatal or pool.calls >= pool.budget:
             return False
         return pool.wallet.limit == math.inf or pool.wallet.unreserved > self._money_held_back()
 
