@@ -12,7 +12,7 @@ def nodes_by_id(state: SearchState[Any]) -> dict[int, NodeId]:
     ledger = state.ledger
     with ledger.lock:
         nodes: dict[int, NodeId]
-        nodes, count = ledger.caches.get(nodes_by_id) or ({}, ROOT)
+        nodes, count = ledger.caches.setdefault(nodes_by_id, ({}, ROOT))
         for node in range(count, ledger.size):
             nodes.setdefault(id(ledger.record[node].payload), node)
         ledger.caches[nodes_by_id] = nodes, ledger.size

@@ -2,25 +2,36 @@
 
 import copy
 import enum
-from collections import deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from functools import lru_cache
 from types import NoneType, SimpleNamespace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes})
-LARGE_ARRAY = 1 << 20  # bytes
 
 # "opaque" compares by value and may change, but we cannot see its parts.
 Kind: TypeAlias = Literal["shared", "tuple", "container", "object", "array", "opaque"]
 
 _CONTAINERS = (list, dict, set, deque)
 _PLAIN_CONTAINERS = (list, tuple, dict, set)
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+T = TypeVar("T")
 
 
-@lru_cache(maxsize=1024)
+def per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Remember what a function says of each class."""
+    return lru_cache(maxsize=1024)(function)
+
+
+def is_written_in_python(cls: type) -> bool:
+    return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+
+
+@per_class
 def kind_of(cls: Any) -> Kind:
     if cls in ATOMS or issubclass(cls, enum.Enum) or cls.__eq__ is object.__eq__:
         return "shared"
@@ -31,7 +42,8 @@ def kind_of(cls: Any) -> Kind:
     if cls is np.ndarray:
         return "array"
     is_model = hasattr(cls, "__pydantic_fields_set__")
-    if cls is SimpleNamespace or is_model or (cls.__new__ is object.__new__ and not hasattr(cls, "__deepcopy__")):
+    is_plain = is_written_in_python(cls) and cls.__new__ is object.__new__ and not hasattr(cls, "__deepcopy__")
+    if cls is SimpleNamespace or is_model or is_plain:
         return "object"
     return "opaque" if cls.__hash__ is None else "shared"
 
@@ -41,7 +53,7 @@ def is_frozen(value: Any) -> bool:
     return _is_frozen(type(value))
 
 
-@lru_cache(maxsize=1024)
+@per_class
 def _is_frozen(cls: Any) -> bool:
     if hasattr(cls, "__dataclass_params__"):
         return bool(cls.__dataclass_params__.frozen and cls.__dataclass_params__.eq)
@@ -60,7 +72,7 @@ def attributes(value: Any) -> dict[str, Any]:
     return found
 
 
-@lru_cache(maxsize=1024)
+@per_class
 def _slots(cls: Any) -> dict[str, Any]:
     return {
         name: member
@@ -74,7 +86,7 @@ def _slots(cls: Any) -> dict[str, Any]:
 def parts_of(value: Any) -> list[Any]:
     """All that a tuple, container or object holds: its items and keys, then its attributes and their names."""
     if isinstance(value, dict):
-        parts = [*value.keys(), *value.values()] if type(value) is dict else [*value, *map(value.__getitem__, value)]
+        parts = [*value, *dict.values(value)]  # an OrderedDict's order shows in the first
     else:
         parts = list(value) if isinstance(value, (tuple, *_CONTAINERS)) else []
     if type(value) not in _PLAIN_CONTAINERS:
@@ -84,13 +96,16 @@ def parts_of(value: Any) -> list[Any]:
 
 
 def shell_of(value: Any) -> Any:
-    """A shallow copy. None of the code of an object's class is run."""
-    cls = type(value)
+    """A shallow copy, made without the user's own constructors and setters."""
+    cls: Any = type(value)
     if cls in (list, dict, set):
         return value.copy()
-    if kind_of(cls) == "container":
+    base: Any = next(base for base in (*_CONTAINERS, SimpleNamespace, object) if issubclass(cls, base))
+    if issubclass(cls, OrderedDict | defaultdict | deque) or (base is not object and cls.__new__ is not base.__new__):
         return copy.copy(value)
-    shell = SimpleNamespace() if cls is SimpleNamespace else object.__new__(cls)
+    shell = base.__new__(cls)
+    if base in _CONTAINERS:
+        base.__init__(shell, dict.items(value) if base is dict else value)
     _set_attributes(shell, attributes(value))
     return shell
 
@@ -124,12 +139,9 @@ def with_parts(value: Any, shell: Any, new: Callable[[Any], Any]) -> Any:
 class Mapper:
     """Maps a value part by part, from the inside out. A subclass says what becomes of each part."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_settled: Callable[[Any], bool]) -> None:
         self.mapped: dict[int, Any] = {}  # by the id of the part
-
-    def is_settled(self, value: Any) -> bool:
-        """Whether the walk stops at this part, which stays itself unless it is put in `mapped`."""
-        raise NotImplementedError
+        self._is_settled = is_settled  # whether a part stays as it is, unseen
 
     def leaf(self, value: Any) -> Any:
         """What becomes of an array or of an opaque value."""
@@ -152,7 +164,7 @@ class Mapper:
                 mapped[id(value)] = self.branch(value, parts, new_parts, lambda: with_parts(value, shell, self.new))  # noqa: B023
                 continue
             kind = kind_of(type(value))
-            if kind == "shared" or id(value) in mapped or (value is not top and self.is_settled(value)):
+            if kind == "shared" or id(value) in mapped or (value is not top and self._is_settled(value)):
                 continue
             if kind in ("array", "opaque"):
                 mapped[id(value)] = self.leaf(value)

@@ -1,28 +1,152 @@
-"""Lending a stored answer to a generator or an evaluator."""
+"""Lending a stored answer to a generator or an evaluator, which may do what it likes to it.
 
+The borrower gets a copy of what compares by value. It shares what is immutable, what compares by identity, and the
+earlier answers that this one points to; large arrays it gets read-only. In the answer that it gives back, each copy
+that it left unchanged becomes the original again, so that memory grows only with what is new.
+"""
+
+import copy
+from collections.abc import Callable, Container
+from operator import is_
 from typing import Any
 
+import numpy as np
+
+from treequest.state import parcels
+from treequest.state.answers import nodes_by_id
+from treequest.state.copies import ATOMS, Mapper, is_frozen, kind_of, parts_of
 from treequest.state.search_state import SearchState
 from treequest.types import NodeId
 
+LARGE_ARRAY = 1 << 20  # bytes
+
 
 class Loan:
-    def __init__(self, answer: Any) -> None:
+    """Call `open` and then `pack` where the call runs, and `unpack` at home. It pickles at any depth."""
+
+    __slots__ = ("_answer", "_copies", "_sent", "_state")
+
+    def __init__(self, answer: Any, state: SearchState[Any] | None, sent: parcels.Sent | None = None) -> None:
         self._answer = answer
+        self._state = state  # None in another process
+        self._sent = sent
+        self._copies: dict[int, tuple[Any, Any]] = {}  # each copy and its original, by the copy's id
 
     def open(self) -> Any:
-        return self._answer
+        """The borrower's own version of the answer."""
+        answer = self._answer
+        if type(answer) in ATOMS or (is_frozen(answer) and ATOMS.issuperset(map(type, parts_of(answer)))):
+            return answer
+        return _Lending(self._is_earlier, self._copies).run(answer)
 
     def pack(self, answer: Any) -> Any:
-        return answer
+        """The borrower's answer, for `unpack`."""
+        if self._copies:
+            returning = _Returning(self._is_earlier, self._copies, answer)
+            # One that holds its parent means the stored one, whatever has been done to the copy.
+            if _is_like(answer, self._answer) and not isinstance(answer, list | tuple | set):
+                returning.mapped = {
+                    key: original
+                    for key, (made, original) in self._copies.items()
+                    if original is self._answer and made is not answer
+                }
+            answer = returning.run(answer)
+        if self._state is not None or self._sent is None:
+            return answer
+        # What the borrower could reach may have been changed here, and then it is not what is at home.
+        unchanged = {id(original) for _, original in self._copies.values()}
+        return parcels.Parcel(
+            answer,
+            self._sent,
+            lambda part: id(part) in unchanged or (id(part) in self._answers() and _is_like(part, answer)),
+        )
 
     def unpack(self, packed: Any) -> Any:
-        return packed
+        """The answer to store."""
+        if type(packed) is not parcels.Parcel:
+            return packed
+        assert self._sent is not None
+        return packed.open(self._sent)
+
+    def _answers(self) -> Container[int]:
+        if self._state is not None:
+            return nodes_by_id(self._state)
+        assert self._sent is not None
+        return self._sent.answer_ids
+
+    def _is_earlier(self, part: Any) -> bool:
+        """A list or dict of another shape is taken for the answer's own data, even if a node holds it too."""
+        return _is_like(part, self._answer) and id(part) in self._answers()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._sent is None and self._state is not None and type(self._answer) not in ATOMS:
+            self._sent = parcels.to_send(self._answer, self._state)
+        return _arrive, (self._sent, self._answer)
+
+
+def _arrive(sent: parcels.Sent | None, answer: Any) -> Loan:
+    return Loan(answer, None, sent)
 
 
 def lend(state: SearchState[Any], node: NodeId) -> Loan:
-    return Loan(state.ledger.record[node].payload)
+    return Loan(state.ledger.record[node].payload, state)
 
 
-def private_copy(value: Any, state: SearchState[Any]) -> Any:
-    return value
+def lend_answer(answer: Any, state: SearchState[Any]) -> Loan:
+    """A loan of an answer that may not be a node yet."""
+    return Loan(answer, state)
+
+
+def _is_like(first: Any, second: Any) -> bool:
+    return type(first) is type(second) and (not isinstance(first, dict) or dict.keys(first) == dict.keys(second))
+
+
+def _are_same(first: list[Any], second: list[Any]) -> bool:
+    return len(first) == len(second) and all(map(is_, first, second))
+
+
+class _Lending(Mapper):
+    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]]) -> None:
+        super().__init__(is_settled)
+        self._copies = copies
+
+    def leaf(self, value: Any) -> Any:
+        if kind_of(type(value)) == "array" and value.nbytes >= LARGE_ARRAY:
+            view = value.view()
+            view.flags.writeable = False
+            return self._noted(view, value)
+        try:
+            return self._noted(copy.deepcopy(value), value)
+        except (TypeError, RecursionError):  # it holds something like a lock
+            return value
+
+    def branch(self, value: Any, parts: list[Any], new_parts: list[Any], build: Callable[[], Any]) -> Any:
+        return value if is_frozen(value) and _are_same(parts, new_parts) else self._noted(build(), value)
+
+    def _noted(self, made: Any, original: Any) -> Any:
+        self._copies[id(made)] = made, original
+        return made
+
+
+class _Returning(Mapper):
+    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]], answer: Any) -> None:
+        super().__init__(is_settled)
+        self._copies = copies
+        self._answer = answer
+
+    def leaf(self, value: Any) -> Any:
+        original = self._original(value)
+        if type(original) is not np.ndarray or (value.shape, value.dtype) != (original.shape, original.dtype):
+            return value
+        is_view = original.nbytes >= LARGE_ARRAY and value.strides == original.strides
+        return original if is_view or value.tobytes() == original.tobytes() else value
+
+    def branch(self, value: Any, parts: list[Any], new_parts: list[Any], build: Callable[[], Any]) -> Any:
+        original = self._original(value)
+        if original is not None and _are_same(new_parts, parts_of(original)):
+            return original
+        return value if _are_same(parts, new_parts) else build()
+
+    def _original(self, value: Any) -> Any:
+        """The answer itself stays a new object, as a node is told by the identity of its state."""
+        return None if value is self._answer else self._copies.get(id(value), (None, None))[1]

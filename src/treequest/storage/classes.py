@@ -5,11 +5,11 @@ import enum
 import inspect
 import re
 import sys
-from functools import lru_cache
 from types import MemberDescriptorType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from treequest.state.copies import per_class
 from treequest.storage.errors import CheckpointError
 
 # Where a file does not say which fields are hidden, as in format 1, their names have to tell.
@@ -66,12 +66,12 @@ def shown_fields(value: Any) -> dict[str, Any] | None:
     return dict(zip(value._fields, value, strict=True)) if kind == "namedtuple" else None
 
 
-@lru_cache(maxsize=1024)
+@per_class
 def _shown_names(cls: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(cls) if field.repr]
 
 
-@lru_cache(maxsize=1024)
+@per_class
 def kind_of(cls: type) -> str | None:
     if issubclass(cls, enum.Enum):
         return "enum"

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, Self
 
+from treequest.state.copies import is_written_in_python
 from treequest.storage import classes
 from treequest.storage.errors import CheckpointError, UnstorableError
-
-_HEAP_TYPE = 1 << 9  # set for every class that is written in Python
 
 
 def dumps(value: Any, refer: Callable[[Any], str | None]) -> bytes:
@@ -54,7 +53,7 @@ def _unlisted_name(cls: type) -> str | None:
     if issubclass(cls, _PickledStandIn):
         return cls._class_name
     name = classes.remember(cls)
-    return name if cls.__flags__ & _HEAP_TYPE and classes.listed(name) is not cls else None
+    return name if is_written_in_python(cls) and classes.listed(name) is not cls else None
 
 
 class _Unpickler(pickle.Unpickler):
