@@ -11,8 +11,8 @@ def nodes_by_id(state: SearchState[Any]) -> dict[int, NodeId]:
     """The first node that holds each answer, by the answer's `id`. It may also list nodes later than `state`."""
     ledger = state.ledger
     with ledger.lock:
-        nodes: dict[int, NodeId]
-        nodes, count = ledger.caches.setdefault(nodes_by_id, ({}, ROOT))
+        kept: tuple[dict[int, NodeId], int] = ledger.caches.get(nodes_by_id, ({}, ROOT))
+        nodes, count = kept
         for node in range(count, ledger.size):
             nodes.setdefault(id(ledger.record[node].payload), node)
         ledger.caches[nodes_by_id] = nodes, ledger.size
