@@ -9,7 +9,6 @@ from treequest.llm.chat import Chat, Prompt
 from treequest.llm.errors import ChatError
 from treequest.llm.reading import Habits, read_text
 from treequest.llm.reply import Reply
-from treequest.run.threads import run_on_shared_loop
 from treequest.types import FailedCall
 
 ChatFunction = Callable[[Any], str | Reply | None]
@@ -64,11 +63,14 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 def wait_for(value: Any) -> Any:
     """The value, or its result if it is awaitable."""
+    if not inspect.isawaitable(value):
+        return value
+    from treequest.run.threads import run_on_shared_loop  # A chat alone should not load the runner.
 
     async def result() -> Any:
         return await value
 
-    return run_on_shared_loop(result()) if inspect.isawaitable(value) else value
+    return run_on_shared_loop(result())
 
 
 def require_one_argument(function: Callable[..., Any], name: str, argument: str) -> None:
