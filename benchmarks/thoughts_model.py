@@ -169,13 +169,13 @@ class SimulatedModel(Chat):
         super().__init__("simulated GPT-4")
         self.fit, self.seed, self.own_prompts = fit, seed, own_prompts
 
-    def batches(self, prompt, n=1, stop=None, *, scope=None, before_request=lambda: None):
-        before_request()
+    def request(self, prompt, n=1, stop=None, *, scope=None):
         kind, texts = self.write(prompt, n)
         asked, said = self.fit.tokens[kind]
         asked = ceil(len(prompt) / 4) if self.own_prompts else round(asked)
-        yield [
-            Reply(text, None, (asked + index) // n, round(said * (text.count("\n") + 1 if kind == "propose" else 1)))
+        lines = [text.count("\n") + 1 if kind == "propose" else 1 for text in texts]
+        return [
+            Reply(text, input_tokens=(asked + index) // n, output_tokens=round(said * lines[index]))
             for index, text in enumerate(texts)
         ]
 

@@ -82,7 +82,7 @@ def test_finishes_a_level_prunes_and_returns_the_best():
 def test_a_final_answer_is_terminal_and_can_win():
     agent = TreeOfThoughtsAgent(model({"t1": 0.9}, {"t1": "**Final answer:** "}), breadth=2)
     best = agent.bfs("problem")
-    assert agent.best_path(best) == ["**Final answer:** t1"]
+    assert agent.best_path(best) == [agent.state.tree.best().state] == ["**Final answer:** t1"]
     assert all(thought.parent_id != best.thought_id for thought in agent.thoughts.values())
 
 

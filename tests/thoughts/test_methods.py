@@ -1,8 +1,22 @@
 """Generators and evaluators, on replies as models write them."""
 
 import pytest
+from chat_server import Response
 
-from treequest.thoughts import Game24, chain_of_thought, input_output, majority, propose, sample, value, vote
+from treequest.llm import Chat
+from treequest.thoughts import (
+    Game24,
+    Thought,
+    TreeOfThoughtsAgent,
+    chain_of_thought,
+    input_output,
+    majority,
+    propose,
+    sample,
+    solve,
+    value,
+    vote,
+)
 
 
 def saying(*replies):
@@ -124,6 +138,22 @@ def test_lists(reply):
 def test_propose_ranks_by_agreement_and_keeps_to_its_limit():
     generate = propose(saying("a\nb\na\nc", "c\nd", " "), prompt, limit=2, n=3)
     assert (generate("p", ()), generate.unreadable) == (["c", "a"], 1)
+
+
+@pytest.mark.parametrize("opening", ["", "<think>"])
+def test_a_judge_that_was_cut_off_has_given_no_judgement(server, opening):
+    server.reply = Response(f"{opening}Score: 0.9\nBest choice: 2\nsure\nOr rather", finish_reason="length")
+    chat, paths = Chat("m", base_url=server.url), [("a",), ("b",)]
+    judge, voter, agent = value(chat, prompt, n=1), vote(chat, prompt, n=1), TreeOfThoughtsAgent(chat)
+    assert (judge("p", paths), voter("p", paths), agent.evaluate(Thought(), "p")) == ([LIKELY] * 2, [0, 0], 0.5)
+    assert (judge.unreadable, voter.unreadable, agent.unreadable) == (2, 1, 1)
+
+
+def test_thinking_and_a_line_that_was_cut_off_propose_nothing(server):
+    server.script(Response("Maybe 4 + 9.</think>10 - 4\n13 - 1", finish_reason="length"))
+    server.reply = Response("<think>I am sure that 6 * 1", finish_reason="length")
+    run = solve(Game24(), "1 4 10 13", Chat("m", base_url=server.url))
+    assert (list(run.candidates), len(run.unreadable)) == ([("10 - 4 = 6 (left: 1 6 13)",)], 4)
 
 
 def test_sample_takes_each_reply_whole():

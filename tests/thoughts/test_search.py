@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import treequest as tq
 from treequest.thoughts import SearchStopped, bfs, dfs, value, vote
 
 both = pytest.mark.parametrize("search", [bfs, dfs])
@@ -98,6 +99,21 @@ def test_the_state_is_the_librarys_tree():
     assert nodes[1:4] == [("p", "2", 2, "dropped"), ("p", "3", 3, "kept"), ("3", "1", 31, "dropped")]
 
 
+def test_the_best_node_is_the_output_and_not_the_highest_value():
+    state = bfs("p", digits, lambda problem, paths: [int(path[-1]) / len(path) for path in paths], steps=2).state
+    assert [node.state for node in state.tree.best().path()][-2:] == ["3", "3"]
+    assert (state.conclusion.stop_reason, state.conclusion.score) == ("finished", 1.5)
+
+
+def test_a_saved_tree_has_no_made_up_scores_or_times(tmp_path):
+    run = bfs("p", digits, constant(0.85), verify=lambda problem, path: path == ("1", "2"))
+    tq.save(run.state, tmp_path / "tree")
+    state = tq.load(tmp_path / "tree")
+    thoughts = [(record.action, record.score, record.completed) for record in state.finished()]
+    assert thoughts == [("kept", 0.85, None)] * 3 + [("unjudged", None, None), ("solution", None, None)]
+    assert (state.best_node, state.conclusion.stop_reason, state.conclusion.score) == (4, "solved", None)
+
+
 def test_a_levels_calls_run_at_once():
     together = Barrier(3, timeout=10)
 
@@ -159,6 +175,19 @@ def test_whatever_stops_a_search_carries_the_run(search, error, raised):
     assert len(run.outputs[0]) == 1
     assert ("1", "1") in run.candidates
     assert len(run.state.tree) == len(run.candidates) + 1
+    assert run.state.conclusion.stop_reason == ("stopped" if raised is SearchStopped else "interrupted")
+
+
+def test_a_refusal_for_good_ends_the_search_at_once():
+    asked = []
+
+    def chat(prompt, n, stop):
+        asked.append(prompt)
+        raise tq.Refused("wrong key")
+
+    with pytest.raises(SearchStopped, match="wrong key"):
+        bfs("p", digits, value(chat, lambda problem, path: path[0]))
+    assert asked == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +208,7 @@ def test_names_a_bad_function(propose, evaluate, message):
 
 @pytest.mark.parametrize("setting", [{"steps": 0}, {"breadth": 1.5}, {"select": "best"}, {"concurrency": 0}])
 def test_names_a_bad_setting(setting):
-    with pytest.raises(ValueError, match=next(iter(setting))):
+    with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
         bfs("p", digits, as_number, **setting)
 
 

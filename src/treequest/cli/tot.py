@@ -12,11 +12,14 @@ from tqdm import tqdm
 
 from treequest.cli import tot_report
 from treequest.llm import Chat
+from treequest.llm.prices import Prices
 from treequest.thoughts import Budget, CreativeWriting, Crosswords, Experiment, Game24, Outcome, Settings, Task
 from treequest.thoughts.outcome import export_states
 from treequest.thoughts.sweep import SIZES, new_figure, plot, sweep
 
 TASKS: dict[str, type[Task[Any]]] = {"game24": Game24, "text": CreativeWriting, "crosswords": Crosswords}
+DEFAULT_MAX_COST = {"tokens": 250_000, "money": 5}
+"""For a run that names neither a limit nor its problems, which could otherwise cost hundreds of dollars."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,14 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag("list", "print the chosen problems, and call no model", action="store_true")
 
     group = parser.add_argument_group("model")
-    flag("backend", "its name (default: TREEQUEST_MODEL, or gpt-4)", "--model", metavar="MODEL")
+    flag("backend", "its name (default: TREEQUEST_MODEL)", "--model", metavar="MODEL")
     flag("base-url", "a server that needs no key (default: OPENAI_BASE_URL, with OPENAI_API_KEY)", metavar="URL")
     flag("temperature", "(default: 0.7)", type=float, default=0.7, metavar="T")
     flag("max-tokens", "the longest reply (default: the server's)", type=int, metavar="N")
-    flag("prices", "money per million input and output tokens", type=float, nargs=2, metavar=("IN", "OUT"))
+    flag("prices", "auto, or the money for a million input tokens and a million output tokens", nargs="+", metavar="P")
     flag("concurrency", "calls at once (default: 8)", type=int, default=8, metavar="N")
     flag("max-calls", "start no more than this many calls", type=int, metavar="N")
-    flag("max-cost", "start no call past this cost: money with --prices, and otherwise tokens", type=float, metavar="C")
+    flag(
+        "max-cost",
+        "money with --prices, and otherwise tokens; inf for no limit",
+        type=float,
+        metavar="C",
+    )
 
     group = parser.add_argument_group("search")
     flag("search", "breadth first or depth first", choices=["bfs", "dfs"])
@@ -78,13 +86,14 @@ def run(args: argparse.Namespace) -> int:
             tot_report.say(f"{index}: {problem}")
         return 0
     settings = _settings(task, args)
-    model = args.backend or os.environ.get("TREEQUEST_MODEL") or "gpt-4"
-    chat = Chat(
-        model, base_url=args.base_url, temperature=args.temperature, max_tokens=args.max_tokens, prices=args.prices
-    )
-    budget = Budget(args.max_calls, args.max_cost, args.concurrency)
+    model = args.backend or os.environ.get("TREEQUEST_MODEL")
+    if not model:
+        raise ValueError("Name the model, with --backend MODEL or in TREEQUEST_MODEL.")
+    prices = _prices(args.prices)
+    chat = Chat(model, base_url=args.base_url, temperature=args.temperature, max_tokens=args.max_tokens, prices=prices)
     folder = args.output or Path("tot-runs", args.task.rpartition(":")[2].lower())
     tot_report.say(f"{args.task} on {model}: {tot_report.count(len(problems), 'problem')}, saved in {folder}")
+    budget = _budget(args, chat)
     if args.plot:
         return _plot(task, problems, chat, settings, folder, budget, args)
 
@@ -119,19 +128,42 @@ def _plot(
         raise ValueError("--plot runs every method, so it goes with neither --export nor --naive-run.")
     new_figure(args.plot)
     wanted, points = sum(map(len, SIZES.values())), []
-    with tqdm(total=wanted * len(problems), unit="problem", disable=None, leave=False) as bar:
-        for point in sweep(
-            task, problems, chat, settings, folder=folder, budget=budget, on_outcome=lambda _: bar.update()
-        ):
-            points.append(point)
-            tot_report.say(f"{point.series:<20} {point.size:>4} {point.accuracy:>7.1%} {point.tokens:>13,} tokens")
-    tot_report.say(f"Paid in this run: {tot_report.spending(budget, chat)}")
-    if points:
-        plot(points, args.plot, f"{args.task} on {chat.model}")
-        tot_report.say(f"Wrote {args.plot}")
-    if len(points) < wanted:
-        tot_report.say(f"Stopped after {len(points)} of {wanted} points: {budget.closed}\n{tot_report.RESUME}")
+    try:
+        with tqdm(total=wanted * len(problems), unit="problem", disable=None, leave=False) as bar:
+            for point in sweep(
+                task, problems, chat, settings, folder=folder, budget=budget, on_outcome=lambda _: bar.update()
+            ):
+                points.append(point)
+                tot_report.say(f"{point.series:<20} {point.size:>4} {point.accuracy:>7.1%} {point.tokens:>13,} tokens")
+    finally:
+        tot_report.say(f"Paid in this run: {tot_report.spending(budget, chat)}")
+        if points:
+            plot(points, args.plot, f"{args.task} on {chat.model}")
+            tot_report.say(f"Wrote {args.plot}")
+        if len(points) < wanted and budget.closed:
+            tot_report.say(f"Finished {len(points)} of {wanted} points. {tot_report.why_stopped(budget)}")
     return int(len(points) < wanted)
+
+
+def _prices(words: list[str] | None) -> Prices:
+    if words is None:
+        return None
+    if words == ["auto"]:
+        return "auto"
+    try:
+        for_input, for_output = map(float, words)
+    except ValueError:
+        raise ValueError(f"--prices takes auto, or two amounts such as 2.5 10, not {' '.join(words)}.") from None
+    return for_input, for_output
+
+
+def _budget(args: argparse.Namespace, chat: Chat) -> Budget:
+    max_cost = args.max_cost
+    if all(given is None for given in (max_cost, args.max_calls, args.problem, args.task_end_index)):
+        max_cost = DEFAULT_MAX_COST[chat.cost_unit]
+        amount = f"a cost of {max_cost}" if chat.prices else f"{max_cost:,} tokens"
+        tot_report.say(f"It stops at {amount}. Set another limit with --max-cost, or none with --max-cost inf.")
+    return Budget(args.max_calls, max_cost, args.concurrency)
 
 
 def _load_task(name: str, paper: bool) -> Task[Any]:

@@ -6,11 +6,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from treequest.llm import Chat, Reply
+from treequest.llm import Chat
 from treequest.thoughts import Budget, Experiment, Outcome
-from treequest.thoughts.outcome import mean_scores, total_tokens
-
-RESUME = "The same command goes on from here, and pays for no reply twice."
+from treequest.thoughts.outcome import mean_scores, total_cost, total_tokens
 
 _SHARES = {
     "solved": "Solved",
@@ -57,12 +55,12 @@ def summary(experiment: Experiment[Any], problems: Mapping[int, Any]) -> None:
     for name, mean in mean_scores(outcomes).items():
         rows[_SHARES.get(name, name.capitalize())] = f"{mean:.1%}" if name in _SHARES else f"{mean:.3g}"
     if outcomes:
-        spent = Reply("", None, *total_tokens(outcomes))
-        rows["Tokens"] = f"{spent.tokens:,} ({spent.input_tokens:,} in, {spent.output_tokens:,} out)"
-        rows["Cost"] = f"{chat.cost_of([spent]):,.4f}" if chat.prices else "unknown without --prices"
+        (asked, said), cost = total_tokens(outcomes), total_cost(outcomes, chat)
+        rows["Tokens"] = f"{asked + said:,} ({asked:,} in, {said:,} out)"
+        rows["Cost"] = "unknown without --prices" if cost is None else f"{cost:,.4f}"
         rows["Replies"] = f"{total('replies'):,} ({total('unreadable'):,} unreadable, {total('cut_off'):,} cut off)"
     if total("failed_calls"):
-        rows["Failed calls"] = f"{total('failed_calls'):,}; a rerun makes them again for unsolved problems"
+        rows["Failed calls"] = f"{total('failed_calls'):,}; a rerun makes them again where that could help"
     rows["Paid in this run"] = spending(budget, chat)
     if chat.usage.estimated:
         rows["Paid in this run"] += f" (tokens estimated for {chat.usage.estimated:,} of the replies)"
@@ -72,6 +70,12 @@ def summary(experiment: Experiment[Any], problems: Mapping[int, Any]) -> None:
     say("\n" + "\n".join(f"{name:<18}{value}" for name, value in rows.items()))
 
     if len(outcomes) < len(problems):
-        for index, failure in sorted(results.failures.items())[:3]:
+        failures = [(index, why) for index, why in sorted(results.failures.items()) if why not in (budget.closed or "")]
+        for index, failure in failures[:3]:
             say(f"Problem {index} failed: {failure}")
-        say(f"Stopped because {budget.closed}. {RESUME}" if budget.closed else RESUME)
+        say(why_stopped(budget))
+
+
+def why_stopped(budget: Budget) -> str:
+    resume = "The same command goes on from here, and pays for no reply twice."
+    return f"Stopped because {budget.closed.rstrip('.')}. {resume}" if budget.closed else resume

@@ -1,10 +1,11 @@
 """Tree of Thoughts (Yao et al. 2023): search over partial solutions that a model proposes and judges."""
 
+from treequest.run.blocking import LimitReached
 from treequest.thoughts.agent import Thought, TreeOfThoughtsAgent
 from treequest.thoughts.baselines import best_of, chain_of_thought, input_output, majority
-from treequest.thoughts.calls import LimitReached, each
+from treequest.thoughts.budget import Budget
+from treequest.thoughts.calls import each
 from treequest.thoughts.experiment import Experiment
-from treequest.thoughts.meter import Budget
 from treequest.thoughts.methods import propose, sample, value, vote
 from treequest.thoughts.outcome import Outcome, export_states
 from treequest.thoughts.run import Run

@@ -6,12 +6,14 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from treequest import checks
+from treequest.llm import Chat
 from treequest.state import SearchState
 from treequest.thoughts.calls import each
-from treequest.thoughts.methods import Method
-from treequest.thoughts.reading import read_score, without_thinking
-from treequest.thoughts.run import Path, Run
-from treequest.thoughts.search import SearchStopped, bfs, require_counts
+from treequest.thoughts.methods import Method, any_text
+from treequest.thoughts.reading import read_score
+from treequest.thoughts.run import Run, ThoughtPath
+from treequest.thoughts.search import SearchStopped, bfs
 
 _FINAL_ANSWER = re.compile(r"\bfinal answer[*_ ]{0,3}(?::|is\b)|^[#*_ ]{0,6}answer[*_]{0,2}:|\\boxed\{", re.I | re.M)
 
@@ -35,22 +37,21 @@ class TreeOfThoughtsAgent:
 
     def __init__(
         self,
-        llm_fn: Callable[[str], str],
+        llm_fn: Callable[[str], str] | Chat,
         breadth: int = 3,
         depth_limit: int = 3,
         prune_threshold: float = 0.3,
         *,
         concurrency: int = 1,
     ) -> None:
-        require_counts(breadth=breadth, depth_limit=depth_limit, concurrency=concurrency)
         self.llm_fn = llm_fn
-        self.breadth = breadth
-        self.depth_limit = depth_limit
-        self.prune_threshold = prune_threshold
-        self.concurrency = concurrency
+        self.breadth = checks.whole_number(breadth, "breadth")
+        self.depth_limit = checks.whole_number(depth_limit, "depth_limit")
+        self.prune_threshold = checks.real_number(prune_threshold, "prune_threshold")
+        self.concurrency = checks.whole_number(concurrency, "concurrency")
         self.thoughts: dict[str, Thought] = {}
         self._run = Run("")
-        self._model = Method(lambda prompt, n, stop: [self._reply(prompt)])
+        self._model = Method(llm_fn if isinstance(llm_fn, Chat) else lambda prompt, n, stop: [self._reply(prompt)])
 
     @property
     def unreadable(self) -> int:
@@ -70,7 +71,7 @@ class TreeOfThoughtsAgent:
 
         def add_child(_: int) -> None:
             prompt = self._step_prompt(parent, children)
-            for content in self._model.ask(prompt, lambda reply: without_thinking(reply) or None):
+            for content in self._model.ask(prompt, str, any_text):
                 final = depth >= self.depth_limit or bool(_FINAL_ANSWER.search(content))
                 child = Thought(content=content, parent_id=parent.thought_id, depth=depth, is_terminal=final)
                 self.thoughts[child.thought_id] = child
@@ -96,13 +97,13 @@ class TreeOfThoughtsAgent:
         self.thoughts[root.thought_id] = root
 
         # The search runs on ids, so that two thoughts with the same words stay two.
-        def propose(problem: str, path: Path) -> list[str]:
+        def propose(problem: str, path: ThoughtPath) -> list[str]:
             parent = self.thoughts[path[-1]] if path else root
             children = {} if parent.is_terminal else {child.thought_id: child for child in self.expand(parent)}
             self.thoughts.update(children)
             return list(children)
 
-        def evaluate(problem: str, paths: list[Path]) -> list[float]:
+        def evaluate(problem: str, paths: list[ThoughtPath]) -> list[float]:
             level = [self.thoughts[path[-1]] for path in paths]
             for thought, score in zip(level, each(lambda one: self.evaluate(one, problem), level), strict=True):
                 thought.score = self._neutral_score() if score is None else score
@@ -121,9 +122,12 @@ class TreeOfThoughtsAgent:
         except SearchStopped as stopped:
             self._run = stopped.run
             raise
+        ends = [
+            path for path, one in run.candidates.items() if one.fate == "kept" and self.thoughts[path[-1]].is_terminal
+        ]
+        run.outputs = sorted(ends, key=lambda path: self.thoughts[path[-1]].score, reverse=True)
         self._run = run
-        kept = (self.thoughts[path[-1]] for path, candidate in run.candidates.items() if candidate.fate == "kept")
-        return max((thought for thought in kept if thought.is_terminal), key=lambda one: one.score, default=None)
+        return self.thoughts[run.outputs[0][-1]] if ends else None
 
     def best_path(self, terminal: Thought) -> list[str]:
         """The contents from the first thought to this one. The problem is not a thought."""
@@ -152,7 +156,7 @@ class TreeOfThoughtsAgent:
 
     def _reply(self, prompt: str) -> str:
         reply: object = self.llm_fn(prompt)
-        if isinstance(reply, list) and reply:  # A `Chat` gives a list.
+        if isinstance(reply, list) and reply:  # as from `lambda prompt: chat(prompt)`
             reply = reply[0]
         if not isinstance(reply, str | None):
             raise TypeError(f"llm_fn must return the reply's text, not {reply!r:.80}.")

@@ -4,26 +4,26 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from treequest.thoughts.calls import note_unreadable
-from treequest.thoughts.methods import ChatFunction
-from treequest.thoughts.reading import final_answer, without_thinking
-from treequest.thoughts.run import Problem
-from treequest.thoughts.tasks.task import Task
+from treequest.thoughts.methods import Sampler, any_text, replies_of
+from treequest.thoughts.reading import final_answer
+from treequest.thoughts.run import ProblemT
+from treequest.thoughts.tasks.task import Style, Task
 
 
-def input_output(chat: ChatFunction, task: Task[Problem], problem: Problem, n: int = 1) -> list[str]:
+def input_output(chat: Sampler, task: Task[ProblemT], problem: ProblemT, n: int = 1) -> list[str]:
     """`n` answers given straight away."""
-    return whole_answers(chat, task.answer_prompt(problem, "standard"), n)
+    return whole_answers(chat, task, problem, "standard", n)
 
 
-def chain_of_thought(chat: ChatFunction, task: Task[Problem], problem: Problem, n: int = 1) -> list[str]:
+def chain_of_thought(chat: Sampler, task: Task[ProblemT], problem: ProblemT, n: int = 1) -> list[str]:
     """`n` answers, each after its reasoning."""
-    return whole_answers(chat, task.answer_prompt(problem, "cot"), n)
+    return whole_answers(chat, task, problem, "cot", n)
 
 
-def whole_answers(chat: ChatFunction, prompt: str, n: int) -> list[str]:
-    """All `n` samples: an empty one stays, as a wrong answer."""
-    answers = [without_thinking(reply) for reply in chat(prompt, n, None)]
-    note_unreadable([answer for answer in answers if not answer])
+def whole_answers(chat: Sampler, task: Task[ProblemT], problem: ProblemT, style: Style, n: int) -> list[str]:
+    """All `n` samples: one in which no answer is found stays, as a wrong one."""
+    answers = [any_text(reply).strip() for reply in replies_of(chat, task.answer_prompt(problem, style), n)]
+    note_unreadable([answer for answer in answers if not answer or task.final_answer(answer) is None])
     return answers
 
 

@@ -1,93 +1,100 @@
 """The calls of one level: made side by side, where one failure costs only its own branch.
 
-A search opens `calling`, and evaluators of any origin share its threads through `each`, with no argument for it.
+A search opens `calling`, and evaluators of any origin share its concurrency through `each`, with no argument for it.
 """
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from threading import Event
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from treequest.call import CallStopped
+from treequest.run.blocking import LimitReached
+from treequest.run.threads import Threads
+from treequest.thoughts.run import Run
+from treequest.types import Refused
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+T = TypeVar("T")
 
 _log = logging.getLogger("treequest.thoughts")
 
 
-class LimitReached(Exception):
-    """No further call may start. Unlike a failed call, it ends the search."""
-
-
-@dataclass(kw_only=True)
-class Mishaps:
-    errors: list[Exception] = field(default_factory=list)
-    """The failed calls that the search went on without."""
-    unreadable: list[str] = field(default_factory=list)
-    """The replies in which no thought or judgement was found."""
-
-
 @dataclass(frozen=True)
-class _Calls:
-    pool: ThreadPoolExecutor | None
-    mishaps: Mishaps
+class _Context:
+    run: Run[Any]
+    concurrency: int
+    threads: Threads
 
 
-_current: ContextVar[_Calls | None] = ContextVar("calls", default=None)
+_current: ContextVar[_Context | None] = ContextVar("thoughts", default=None)
 
 
 @contextmanager
-def calling(concurrency: int, mishaps: Mishaps) -> Iterator[None]:
-    """Within this block, `each` uses up to `concurrency` threads and what goes wrong is noted in `mishaps`."""
-    pool = ThreadPoolExecutor(concurrency, "treequest-thoughts") if concurrency > 1 else None
-    token = _current.set(_Calls(pool, mishaps))
-    try:
-        yield
-    finally:
-        _current.reset(token)
-        if pool:
-            pool.shutdown(cancel_futures=True)  # Calls in flight are paid for, so they finish and are recorded.
+def calling(run: Run[Any], concurrency: int = 1) -> Iterator[None]:
+    """Within this block, `each` makes up to `concurrency` calls at once, and what goes wrong is noted in `run`."""
+    # Leaving waits for the calls in flight: they are paid for, so they should be recorded.
+    with Threads() as threads:
+        token = _current.set(_Context(run=run, concurrency=concurrency, threads=threads))
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
 
 def note_unreadable(replies: list[str]) -> None:
-    if calls := _current.get():
-        calls.mishaps.unreadable.extend(replies)
+    if context := _current.get():
+        context.run.unreadable.extend(replies)
 
 
-def each(function: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome | None]:
+def each(function: Callable[[Item], T], items: Sequence[Item]) -> Generator[T | None, None, None]:
     """The function's result for each item, in order, or None where it raised. If it raised for all, so does this.
 
-    Calls that have not started when the caller stops reading are not made.
+    A limit or a refusal for good is raised at once. Calls that have not started when it ends are not made.
     """
-    calls = _current.get() or _Calls(None, Mishaps())
-    abandoned = Event()
+    context = _current.get()
+    run = context.run if context else Run(None)
+    waiting = deque((item, Future[T]()) for item in items)
+    futures = [future for _, future in waiting]
 
-    def attempt(item: Item) -> Outcome | Exception | None:
-        if abandoned.is_set():
-            return None
+    def call_next() -> bool:
         try:
-            # Off the pool within a call: a worker that waited for other workers could wait for ever.
-            with calling(1, calls.mishaps):
-                return function(item)
-        except Exception as error:
-            return error
+            item, future = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            with calling(run):  # A call's own calls take turns, so that `concurrency` holds.
+                future.set_result(function(item))
+        except BaseException as error:
+            future.set_exception(error)
+        return True
 
-    outcomes: Iterable[Outcome | Exception | None]
-    outcomes = calls.pool.map(attempt, items) if calls.pool and len(items) > 1 else map(attempt, items)
+    def work() -> None:
+        while call_next():
+            pass
+
+    threads = min(context.concurrency, len(items)) if context else 1
     failed = 0
     try:
-        for outcome in outcomes:
-            if not isinstance(outcome, Exception):
-                yield outcome
-                continue
-            failed += 1
-            if failed == len(items) or isinstance(outcome, LimitReached):
-                raise outcome
-            _log.warning("A call failed: %s", outcome)
-            calls.mishaps.errors.append(outcome)
-            yield None
+        if context and threads > 1:
+            for _ in range(threads):
+                context.threads.start(work)
+        for future in futures:
+            if threads == 1:
+                call_next()
+            try:
+                result: T | None = future.result()
+            except Exception as error:
+                failed += 1
+                if failed == len(items) or isinstance(error, LimitReached | Refused | CallStopped):
+                    raise
+                _log.warning("A call failed: %s", error)
+                run.errors.append(error)
+                result = None
+            yield result
     finally:
-        abandoned.set()
+        waiting.clear()

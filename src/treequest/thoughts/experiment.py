@@ -1,33 +1,30 @@
 """Many problems of a task: within limits, each saved as it ends, and resumed without paying twice."""
 
-import hashlib
-import inspect
-import json
 import os
-import uuid
-from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from typing import Any, Generic
+from typing import Generic
 
-import treequest
-from treequest.llm import Chat, ChatError
-from treequest.thoughts.calls import LimitReached
-from treequest.thoughts.meter import Budget, Meter, SharedReplies
-from treequest.thoughts.outcome import Bill, Outcome
-from treequest.thoughts.run import Problem, Run
+from treequest.llm import Chat, ChatError, Reply
+from treequest.run.blocking import LONGEST_WAIT, LimitReached
+from treequest.run.threads import Threads
+from treequest.storage import save
+from treequest.thoughts.asking import ProblemChat, Question, SharedReplies, is_blank
+from treequest.thoughts.budget import Budget, OldestFirst
+from treequest.thoughts.folder import ServerNote, digest, make_subfolder, steady_repr, task_source
+from treequest.thoughts.outcome import Outcome, TokensByQuestion
+from treequest.thoughts.run import ProblemT, Run
 from treequest.thoughts.search import SearchStopped
-from treequest.thoughts.solving import output_of, score_run, solve
+from treequest.thoughts.solving import leading_to_solution, output_of, score_run, solve
 from treequest.thoughts.tasks.task import Settings, Task
-
-_FAILURES_TO_GIVE_UP = 3
 
 
 @dataclass
-class Results:
+class ExperimentResult:
     outcomes: list[Outcome] = field(default_factory=list)
     """In the order of the problems."""
     failures: dict[int, str] = field(default_factory=dict)
@@ -36,7 +33,7 @@ class Results:
     """How many of the outcomes an earlier run had saved."""
 
 
-class Experiment(Generic[Problem]):
+class Experiment(Generic[ProblemT]):
     """A task, a model and settings.
 
     Args:
@@ -47,7 +44,7 @@ class Experiment(Generic[Problem]):
 
     def __init__(
         self,
-        task: Task[Problem],
+        task: Task[ProblemT],
         chat: Chat,
         settings: Settings | None = None,
         *,
@@ -57,140 +54,148 @@ class Experiment(Generic[Problem]):
         self.task, self.chat = task, chat
         self.settings = settings or task.settings
         self.budget = budget or Budget()
-        self.results = Results()
+        self.results = ExperimentResult()
         """Those of the latest `run`, kept up to date, so that they outlive Ctrl-C."""
         self.folder: Path | None = None
-        self._task_digest = _source_digest(task)
+        self._server_note: ServerNote | None = None
         if folder is not None:
-            self.chat = chat.with_cache(Path(folder, "replies.sqlite"))
-            identity = {
-                "task": type(task).__qualname__,
-                "options": {name: value for name, value in vars(task).items() if isinstance(value, str | int | float)},
-                "model": chat.model,
-                "parameters": chat.parameters,
-                "settings": asdict(self.settings),
-            }
-            description = json.dumps(identity, indent=2)
-            self.folder = Path(folder, f"{self.settings.search}-{_digest(description)}")
-            self.folder.mkdir(exist_ok=True)
-            (self.folder / "settings.json").write_text(description, encoding="ascii")
-        self._shared = SharedReplies(self.chat, self.budget, self.settings.seed)
+            folder = Path(folder).expanduser()
+            self._server_note = ServerNote(folder, chat)
+            self.chat = chat.with_cache(folder / "replies.sqlite")
+            self.folder = make_subfolder(folder, task, chat, self.settings)
+        self._source_digest = digest(task_source(task))
+        self._order = OldestFirst(self.budget)
+        self._shared = SharedReplies(self.chat, self.budget, self.settings.seed, self._note_paid)
 
-    def run(self, problems: Mapping[int, Problem], on_outcome: Callable[[Outcome], object] | None = None) -> Results:
-        """Solve the problems, given by index. It returns early when a limit is reached or the model keeps failing."""
-        self.results = results = Results()
-        failures_in_a_row = 0
-        pool = ThreadPoolExecutor(self._problems_at_once(), "treequest-problems")
-        try:
-            indices = {pool.submit(self._finish, index, problem): index for index, problem in problems.items()}
-            for future in _as_completed(indices):
-                try:
-                    outcome, resumed = future.result()
-                except LimitReached:
-                    continue
-                except ChatError as error:
-                    results.failures[indices[future]] = str(error)
-                    failures_in_a_row += 1
-                    if failures_in_a_row == _FAILURES_TO_GIVE_UP:
-                        self.budget.closed = f"the model failed on {failures_in_a_row} problems in a row"
-                    continue
-                failures_in_a_row = failures_in_a_row if resumed else 0
-                results.outcomes.append(outcome)
-                results.resumed += resumed
-                if on_outcome:
-                    on_outcome(outcome)
-        except BaseException as error:
-            self.budget.closed = "it was interrupted" if isinstance(error, KeyboardInterrupt) else "of an error"
-            raise
-        finally:
-            results.outcomes.sort(key=lambda outcome: outcome.index)
-            pool.shutdown(cancel_futures=True)
+    def run(
+        self, problems: Mapping[int, ProblemT], on_outcome: Callable[[Outcome], object] | None = None
+    ) -> ExperimentResult:
+        """Solve the problems, given by index. When no more calls may start, it returns those that it could finish."""
+        self.results = results = ExperimentResult()
+        threads = Threads()
+        with self.budget.interruptible():
+            try:
+                for index, future in self._as_they_end(problems, threads):
+                    try:
+                        outcome, was_saved = future.result()
+                    except LimitReached:
+                        continue
+                    except ChatError as error:
+                        results.failures[index] = str(error)
+                        continue
+                    results.outcomes.append(outcome)
+                    results.resumed += was_saved
+                    if on_outcome:
+                        on_outcome(outcome)
+            except BaseException as error:
+                is_error = isinstance(error, Exception)
+                self.budget.close("of an error" if is_error else "it was interrupted")
+                threads.shutdown(wait=is_error)  # Calls in flight are paid for, but a second Ctrl-C waits for nothing.
+                raise
+            finally:
+                threads.shutdown()
+                results.outcomes.sort(key=lambda outcome: outcome.index)
         return results
 
-    def tree_path(self, index: int, problem: Problem) -> Path | None:
+    def tree_path(self, index: int, problem: ProblemT) -> Path | None:
         """The checkpoint that holds a problem's tree. Its result is beside it, ending in .json."""
-        return self.folder and self.folder / f"{index}-{_digest(self.task.describe(problem))}.tree"
+        return self.folder and self.folder / f"{index}-{digest(self.task.describe(problem))}.tree"
 
-    def _problems_at_once(self) -> int:
-        if self.budget.is_limited:
-            return 1  # So that what the limit allows goes to finishing problems, not to starting many.
-        # A level is often one call wide, so it takes many problems to keep the slots busy; each has threads of its own.
-        return min(self.budget.concurrency, 16) if self.settings.search == "bfs" else self.budget.concurrency
+    def _as_they_end(
+        self, problems: Mapping[int, ProblemT], threads: Threads
+    ) -> Iterator[tuple[int, Future[tuple[Outcome, bool]]]]:
+        slots = self.budget.concurrency
+        # A level is often one call wide, so it takes many problems to fill the slots. But each level has its threads.
+        at_once = min(slots, max(16, slots // 4)) if self.settings.search == "bfs" else slots
+        waiting = iter(problems.items())
+        running: dict[Future[tuple[Outcome, bool]], int] = {}
+        while True:
+            for index, problem in islice(waiting, at_once - len(running)):
+                self._order.begin(index)
+                running[threads.submit(self._finish, index, problem)] = index
+            if not running:
+                return
+            for future in wait(running, LONGEST_WAIT, FIRST_COMPLETED).done:
+                yield running.pop(future), future
 
-    def _finish(self, index: int, problem: Problem) -> tuple[Outcome, bool]:
+    def _finish(self, index: int, problem: ProblemT) -> tuple[Outcome, bool]:
         """The problem's outcome, and whether it had been saved."""
-        tree = self.tree_path(index, problem)
-        saved = tree and Outcome.load(tree.with_suffix(".json"))
-        if saved and saved.task_digest == self._task_digest and (saved.scores["solved"] or not saved.failed_calls):
-            return saved, True
-        searching, scoring = Meter(self._shared), Meter(self._shared)
+        tree, was_searched = self.tree_path(index, problem), False
         try:
-            run = solve(self.task, problem, searching, self.settings, self.budget.concurrency)
-        except SearchStopped as stopped:
-            if tree and stopped.run.candidates:
-                treequest.save(stopped.run.state, tree, overwrite=True)
-            raise stopped.__cause__ or stopped from None
-        if tree:
-            treequest.save(run.state, tree, overwrite=True)
-        outcome = self._outcome(index, run, searching, scoring)
-        if tree:
-            outcome.save(tree.with_suffix(".json"))
-        return outcome, False
+            saved = tree and Outcome.load(tree.with_suffix(".json"))
+            if saved and self._still_holds(saved, problem):
+                return saved, True
+            searching = self._chat_for(index)
+            try:
+                run = solve(self.task, problem, searching, self.settings, self.budget.concurrency)
+            except SearchStopped as stopped:
+                if tree and stopped.run.candidates:
+                    save(stopped.run.state, tree, overwrite=True)
+                raise stopped.run.stopped_by or stopped from None
+            if tree:
+                save(run.state, tree, overwrite=True)
+            outcome, was_searched = self._outcome(index, run, searching), True
+            if tree:
+                outcome.save(tree.with_suffix(".json"))
+            return outcome, False
+        finally:
+            self._order.end(index, was_searched)
 
-    def _outcome(self, index: int, run: Run[Problem], searching: Meter, scoring: Meter) -> Outcome:
-        task, problem = self.task, run.problem
+    def _still_holds(self, saved: Outcome, problem: ProblemT) -> bool:
+        """If it does not, the problem is worked out again, mostly from the recorded replies."""
+        could_improve = self.settings.search == "naive" or not saved.scores["solved"]
+        if saved.task_digest != self._task_digest(problem) or (saved.failed_calls and could_improve):
+            return False
+        # An answer key may be anywhere, so the only way to see a correction is to mark the result again.
+        scores = self.task.score(problem, saved.output, self._chat_for(saved.index))
+        labels = {tuple(state["path"]): state["led_to_solution"] for state in saved.states}
+        leading = leading_to_solution(self.task, problem, labels, self.settings)
+        return scores.items() <= saved.scores.items() and leading == {path for path in labels if labels[path]}
+
+    def _outcome(self, index: int, run: Run[ProblemT], searching: ProblemChat) -> Outcome:
+        task, problem, scoring = self.task, run.problem, self._chat_for(index)
         scores = score_run(task, run, self.settings, scoring)
-        right = [path for path in run.candidates if task.check(problem, output_of(task, problem, path, self.settings))]
-        leading = {path[:length] for path in right for length in range(1, len(path) + 1)}
-        replies = [reply for meter in (searching, scoring) for asked in meter.replies.values() for reply in asked]
+        leading = leading_to_solution(task, problem, run.candidates, self.settings)
+        given = searching.given | scoring.given
+        replies = [reply for asked in given.values() for reply in asked]
+        costs = {_digest_of(question): sum(reply.cost for reply in asked) for question, asked in given.items()}
         return Outcome(
             index=index,
             problem=problem if isinstance(problem, str) else task.describe(problem),
             output=output_of(task, problem, run.outputs[0], self.settings) if run.outputs else "",
             scores={name: float(score) for name, score in scores.items()},
-            search_tokens=_bill(searching),
-            scoring_tokens=_bill(scoring),
+            search_tokens=_tokens(searching),
+            scoring_tokens=_tokens(scoring),
             replies=len(replies),
             unreadable=len(run.unreadable),
             cut_off=sum(reply.flaw == "cut off" for reply in replies),
-            failed_calls=len(run.errors),
+            failed_calls=len(run.errors) + sum(any(map(is_blank, asked)) for asked in given.values()),
             states=[
                 {"path": list(path), "value": one.value, "expanded": one.expanded, "led_to_solution": path in leading}
                 for path, one in run.candidates.items()
             ],
-            task_digest=self._task_digest,
+            task_digest=self._task_digest(problem),
+            costs=costs if self.chat.prices == "auto" else None,
         )
 
+    def _task_digest(self, problem: ProblemT) -> str:
+        return digest(self._source_digest + steady_repr(problem))
 
-def _as_completed(futures: Collection[Future[Any]]) -> Iterator[Future[Any]]:
-    """In short waits, because on Windows Ctrl-C ends none, and calls would go on being paid for."""
-    done: SimpleQueue[Future[Any]] = SimpleQueue()
-    for future in futures:
-        future.add_done_callback(done.put)
-    left = len(futures)
-    while left:
-        with suppress(Empty):
-            yield done.get(timeout=0.2)
-            left -= 1
+    def _chat_for(self, index: int) -> ProblemChat:
+        return ProblemChat(self._shared, partial(self._order.wait_to_ask, index))
+
+    def _note_paid(self, replies: Sequence[Reply]) -> None:
+        self._order.note_paid(replies)
+        if self._server_note and not all(map(is_blank, replies)):
+            self._server_note.write()
 
 
-def _bill(meter: Meter) -> Bill:
+def _tokens(chat: ProblemChat) -> TokensByQuestion:
     return {
-        _digest(repr(question), 16): [
-            sum(reply.input_tokens for reply in replies),
-            sum(reply.output_tokens for reply in replies),
-        ]
-        for question, replies in meter.replies.items()
+        _digest_of(question): [sum(one.input_tokens for one in replies), sum(one.output_tokens for one in replies)]
+        for question, replies in chat.given.items()
     }
 
 
-def _digest(text: str, length: int = 10) -> str:
-    return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()[:length]
-
-
-def _source_digest(task: Task[Any]) -> str:
-    """Changes when the task's module is edited, so that its saved results are worked out again from the replies."""
-    try:
-        return _digest(Path(inspect.getfile(type(task))).read_text(encoding="latin-1"))
-    except (OSError, TypeError):
-        return uuid.uuid4().hex  # A class from a notebook has no file, so its results are never taken on trust.
+def _digest_of(question: Question) -> str:
+    return digest(repr(tuple(question)), 16)

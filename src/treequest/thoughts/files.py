@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 Row = TypeVar("Row")
-Problem = TypeVar("Problem")
+ProblemT = TypeVar("ProblemT")
 
 LARGEST_FILE = 50_000_000
 
@@ -27,8 +27,8 @@ def lines_of(file: str | os.PathLike[str]) -> list[tuple[int, str]]:
 
 
 def parse_rows(
-    file: str | os.PathLike[str], rows: Iterable[tuple[int, Row]], parse: Callable[[Row], Problem]
-) -> list[Problem]:
+    file: str | os.PathLike[str], rows: Iterable[tuple[int, Row]], parse: Callable[[Row], ProblemT]
+) -> list[ProblemT]:
     problems = []
     for line, row in rows:
         try:

@@ -9,10 +9,11 @@ from statistics import fmean
 from typing import Any, Self
 
 from treequest.atomic import write_atomically
+from treequest.llm import Chat, Reply
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-Bill = dict[str, list[int]]
+TokensByQuestion = dict[str, list[int]]
 """The input and output tokens of each question, by its digest, so that one that problems share is counted once."""
 
 
@@ -24,8 +25,8 @@ class Outcome:
     problem: str
     output: str
     scores: dict[str, float]
-    search_tokens: Bill
-    scoring_tokens: Bill
+    search_tokens: TokensByQuestion
+    scoring_tokens: TokensByQuestion
     """What went on marking the output, and not on finding it."""
     replies: int
     unreadable: int
@@ -34,6 +35,8 @@ class Outcome:
     states: list[dict[str, Any]]
     """Each candidate's `path`, `value`, whether it was `expanded`, and whether it `led_to_solution`."""
     task_digest: str
+    costs: dict[str, float] | None = None
+    """The money for each question, where prices were "auto": a server's own figure cannot be worked out again."""
 
     @property
     def tokens(self) -> int:
@@ -56,10 +59,24 @@ class Outcome:
 
 def total_tokens(outcomes: Iterable[Outcome], scoring: bool = True) -> tuple[int, int]:
     """The input and output tokens that these outcomes took together."""
-    bill: Bill = {}
+    by_question: TokensByQuestion = {}
     for outcome in outcomes:
-        bill |= outcome.search_tokens | (outcome.scoring_tokens if scoring else {})
-    return sum(tokens[0] for tokens in bill.values()), sum(tokens[1] for tokens in bill.values())
+        by_question |= outcome.search_tokens | (outcome.scoring_tokens if scoring else {})
+    return sum(tokens[0] for tokens in by_question.values()), sum(tokens[1] for tokens in by_question.values())
+
+
+def total_cost(outcomes: Iterable[Outcome], chat: Chat) -> float | None:
+    """The money that these outcomes took together, at the chat's prices. None if it has none."""
+    costs: dict[str, float] = {}
+    for outcome in outcomes:
+        if chat.prices == "auto" and outcome.costs is not None:
+            costs |= outcome.costs
+        elif not chat.is_priced:
+            return None
+        else:
+            for question, (asked, said) in (outcome.search_tokens | outcome.scoring_tokens).items():
+                costs[question] = chat.cost_of([Reply("", input_tokens=asked, output_tokens=said)])
+    return sum(costs.values())
 
 
 def mean_scores(outcomes: Sequence[Outcome]) -> dict[str, float]:
@@ -71,6 +88,5 @@ def mean_scores(outcomes: Sequence[Outcome]) -> dict[str, float]:
 def export_states(outcomes: Iterable[Outcome], path: str | os.PathLike[str]) -> int:
     """Write every partial state with its label as JSON Lines, for training an evaluator. Returns how many."""
     rows = [{"index": one.index, "problem": one.problem, **state} for one in outcomes for state in one.states]
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text("".join(f"{json.dumps(row)}\n" for row in rows), encoding="ascii")
+    write_atomically(Path(path), "".join(f"{json.dumps(row)}\n" for row in rows).encode("ascii"))
     return len(rows)

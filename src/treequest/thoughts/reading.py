@@ -1,4 +1,7 @@
-"""Verdicts, ballots, marks and lists, read as chat models write them. None means that a reply cannot be read."""
+"""Verdicts, ballots, marks and lists, read as chat models write them. None means that a reply cannot be read.
+
+They take a reply's answer alone: `treequest.llm` has set its thinking apart.
+"""
 
 import re
 from typing import Literal
@@ -86,11 +89,6 @@ _SIGNS = {
 _BULLET = re.compile(r"(?:[-*•+]|\(?\d{1,3}[.)]|(?:step|option) \d{1,3}[.:])\s+(?!\s|[-+*/×÷−] )", re.I)
 
 
-def without_thinking(reply: str) -> str:
-    """The reply without a reasoning model's `<think>` block, whether or not both of its tags are there."""
-    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
-
-
 def read_verdict(reply: str) -> Verdict | None:
     text = _judgement(reply, _VERDICT_LABELS).replace("__", "**").replace("_", " ")
     match = _last_match(_VERDICT_FORMS, _NOT_A_VERDICT.sub("", text))
@@ -120,7 +118,7 @@ def read_score(reply: str, out_of: float = 1) -> float | None:
 
 def read_list(reply: str) -> list[str]:
     """One item a line, without numbers, bullets, code fences and the remarks around a list."""
-    lines = [re.sub(r"^(?:> ?)+", "", line.strip()).strip() for line in without_thinking(reply).splitlines()]
+    lines = [re.sub(r"^(?:> ?)+", "", line.strip()).strip() for line in reply.splitlines()]
     fences = [index for index, line in enumerate(lines) if line.startswith("```")]
     if len(fences) == 2:
         lines = lines[fences[0] : fences[1]]
@@ -133,12 +131,12 @@ def read_list(reply: str) -> list[str]:
 def after_label(reply: str, label: str) -> str:
     """What follows the last line that starts with `label:`, or the whole reply when none does."""
     heading = rf"^(?:[^\w\n]|_){{0,8}}{re.escape(label)}[*_]{{0,2}}(?::[*_]{{0,2}}|$)"
-    return re.split(heading, without_thinking(reply), flags=re.I | re.M)[-1].strip()
+    return re.split(heading, reply, flags=re.I | re.M)[-1].strip()
 
 
 def final_answer(output: str) -> str | None:
     """An output's last "Answer:" line, or else its last line, without the label, markup, case and spaces."""
-    lines = [line for line in without_thinking(output).splitlines() if re.search(r"\w", line)]
+    lines = [line for line in output.splitlines() if re.search(r"\w", line)]
     if not lines:
         return None
     labelled = [line[label.end() :] for line in lines if (label := _ANSWER_LABEL.match(line))]
@@ -156,7 +154,7 @@ def in_ascii_signs(text: str) -> str:
 
 def _judgement(reply: str, labels: str) -> str:
     """The part of a reply that holds its judgement, in lower case. In JSON or tags, that is one field's value."""
-    text = without_thinking(reply)
+    text = reply.strip()
     if len(text) > 2 * _END_LENGTH:
         text = f"{text[:_END_LENGTH]}\n{text[-_END_LENGTH:]}"
     text = text.lower().replace("\r", "")

@@ -1,20 +1,21 @@
 """Breadth-first and depth-first search over thoughts (Yao et al. 2023, algorithms 1 and 2)."""
 
 import math
+import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, Generic, Literal
 
 import numpy as np
 
-from treequest.llm.chat import require_count
+from treequest import checks
 from treequest.thoughts.calls import calling, each
-from treequest.thoughts.run import Candidate, Path, Problem, Run
+from treequest.thoughts.run import Candidate, ProblemT, Run, ThoughtPath
 
-Propose = Callable[[Problem, Path], Sequence[str]]
-Evaluate = Callable[[Problem, list[Path]], Sequence[float]]
-Verify = Callable[[Problem, Path], bool]
-Key = Callable[[Problem, Path], Hashable]
+Propose = Callable[[ProblemT, ThoughtPath], Sequence[str]]
+Evaluate = Callable[[ProblemT, list[ThoughtPath]], Sequence[float]]
+Verify = Callable[[ProblemT, ThoughtPath], bool]
+Key = Callable[[ProblemT, ThoughtPath], Hashable]
 
 
 class SearchStopped(RuntimeError):
@@ -24,19 +25,19 @@ class SearchStopped(RuntimeError):
 
 
 def bfs(
-    problem: Problem,
-    propose: Propose[Problem],
-    evaluate: Evaluate[Problem],
+    problem: ProblemT,
+    propose: Propose[ProblemT],
+    evaluate: Evaluate[ProblemT],
     steps: int = 4,
     breadth: int = 5,
     select: Literal["greedy", "sample"] = "greedy",
     seed: int | None = None,
     concurrency: int = 1,
-    verify: Verify[Problem] | None = None,
+    verify: Verify[ProblemT] | None = None,
     *,
     prune_below: float | None = None,
-    key: Key[Problem] | None = None,
-) -> Run[Problem]:
+    key: Key[ProblemT] | None = None,
+) -> Run[ProblemT]:
     """Extend every path of a beam by a thought, judge the results, keep `breadth` of them, and repeat.
 
     Args:
@@ -51,18 +52,18 @@ def bfs(
     Returns:
         A run whose outputs are the last beam that was not empty, or the verified solution.
     """
-    require_counts(steps=steps, breadth=breadth, concurrency=concurrency)
-    if select not in ("greedy", "sample"):
-        raise ValueError(f"select must be 'greedy' or 'sample', not {select!r}.")
+    checks.whole_number(steps, "steps")
+    checks.whole_number(breadth, "breadth")
+    checks.one_of(select, "select", ("greedy", "sample"))
     random = np.random.default_rng(seed)
-    search = _Search(problem, propose, evaluate, verify, key)
-    with guarded(search.run, concurrency) as run:
-        beam: list[Path] = [()]
+    moves = _Moves(problem, propose, evaluate, verify, key)
+    with guarded(moves.run, concurrency) as run:
+        beam: list[ThoughtPath] = [()]
         for _ in range(steps):
-            level = search.expand(beam)
+            level = moves.expand(beam)
             if run.verified or not level:
                 break
-            values = search.judge(level)
+            values = moves.judge(level)
             eligible = [index for index, value in enumerate(values) if prune_below is None or value >= prune_below]
             if select == "sample":
                 eligible = [eligible[index] for index in _draw([values[index] for index in eligible], breadth, random)]
@@ -74,18 +75,18 @@ def bfs(
 
 
 def dfs(
-    problem: Problem,
-    propose: Propose[Problem],
-    evaluate: Evaluate[Problem],
+    problem: ProblemT,
+    propose: Propose[ProblemT],
+    evaluate: Evaluate[ProblemT],
     steps: int = 10,
     max_children: int = 3,
     prune_below: float | None = None,
     max_nodes: int = 100,
-    verify: Verify[Problem] | None = None,
+    verify: Verify[ProblemT] | None = None,
     *,
     concurrency: int = 1,
-    key: Key[Problem] | None = None,
-) -> Run[Problem]:
+    key: Key[ProblemT] | None = None,
+) -> Run[ProblemT]:
     """Try each node's first `max_children` proposals in order, and descend unless the value is below `prune_below`.
 
     It judges at most `max_nodes` paths, one at a time, so `concurrency` helps only an evaluator that makes several
@@ -94,65 +95,68 @@ def dfs(
     Returns:
         A run whose outputs are the paths where the search turned back, deepest first, or the verified solution.
     """
-    require_counts(steps=steps, max_children=max_children, max_nodes=max_nodes, concurrency=concurrency)
-    search = _Search(problem, propose, evaluate, verify, key)
-    ends: dict[Path, None] = {}
-    with guarded(search.run, concurrency) as run:
+    checks.whole_number(steps, "steps")
+    checks.whole_number(max_children, "max_children")
+    checks.whole_number(max_nodes, "max_nodes")
+    moves = _Moves(problem, propose, evaluate, verify, key)
+    ends: dict[ThoughtPath, None] = {}
+    with guarded(moves.run, concurrency) as run:
         try:
-            waiting = search.expand([()], max_children)[::-1]
+            waiting = moves.expand([()], max_children)[::-1]
             for nodes_left in reversed(range(max_nodes)):
                 if run.verified or not waiting:
                     break
                 path = waiting.pop()
-                (value,) = search.judge([path])
+                (value,) = moves.judge([path])
                 ends.pop(path[:-1], None)
                 ends[path] = None
                 if prune_below is None or value >= prune_below:
                     run.candidates[path].fate = "kept"
                     if len(path) < steps and nodes_left:
-                        waiting += search.expand([path], max_children)[::-1]
+                        waiting += moves.expand([path], max_children)[::-1]
         finally:
             if not run.verified:
                 run.outputs = sorted(ends, key=len, reverse=True)
     return run
 
 
-class _Search(Generic[Problem]):
+class _Moves(Generic[ProblemT]):
     """The two moves that both searches make, and their record."""
 
     def __init__(
         self,
-        problem: Problem,
-        propose: Propose[Problem],
-        evaluate: Evaluate[Problem],
-        verify: Verify[Problem] | None,
-        key: Key[Problem] | None,
+        problem: ProblemT,
+        propose: Propose[ProblemT],
+        evaluate: Evaluate[ProblemT],
+        verify: Verify[ProblemT] | None,
+        key: Key[ProblemT] | None,
     ) -> None:
         self.run = Run(problem)
         self._propose, self._evaluate, self._verify, self._key = propose, evaluate, verify, key
         self._seen: set[Hashable] = set()
 
-    def expand(self, parents: list[Path], most: int | None = None) -> list[Path]:
+    def expand(self, parents: list[ThoughtPath], most: int | None = None) -> list[ThoughtPath]:
         """The parents' new children, in order. It stops at a solution, even one proposed after the first `most`."""
         run = self.run
-        children: list[Path] = []
-        for parent, thoughts in zip(parents, each(self._thoughts_after, parents), strict=True):
-            if parent and thoughts is not None:
-                run.candidates[parent].expanded = True
-            for thought in thoughts or ():
-                path = (*parent, thought)
-                if self._verify and self._verify(run.problem, path):
-                    run.candidates[path] = Candidate(path, fate="solution")
-                    run.outputs = [path]
-                    return []
-                state = (len(path), self._key(run.problem, path)) if self._key else path
-                if state not in self._seen and len(children) != most:
-                    self._seen.add(state)
-                    run.candidates[path] = Candidate(path)
-                    children.append(path)
+        children: list[ThoughtPath] = []
+        with closing(each(self._thoughts_after, parents)) as proposals:
+            for parent, thoughts in zip(parents, proposals, strict=True):
+                if parent and thoughts is not None:
+                    run.candidates[parent].expanded = True
+                for thought in thoughts or ():
+                    path = (*parent, thought)
+                    if self._verify and self._verify(run.problem, path):
+                        run.candidates[path] = Candidate(fate="solution")
+                        run.outputs = [path]
+                        return []
+                    state = (len(path), self._key(run.problem, path)) if self._key else path
+                    if state not in self._seen and len(children) != most:
+                        self._seen.add(state)
+                        run.candidates[path] = Candidate()
+                        children.append(path)
         return children
 
-    def judge(self, paths: list[Path]) -> list[float]:
+    def judge(self, paths: list[ThoughtPath]) -> list[float]:
         given = self._evaluate(self.run.problem, list(paths))
         try:
             values = [float(value) for value in given]
@@ -167,7 +171,7 @@ class _Search(Generic[Problem]):
             self.run.candidates[path].fate = "dropped"
         return values
 
-    def _thoughts_after(self, path: Path) -> list[str]:
+    def _thoughts_after(self, path: ThoughtPath) -> list[str]:
         given = self._propose(self.run.problem, path)
         thoughts = None if given is None or isinstance(given, str) else list(given)
         if thoughts is None or not all(isinstance(thought, str) for thought in thoughts):
@@ -176,23 +180,21 @@ class _Search(Generic[Problem]):
 
 
 @contextmanager
-def guarded(run: Run[Problem], concurrency: int) -> Iterator[Run[Problem]]:
+def guarded(run: Run[ProblemT], concurrency: int) -> Iterator[Run[ProblemT]]:
     """Run a search's calls so that whatever stops it carries the run."""
+    checks.whole_number(concurrency, "concurrency")
     try:
-        with calling(concurrency, run):
+        with calling(run, concurrency):
             yield run
     except KeyboardInterrupt as interrupt:
-        interrupt.run = run  # type: ignore[attr-defined]
+        interrupt.run, run.stopped_by = run, interrupt  # type: ignore[attr-defined]
         raise
     except Exception as error:
         stopped = SearchStopped(f"The search stopped after {len(run.candidates)} thoughts: {error}")
-        stopped.run = run
+        stopped.run, run.stopped_by = run, error
         raise stopped from error
-
-
-def require_counts(**counts: object) -> None:
-    for name, count in counts.items():
-        require_count(name, count)
+    finally:
+        run.ended = time.time()
 
 
 def _draw(values: list[float], count: int, random: np.random.Generator) -> list[int]:

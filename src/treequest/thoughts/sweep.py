@@ -12,10 +12,10 @@ import numpy as np
 
 from treequest.extras import require
 from treequest.llm import Chat
+from treequest.thoughts.budget import Budget
 from treequest.thoughts.experiment import Experiment
-from treequest.thoughts.meter import Budget
 from treequest.thoughts.outcome import Outcome, total_tokens
-from treequest.thoughts.run import Problem
+from treequest.thoughts.run import ProblemT
 from treequest.thoughts.tasks.task import Settings, Task
 
 BFS, DFS, VOTE = "BFS, by breadth", "DFS, by nodes", "Samples with a vote"
@@ -36,8 +36,8 @@ class Point:
 
 
 def sweep(
-    task: Task[Problem],
-    problems: Mapping[int, Problem],
+    task: Task[ProblemT],
+    problems: Mapping[int, ProblemT],
     chat: Chat,
     settings: Settings | None = None,
     *,
@@ -60,7 +60,8 @@ def sweep(
             }[series]
             results = Experiment(task, chat, sized, folder=folder, budget=budget).run(problems, on_outcome)
             if len(results.outcomes) < len(problems):
-                budget.closed = next(iter(results.failures.values()), budget.closed)
+                for index, failure in results.failures.items():
+                    budget.close(f"problem {index} failed: {failure}")
                 return
             accuracy = fmean(one.scores["majority" if series == VOTE else "solved"] for one in results.outcomes)
             tokens = sum(total_tokens(results.outcomes, scoring=False))

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
+from treequest.llm.reading import read_text
 from treequest.thoughts.files import parse_rows, text_of
-from treequest.thoughts.methods import ChatFunction
-from treequest.thoughts.reading import without_thinking
-from treequest.thoughts.run import Path
+from treequest.thoughts.methods import Sampler
+from treequest.thoughts.run import ThoughtPath
 from treequest.thoughts.tasks.task import ASK_FOR_VERDICT, Settings, Style, Task
 
 SIZE = 5
@@ -60,7 +60,7 @@ class Crosswords(Task[Crossword]):
     def check(self, problem: Crossword, output: str) -> bool:
         return _read_grid(output) == problem.letters
 
-    def score(self, problem: Crossword, output: str, chat: ChatFunction | None = None) -> dict[str, float]:
+    def score(self, problem: Crossword, output: str, chat: Sampler | None = None) -> dict[str, float]:
         """Also the shares of `letters` and of `words` that are right."""
         grid = _read_grid(output)
         return super().score(problem, output) | {
@@ -68,11 +68,11 @@ class Crosswords(Task[Crossword]):
             "words": sum(grid[cells] == problem.letters[cells] for cells in SLOTS.values()) / len(SLOTS),
         }
 
-    def verify(self, problem: Crossword, path: Path) -> bool:
+    def verify(self, problem: Crossword, path: ThoughtPath) -> bool:
         """Ten words that fit together: no path can be deeper, so the search has its answer."""
         return len(path) == len(SLOTS)
 
-    def output(self, problem: Crossword, path: Path) -> str:
+    def output(self, problem: Crossword, path: ThoughtPath) -> str:
         grid = _grid(path).upper()
         return "\n".join(" ".join(grid[start : start + SIZE]) for start in range(0, len(grid), SIZE))
 
@@ -99,17 +99,17 @@ class Crosswords(Task[Crossword]):
         how = "Work out the clues one by one, and end with" if style == "cot" else "Write only"
         return f"{self.describe(problem)}\n\n{how} the grid: five lines of five letters."
 
-    def sample_prompt(self, problem: Crossword, path: Path, style: Style) -> str:
+    def sample_prompt(self, problem: Crossword, path: ThoughtPath, style: Style) -> str:
         how = 'Reason briefly, then write "Next:" and' if style == "cot" else "Write only"
         return f'{self._progress(problem, path)}\n\n{how} the open answer that you are surest of, like "h3. plant".'
 
-    def propose_prompt(self, problem: Crossword, path: Path) -> str:
+    def propose_prompt(self, problem: Crossword, path: ThoughtPath) -> str:
         return (
             f"{self._progress(problem, path)}\n\nSuggest answers that fit the open slots, one a line, each with your "
             'confidence (certain, high, medium or low), like "h3. plant (medium)". Keep "certain" for when you are.'
         )
 
-    def value_prompt(self, problem: Crossword, path: Path) -> list[str]:
+    def value_prompt(self, problem: Crossword, path: ThoughtPath) -> list[str]:
         """One prompt for each clue with two letters or more."""
         grid = _grid(path)
         return [
@@ -119,7 +119,7 @@ class Crosswords(Task[Crossword]):
             if grid[cells].count(_BLANK) <= SIZE - 2
         ]
 
-    def read_proposals(self, problem: Crossword, path: Path, reply: str) -> list[tuple[str, float]]:
+    def read_proposals(self, problem: Crossword, path: ThoughtPath, reply: str) -> list[tuple[str, float]]:
         """The words for open slots that keep the letters placed, each with its confidence."""
         grid, filled = _grid(path), _filled(path)
         return [
@@ -128,21 +128,21 @@ class Crosswords(Task[Crossword]):
             if slot not in filled and re.fullmatch(grid[SLOTS[slot]].replace(_BLANK, "."), word)
         ]
 
-    def _progress(self, problem: Crossword, path: Path) -> str:
+    def _progress(self, problem: Crossword, path: ThoughtPath) -> str:
         grid, filled = _grid(path), _filled(path)
         slots = "\n".join(f"{slot}: {' '.join(grid[cells])}" for slot, cells in SLOTS.items() if slot not in filled)
         return f"{self.describe(problem)}\n\nPlaced: {', '.join(path) or 'nothing'}\n\nOpen slots:\n{slots}"
 
 
 def _plain(text: str) -> str:
-    return "\n".join(line.strip() for line in re.sub(r"[*`\"]", "", without_thinking(text).lower()).splitlines())
+    return "\n".join(line.strip() for line in re.sub(r"[*`\"]", "", text.lower()).splitlines())
 
 
 def _entries(text: str) -> list[tuple[str, str, str]]:
     return [(slot, word.replace(" ", ""), remark) for slot, word, remark in _ENTRY.findall(_plain(text))]
 
 
-def _filled(path: Path) -> set[str]:
+def _filled(path: ThoughtPath) -> set[str]:
     return {slot for slot, _, _ in _entries("\n".join(path))}
 
 
@@ -159,6 +159,7 @@ def _grid(path: Sequence[str]) -> str:
 
 def _read_grid(output: str) -> str:
     """The last five rows of letters in an output; failing that, the grid that its words make."""
+    output = read_text(output).text
     rows = _ROW.findall(_plain(output))
     return re.sub(r"[ |,]", "", "".join(rows[-SIZE:])) if len(rows) >= SIZE else _grid([output])
 

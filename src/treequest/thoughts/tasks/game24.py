@@ -10,10 +10,11 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import combinations, combinations_with_replacement
 
+from treequest.llm.reading import read_text
 from treequest.thoughts.files import lines_of, parse_rows
-from treequest.thoughts.methods import VERDICT_VALUES, ChatFunction
-from treequest.thoughts.reading import read_list, without_thinking
-from treequest.thoughts.run import Path
+from treequest.thoughts.methods import VERDICT_VALUES, Sampler
+from treequest.thoughts.reading import read_list
+from treequest.thoughts.run import ThoughtPath
 from treequest.thoughts.search import Evaluate, Propose
 from treequest.thoughts.tasks.arithmetic import LEFT, Expression, Hand, Term, has_step, legal_steps, read_answer, spell
 from treequest.thoughts.tasks.task import ASK_FOR_VERDICT, Settings, Style, Task
@@ -71,17 +72,17 @@ class Game24(Task[str]):
         return answer is not None and answer.value == TARGET and list(answer.numbers) == sorted(_numbers(problem))
 
     def final_answer(self, output: str) -> Expression | None:
-        return read_answer(without_thinking(output), HAND_SIZE)
+        return read_answer(read_text(output).text, HAND_SIZE)
 
-    def verify(self, problem: str, path: Path) -> bool:
+    def verify(self, problem: str, path: ThoughtPath) -> bool:
         return not self.paper and [term.value for term in _hand(problem, path)] == [TARGET]
 
-    def output(self, problem: str, path: Path) -> str:
+    def output(self, problem: str, path: ThoughtPath) -> str:
         if self.verify(problem, path):
             path = (*path, f"Answer: {_hand(problem, path)[0].expression[1:-1]} = {TARGET}")
         return super().output(problem, path)
 
-    def key(self, problem: str, path: Path) -> Hashable:
+    def key(self, problem: str, path: ThoughtPath) -> Hashable:
         return path if self.paper else self._left(problem, path)
 
     def parse(self, text: str) -> str:
@@ -106,14 +107,14 @@ class Game24(Task[str]):
         how = f"{_STEP_FORM}\n\nWrite your three steps, and then" if style == "cot" else "Write only"
         return f"{self.describe(problem)}\n\n{how} {_ANSWER_FORM}"
 
-    def sample_prompt(self, problem: str, path: Path, style: Style) -> str:
+    def sample_prompt(self, problem: str, path: ThoughtPath, style: Style) -> str:
         how = 'Reason briefly, then write "Next:" and one step' if style == "cot" else "Write just one step"
         return self._step_prompt(problem, path, how)
 
-    def propose_prompt(self, problem: str, path: Path) -> str:
+    def propose_prompt(self, problem: str, path: ThoughtPath) -> str:
         return self._step_prompt(problem, path, "List, one a line and with nothing else, up to ten promising steps")
 
-    def value_prompt(self, problem: str, path: Path) -> str:
+    def value_prompt(self, problem: str, path: ThoughtPath) -> str:
         if self.paper and "answer" in path[-1].lower():
             return (
                 f"{self.describe(problem)}\n\n{path[-1]}\n\n"
@@ -124,19 +125,19 @@ class Game24(Task[str]):
             f"{_JUDGED_EXAMPLES}\n\nNumbers: {self._left(problem, path)}"
         )
 
-    def read_proposals(self, problem: str, path: Path, reply: str) -> list[str]:
+    def read_proposals(self, problem: str, path: ThoughtPath, reply: str) -> list[str]:
         if self.paper:
             return _steps_as_written(reply)
-        return list(dict.fromkeys(step for step, _ in legal_steps(_hand(problem, path), without_thinking(reply))))
+        return list(dict.fromkeys(step for step, _ in legal_steps(_hand(problem, path), reply)))
 
-    def generator(self, chat: ChatFunction, settings: Settings) -> Propose[str]:
+    def generator(self, chat: Sampler, settings: Settings) -> Propose[str]:
         ask = super().generator(chat, settings)
         return lambda problem, path: ask(problem, path) if self.paper or len(_hand(problem, path)) > 1 else []
 
-    def evaluator(self, chat: ChatFunction, settings: Settings) -> Evaluate[str]:
+    def evaluator(self, chat: Sampler, settings: Settings) -> Evaluate[str]:
         judge = super().evaluator(chat, settings)
 
-        def evaluate(problem: str, paths: list[Path]) -> list[float]:
+        def evaluate(problem: str, paths: list[ThoughtPath]) -> list[float]:
             known = {path: self._known_value(problem, path) for path in paths}
             open_paths = [path for path in paths if known[path] is None]
             judged = iter(judge(problem, open_paths))
@@ -144,20 +145,20 @@ class Game24(Task[str]):
 
         return evaluate
 
-    def _known_value(self, problem: str, path: Path) -> float | None:
+    def _known_value(self, problem: str, path: ThoughtPath) -> float | None:
         if self.paper:
             return 0.0 if len(path) == 4 and "answer" not in path[-1].lower() else None
         if len(_hand(problem, path)) > 1:
             return None
         return VERDICT_VALUES["sure"] if self.verify(problem, path) else 0.0
 
-    def _left(self, problem: str, path: Path) -> str:
+    def _left(self, problem: str, path: ThoughtPath) -> str:
         if not (self.paper and path):
             return spell(_hand(problem, path))
         listed = LEFT.findall(path[-1])
         return " ".join(listed[-1].replace(",", " ").split()).rstrip(".") if listed else path[-1]
 
-    def _step_prompt(self, problem: str, path: Path, request: str) -> str:
+    def _step_prompt(self, problem: str, path: ThoughtPath, request: str) -> str:
         left = self._left(problem, path)
         if self.paper and left == str(TARGET):
             return f"{self._progress(problem, path)}\n\nPut these steps together. Write only {_ANSWER_FORM}"
@@ -184,7 +185,7 @@ def _numbers(problem: str) -> list[int]:
 
 
 @lru_cache(maxsize=4096)
-def _hand(problem: str, path: Path) -> Hand:
+def _hand(problem: str, path: ThoughtPath) -> Hand:
     """The numbers in hand after the steps, or none at all after an illegal one."""
     if not path:
         return tuple(Term(Fraction(number), str(number)) for number in sorted(_numbers(problem)))
@@ -194,7 +195,7 @@ def _hand(problem: str, path: Path) -> Hand:
 def _steps_as_written(reply: str) -> list[str]:
     """The lines that hold a step or an answer, legal or not, each with the list of numbers left from the line below."""
     steps: list[str] = []
-    for line in without_thinking(reply).splitlines():
+    for line in reply.splitlines():
         for item in read_list(line):
             if has_step(item):
                 steps.append(item)

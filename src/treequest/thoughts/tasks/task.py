@@ -6,12 +6,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, get_args, get_origin
 
+from treequest import checks
 from treequest.thoughts import methods
 from treequest.thoughts.files import lines_of, parse_rows
-from treequest.thoughts.methods import ChatFunction
+from treequest.thoughts.methods import Sampler
 from treequest.thoughts.reading import after_label, final_answer, read_list
-from treequest.thoughts.run import Path, Problem
-from treequest.thoughts.search import Evaluate, Propose, require_counts
+from treequest.thoughts.run import ProblemT, ThoughtPath
+from treequest.thoughts.search import Evaluate, Propose
 
 Style = Literal["standard", "cot"]
 
@@ -41,13 +42,13 @@ class Settings:
     def __post_init__(self) -> None:
         for name, kind in Settings.__annotations__.items():
             setting = getattr(self, name)
-            if get_origin(kind) == get_origin(Style) and setting not in get_args(kind):
-                raise ValueError(f"{name} must be one of {', '.join(get_args(kind))}, not {setting!r}.")
-            if name.startswith(("n_", "max_", "steps")) and setting is not None:
-                require_counts(**{name: setting})
+            if get_origin(kind) == get_origin(Style):
+                checks.one_of(setting, name, get_args(kind))
+            elif name.startswith(("n_", "max_", "steps")) and setting is not None:
+                checks.whole_number(setting, name)
 
 
-class Task(ABC, Generic[Problem]):
+class Task(ABC, Generic[ProblemT]):
     """Problems, prompts and a check. A subclass writes three methods, and replaces whatever else it wants to.
 
     The default prompts are built from `describe` and `thought`.
@@ -61,36 +62,36 @@ class Task(ABC, Generic[Problem]):
     """The problems that a run takes when it is given no range."""
 
     @abstractmethod
-    def problems(self) -> Sequence[Problem]: ...
+    def problems(self) -> Sequence[ProblemT]: ...
 
     @abstractmethod
-    def describe(self, problem: Problem) -> str:
+    def describe(self, problem: ProblemT) -> str:
         """The problem as the model is to read it, without its answer."""
 
     @abstractmethod
-    def check(self, problem: Problem, output: str) -> bool:
+    def check(self, problem: ProblemT, output: str) -> bool:
         """Whether an output is right. It is for scoring only, so it may use an answer key."""
 
-    def verify(self, problem: Problem, path: Path) -> bool:
+    def verify(self, problem: ProblemT, path: ThoughtPath) -> bool:
         """Whether the search can stop at this path. It steers the search, so it must use no answer key."""
         return False
 
-    def score(self, problem: Problem, output: str, chat: ChatFunction | None = None) -> dict[str, float]:
+    def score(self, problem: ProblemT, output: str, chat: Sampler | None = None) -> dict[str, float]:
         """The measures of an output, `solved` first."""
         return {"solved": float(self.check(problem, output))}
 
-    def output(self, problem: Problem, path: Path) -> str:
+    def output(self, problem: ProblemT, path: ThoughtPath) -> str:
         return "\n".join(path)
 
     def final_answer(self, output: str) -> Hashable:
         """The part of a whole answer that a majority vote compares, or None where there is no answer."""
         return (final_answer(output) or "").rstrip(".!") or None
 
-    def key(self, problem: Problem, path: Path) -> Hashable:
+    def key(self, problem: ProblemT, path: ThoughtPath) -> Hashable:
         """Equal for paths of one length that reach the same state, which are then merged."""
         return path
 
-    def read(self, file: str | os.PathLike[str]) -> Sequence[Problem]:
+    def read(self, file: str | os.PathLike[str]) -> Sequence[ProblemT]:
         """The problems in a file; by default one a line."""
         return parse_rows(file, lines_of(file), self.parse)
 
@@ -98,40 +99,40 @@ class Task(ABC, Generic[Problem]):
         """The problem that a line of a file or `--problem` gives. Raise `ValueError` for a bad one."""
         return text
 
-    def answer_prompt(self, problem: Problem, style: Style) -> str:
+    def answer_prompt(self, problem: ProblemT, style: Style) -> str:
         how = "Work step by step, and put the answer on the last line." if style == "cot" else "Give only the answer."
         return f"{self.describe(problem)}\n\n{how}"
 
-    def sample_prompt(self, problem: Problem, path: Path, style: Style) -> str:
+    def sample_prompt(self, problem: ProblemT, path: ThoughtPath, style: Style) -> str:
         how = 'Reason briefly, then write "Next:" and the next step.' if style == "cot" else "Write only the next step."
         return f"{self._progress(problem, path)}\n\nA step is {self.thought}. {how}"
 
-    def propose_prompt(self, problem: Problem, path: Path) -> str:
+    def propose_prompt(self, problem: ProblemT, path: ThoughtPath) -> str:
         return (
             f"{self._progress(problem, path)}\n\nA step is {self.thought}. "
             "List several different steps that could come next, one a line, and nothing else."
         )
 
-    def value_prompt(self, problem: Problem, path: Path) -> str | Sequence[str]:
+    def value_prompt(self, problem: ProblemT, path: ThoughtPath) -> str | Sequence[str]:
         return f"{self._progress(problem, path)}\n\nCan these steps lead to a solution? {ASK_FOR_VERDICT}"
 
-    def vote_prompt(self, problem: Problem, paths: list[Path]) -> str:
+    def vote_prompt(self, problem: ProblemT, paths: list[ThoughtPath]) -> str:
         choices = "\n\n".join(f"Choice {number}:\n{self.output(problem, path)}" for number, path in enumerate(paths, 1))
         return (
             f"{self.describe(problem)}\n\nHere are {len(paths)} attempts, which may be unfinished.\n\n{choices}\n\n"
             'Compare them briefly, and end with "Best choice:" and the number of the most promising one.'
         )
 
-    def read_proposals(self, problem: Problem, path: Path, reply: str) -> Sequence[str | tuple[str, float]]:
+    def read_proposals(self, problem: ProblemT, path: ThoughtPath, reply: str) -> Sequence[str | tuple[str, float]]:
         return read_list(reply)
 
-    def read_sample(self, problem: Problem, path: Path, reply: str) -> str | None:
+    def read_sample(self, problem: ProblemT, path: ThoughtPath, reply: str) -> str | None:
         """By default, the first proposal after "Next:"."""
         for proposal in self.read_proposals(problem, path, after_label(reply, "Next")):
             return proposal if isinstance(proposal, str) else proposal[0]
         return None
 
-    def generator(self, chat: ChatFunction, settings: Settings) -> Propose[Problem]:
+    def generator(self, chat: Sampler, settings: Settings) -> Propose[ProblemT]:
         n = settings.n_generate_sample
         if settings.method_generate == "propose":
             return methods.propose(chat, self.propose_prompt, settings.max_proposals, n=n, read=self.read_proposals)
@@ -140,10 +141,10 @@ class Task(ABC, Generic[Problem]):
             chat, lambda problem, path: self.sample_prompt(problem, path, style), n, read=self.read_sample
         )
 
-    def evaluator(self, chat: ChatFunction, settings: Settings) -> Evaluate[Problem]:
+    def evaluator(self, chat: Sampler, settings: Settings) -> Evaluate[ProblemT]:
         if settings.method_evaluate == "vote":
             return methods.vote(chat, self.vote_prompt, settings.n_evaluate_sample)
         return methods.value(chat, self.value_prompt, settings.n_evaluate_sample)
 
-    def _progress(self, problem: Problem, path: Path) -> str:
+    def _progress(self, problem: ProblemT, path: ThoughtPath) -> str:
         return "\n".join([self.describe(problem), "", "Steps so far:", *(path or ["(none)"])])

@@ -5,9 +5,10 @@ import statistics
 from collections.abc import Sequence
 from functools import partial
 
-from treequest.thoughts.methods import ChatFunction, Method
-from treequest.thoughts.reading import after_label, read_score, without_thinking
-from treequest.thoughts.run import Path
+from treequest.llm.reading import read_text
+from treequest.thoughts.methods import Method, Sampler
+from treequest.thoughts.reading import after_label, read_score
+from treequest.thoughts.run import ThoughtPath
 from treequest.thoughts.tasks.sentences import split_sentences
 from treequest.thoughts.tasks.task import Settings, Style, Task
 
@@ -54,7 +55,7 @@ class CreativeWriting(Task[str]):
     def check(self, problem: str, output: str) -> bool:
         """Whether there is a paragraph for each sentence, and ends with it. A title is passed over."""
         endings = [_words(sentence) for sentence in split_sentences(problem)]
-        passage = after_label(output, "Passage")
+        passage = _passage(output)
         for gap in (r"\n\s*\n", r"\n"):
             paragraphs = [part.strip() for part in re.split(gap, passage) if re.search(r"\w", part)]
             if len(paragraphs) == len(endings) + 1 and _is_title(paragraphs[0]):
@@ -63,10 +64,10 @@ class CreativeWriting(Task[str]):
                 return all(_words(part).endswith(ending) for part, ending in zip(paragraphs, endings, strict=True))
         return False
 
-    def score(self, problem: str, output: str, chat: ChatFunction | None = None) -> dict[str, float]:
+    def score(self, problem: str, output: str, chat: Sampler | None = None) -> dict[str, float]:
         """Also `coherence`, the mean of five marks from 1 to 10, when `chat` gives any that can be read."""
         scores = super().score(problem, output)
-        if chat is not None and (passage := after_label(output, "Passage")):
+        if chat is not None and (passage := _passage(output)):
             prompt = (
                 f"{passage}\n\nHow well does the passage above hold together as one piece of writing? Comment "
                 'briefly, and end with "Score:" and a whole number from 1 (disjointed) to 10 (seamless).'
@@ -75,7 +76,7 @@ class CreativeWriting(Task[str]):
                 scores["coherence"] = statistics.fmean(marks)
         return scores
 
-    def output(self, problem: str, path: Path) -> str:
+    def output(self, problem: str, path: ThoughtPath) -> str:
         return path[-1] if path else ""
 
     def parse(self, text: str) -> str:
@@ -92,26 +93,30 @@ class CreativeWriting(Task[str]):
         how = 'First write "Plan:" and a plan. Then write "Passage:" and' if style == "cot" else "Write only"
         return f"{self.describe(problem)}\n\n{how} the passage."
 
-    def sample_prompt(self, problem: str, path: Path, style: Style) -> str:
+    def sample_prompt(self, problem: str, path: ThoughtPath, style: Style) -> str:
         if not path and style == "standard":
             return self.answer_prompt(problem, style)
         if not path:
             return f"{self.describe(problem)}\n\nWrite only a brief plan that ties the paragraphs together."
         return f"{self.describe(problem)}\n\nWork from this:\n{path[-1]}\n\nWrite only the finished passage."
 
-    def propose_prompt(self, problem: str, path: Path) -> str:
+    def propose_prompt(self, problem: str, path: ThoughtPath) -> str:
         if path:
             return self.sample_prompt(problem, path, "cot")
         return f"{self.describe(problem)}\n\nList five different plans for it, each on one line, and nothing else."
 
-    def read_proposals(self, problem: str, path: Path, reply: str) -> Sequence[str | tuple[str, float]]:
+    def read_proposals(self, problem: str, path: ThoughtPath, reply: str) -> Sequence[str | tuple[str, float]]:
         if not path:
             return super().read_proposals(problem, path, reply)
         passage = self.read_sample(problem, path, reply)
         return [passage] if passage else []
 
-    def read_sample(self, problem: str, path: Path, reply: str) -> str:
-        return after_label(reply, "Passage") if path else without_thinking(reply)
+    def read_sample(self, problem: str, path: ThoughtPath, reply: str) -> str:
+        return after_label(reply, "Passage") if path else reply
+
+
+def _passage(output: str) -> str:
+    return after_label(read_text(output).text, "Passage")
 
 
 def _words(text: str) -> str:
