@@ -1,9 +1,10 @@
-"""Tree of Thoughts: tokens at the same accuracy, and wall time with concurrent calls.
+"""Tree of Thoughts: tokens at the same accuracy, wall time with concurrent calls, and what limits cost.
 
     python -m benchmarks.thoughts tokens [--seeds 10] [--plot docs/images/accuracy-against-tokens.png]
     python -m benchmarks.thoughts concurrency [--puzzles 8]
+    python -m benchmarks.thoughts limits [--puzzles 24]
 
-Both run on the simulated model of `thoughts_model`, which needs the paper's logs. Each exits with 1 if it misses.
+All run on the simulated model of `thoughts_model`, which needs the paper's logs. Each exits with 1 if it misses.
 """
 
 import argparse
@@ -86,7 +87,7 @@ def tokens(fit, args):
 
 
 def concurrency(fit, args):
-    puzzles = {index: fit.puzzles[index] for index in Game24.usual_range[: args.puzzles]}
+    puzzles = {index: fit.puzzles[index] for index in Game24.usual_range[: args.puzzles or 8]}
     model = SimulatedModel(fit)
 
     def in_turn(task, chat, slots, breadth=5):
@@ -127,15 +128,52 @@ def concurrency(fit, args):
     return met
 
 
+def limits(fit, args):
+    """The pace under a limit against that under none, and the share of the calls that finished problems needed."""
+    puzzles = {index: fit.puzzles[index] for index in Game24.usual_range[: args.puzzles or 24]}
+    model = SimulatedModel(fit)
+
+    def run(**limit):
+        budget, start = Budget(concurrency=SLOTS, **limit), time.perf_counter()
+        server.most_at_once = 0
+        with tempfile.TemporaryDirectory() as folder:
+            outcomes = Experiment(Game24(), chat, folder=folder, budget=budget).run(puzzles).outcomes
+        needed = len({question for outcome in outcomes for question in outcome.search_tokens})
+        return budget, time.perf_counter() - start, len(outcomes), needed
+
+    met = True
+    with ChatServer(lambda request: model.write(request.prompt, request.n)[1]) as server:
+        chat = Chat("simulated", base_url=server.url)
+        whole, *_ = run()  # This also fills the simulated model's tables.
+        server.latency = LATENCY
+        rows, paces = [("no limit", 0, {})], []
+        rows += [("max_calls", share, {"max_calls": round(share * whole.calls)}) for share in (10, 0.5, 0.2)]
+        rows += [("max_cost", share, {"max_cost": share * whole.cost}) for share in (10, 1.1, 0.5, 0.2)]
+        for name, share, limit in rows:
+            budget, seconds, finished, needed = run(**limit)
+            paces.append(budget.calls / seconds)
+            pace = paces[-1] / paces[0]
+            print(
+                f"{name:<10}{f'{share:g} of the need' if limit else '':<17}{budget.calls:>5} calls{seconds:>6.1f} s  "
+                f"pace {pace:.2f}  at most {server.most_at_once} at once  {finished} finished, with "
+                f"{needed / budget.calls:.0%} of the calls  spent {budget.cost / whole.cost:.3f} of the need"
+            )
+            met &= needed >= budget.calls / 2 and (share < 10 or pace >= 0.9)
+    return met
+
+
+MEASURES = {"tokens": tokens, "concurrency": concurrency, "limits": limits}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["tokens", "concurrency"])
+    parser.add_argument("measure", choices=MEASURES)
     parser.add_argument("--logs", type=Path, default=LOGS, help="the folder of the paper's puzzles and logs")
     parser.add_argument("--seeds", type=int, default=10, help="2 or more")
-    parser.add_argument("--puzzles", type=int, default=8)
+    parser.add_argument("--puzzles", type=int, help="8 for concurrency and 24 for limits")
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
-    return int(not {"tokens": tokens, "concurrency": concurrency}[args.measure](Fit(args.logs), args))
+    return int(not MEASURES[args.measure](Fit(args.logs), args))
 
 
 if __name__ == "__main__":
