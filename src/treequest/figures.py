@@ -1,0 +1,23 @@
+"""Matplotlib figures, from the `plot` extra."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from treequest.atomic import write_atomically
+from treequest.extras import require
+
+
+def new_figure(path: Path, size: tuple[float, float]) -> Any:
+    """An empty figure of `size` inches, or an error if it could not be saved to `path`."""
+    figure = require("matplotlib.figure", "plot").Figure(figsize=size, dpi=130, layout="constrained")
+    if path.suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
+        raise ValueError(f"Cannot draw a plot as {path.name}. End its name in .png, .svg or .pdf.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return figure
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    content = BytesIO()
+    figure.savefig(content, format=path.suffix[1:].lower())
+    write_atomically(path, content.getvalue())
