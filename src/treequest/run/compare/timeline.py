@@ -41,7 +41,8 @@ class Timeline:
                     cost = ledger.totals(position + 1)[0] - ledger.totals(position)[0]
                     if entry.receipts and (calls or type(entry) is Evaluation):
                         cost = max(cost, sum(prices.get(receipt, 0.0) for receipt in entry.receipts))
-                    self.payments.append(Payment(time=time, calls=calls, cost=cost, score=score))
+                    if cost or type(entry) is Record:
+                        self.payments.append(Payment(time=time, calls=calls, cost=cost, score=score))
 
     def _score_at(self, length: int) -> float | None:
         """A leader counts at all that is known of it in the end. One that the holdout missed changes nothing."""
