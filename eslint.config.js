@@ -7,7 +7,7 @@ export default [
   { ignores: ["**/*.min.js", ".venv*/", "dist/", "out/"] },
   {
     files: [`${assets}/scripts/*.js`],
-    languageOptions: { globals: { ...globals.browser, d3: "readonly", Diff: "readonly" } },
+    languageOptions: { globals: { ...globals.browser, d3: "readonly", Diff: "readonly", DOMPurify: "readonly" } },
     rules: {
       ...js.configs.recommended.rules,
       eqeqeq: "error",

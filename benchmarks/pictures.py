@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,9 @@ CASES = [
     ("pdf", {}),
     ("pdf", {"max_nodes": None}),
 ]
+TREE_CLICKS = [".node", ".fold", "#chart svg"]
 NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+LOADED = "performance.getEntriesByType('navigation')[0].loadEventStart"
 # From the click to the end of the frame that shows its effect.
 CLICK = """async (selector) => {
     const targets = document.querySelectorAll(selector);
@@ -68,6 +71,19 @@ def shape(state):
     return f"{max(node.depth for node in nodes)} deep, {max(len(node.children) for node in nodes):,} wide at most"
 
 
+def grow_study(problems, calls, seed=0):
+    """A simulated study with three priced actions, in which about half the problems reach the target."""
+    noise = random.Random(seed)
+
+    def generate(cost, parent):
+        score = 1.0 if noise.random() < 0.7 / calls else 0.9 * noise.random()
+        return tq.Result(" ".join(noise.choices(WORDS, k=33)), score, cost=cost)
+
+    actions = {f"model-{cost}": partial(generate, cost) for cost in (1, 3, 10)}
+    named = {f"problem-{number}": actions for number in range(problems)}
+    return tq.search_many(named, tq.ABMCTSA(), budget_each=calls, target=1.0, seed=seed, progress=False)
+
+
 def cpu_seconds():
     """This process's and its finished children's, which includes Graphviz's."""
     times = os.times()
@@ -85,10 +101,10 @@ def draw(state, format, options):
         return min(times), Path(folder, f"tree.{format}").stat().st_size
 
 
-def as_the_peer(algorithm, nodes):
+def as_the_peer(algorithm, nodes, formats):
     state = grow(algorithm, nodes)
     results = {"shape": shape(state)}
-    for format in dict(CASES):
+    for format in formats:
         try:
             results[format] = draw(state, format, {})
         except tq.vis.RenderError:  # dot refuses the text that it writes for a wide node
@@ -96,17 +112,19 @@ def as_the_peer(algorithm, nodes):
     json.dump(results, sys.stdout)
 
 
-def beside_the_peer(algorithm, nodes):
+def beside_the_peer(algorithm, nodes, formats):
     from benchmarks.peer import peer_python
 
     # Run as a file, so that `treequest` is the peer's own.
     command = [str(peer_python()), "-P", __file__, "--as-peer", algorithm, "--nodes", str(nodes)]
-    theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    command += ["--formats", *formats]
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout)
     state = grow(algorithm, nodes)
     print(f"\n{algorithm}, {nodes:,} nodes of 200 characters, CPU seconds")
     print(f"Our tree: {shape(state)}. TreeQuest's: {theirs['shape']}.\n")
     print("| format | ours | our size | TreeQuest | its size | faster by |\n" + "| --- " * 6 + "|")
-    for format, options in CASES:
+    for format, options in (case for case in CASES if case[0] in formats):
         seconds, size = draw(state, format, options)
         name = " ".join([format, *(f"{option}={value}" for option, value in options.items())])
         beside = "fails | |"
@@ -116,8 +134,8 @@ def beside_the_peer(algorithm, nodes):
         print(f"| {name} | {seconds:.3f} | {size / 1e6:.2f} MB | {beside} |", flush=True)
 
 
-def use_page(browser, address):
-    """Opening and three kinds of click, each by the clock and in the CPU time of the page's process."""
+def use_page(browser, address, shown, targets):
+    """Opening, to when `shown` is there and to the file's end, and clicks; by the clock and in the page's CPU time."""
     page = browser.new_page(viewport={"width": 1440, "height": 860})
     devtools = page.context.new_cdp_session(page)
     devtools.send("Performance.enable")
@@ -126,10 +144,12 @@ def use_page(browser, address):
         metrics = devtools.send("Performance.getMetrics")["metrics"]
         return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
 
-    page.goto(address, timeout=0)
-    page.wait_for_selector("body[data-ready]")
+    page.goto(address, timeout=0, wait_until="commit")
+    page.wait_for_selector(shown)
     cells = [f"{page.evaluate(NEXT_FRAME):,.0f} ({busy():,.0f})"]
-    for target in (".node", ".fold", "#chart svg"):
+    page.wait_for_load_state(timeout=0)
+    cells.append(f"{page.evaluate(LOADED):,.0f} ({busy():,.0f})")
+    for target in targets:
         before = busy()
         times = [page.evaluate(CLICK, target) for _ in range(9)]
         cells.append(f"{statistics.median(times):.0f} ({(busy() - before) / len(times):.0f})")
@@ -137,35 +157,48 @@ def use_page(browser, address):
     return " | ".join(cells)
 
 
-def in_the_browser(searches):
+def in_the_browser(searches, studies):
     from tests.vis.chromium import chromium
 
     print("\nWriting in CPU seconds. Chromium in ms by the clock (and of CPU); clicks are the median (mean) of nine\n")
-    print("| nodes | state | actions | write html | write json | page | usable | click a node | a fold | the chart |")
-    print("| --- " * 10 + "|")
+    print(
+        "| nodes | state | actions | write html | write json | page | usable | all read | click a node | a fold | the chart |"
+    )
+    print("| --- " * 11 + "|")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         for nodes, characters, actions in searches:
             state = grow("ABMCTSA", nodes, characters, actions)
             (html, size), (exported, _) = draw(state, "html", {}), draw(state, "json", {})
-            used = use_page(browser, tq.render(state, Path(folder, "tree")).as_uri())
+            used = use_page(browser, tq.render(state, Path(folder, "tree")).as_uri(), "#state pre", TREE_CLICKS)
             written = f"{html:.2f} | {exported:.2f} | {size / 1e6:.1f} MB"
             print(f"| {nodes:,} | {characters:,} B | {actions} | {written} | {used} |", flush=True)
+        print("\n| problems | calls | write html | page | usable | all read | sort |\n" + "| --- " * 7 + "|")
+        for problems, calls in studies:
+            study, start = grow_study(problems, calls), cpu_seconds()
+            path = tq.render(study, Path(folder, "study"))
+            written = f"{cpu_seconds() - start:.2f} | {path.stat().st_size / 1e6:.1f} MB"
+            used = use_page(browser, path.as_uri(), "#problems a", ["#problems th button"])
+            print(f"| {problems:,} | {study.calls:,} | {written} | {used} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nodes", type=int, default=5000, help="the size of the comparison with TreeQuest")
     parser.add_argument("--only", choices=["peer", "browser"])
+    parser.add_argument("--formats", nargs="+", choices=dict(CASES), default=list(dict(CASES)), help="to compare")
+    parser.add_argument("--quick", action="store_true", help="in the browser, only large states and a large study")
     parser.add_argument("--as-peer", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.as_peer:
-        as_the_peer(args.as_peer, args.nodes)
+        as_the_peer(args.as_peer, args.nodes, args.formats)
         return
     if args.only != "browser":
         for algorithm in ("ABMCTSA", "StandardMCTS"):
-            beside_the_peer(algorithm, args.nodes)
+            beside_the_peer(algorithm, args.nodes, args.formats)
     if args.only != "peer":
-        in_the_browser([(1000, 200, 2), (10_000, 200, 2), (100_000, 200, 2), (10_000, 200, 50), (1000, 100_000, 2)])
+        searches = [(1000, 200, 2), (10_000, 200, 2), (100_000, 200, 2), (10_000, 200, 50), (1000, 100_000, 2)]
+        studies = [(1000, 32), (10_000, 32)]
+        in_the_browser(*((searches[-1:], [(10_000, 2)]) if args.quick else (searches, studies)))
 
 
 if __name__ == "__main__":

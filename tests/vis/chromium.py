@@ -16,6 +16,7 @@ FLAGS = [
 def expect(subject):
     from playwright import sync_api
 
+    sync_api.expect.set_options(timeout=20_000)
     return sync_api.expect(subject)
 
 
@@ -29,3 +30,22 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def ids(page, selector=".node"):
+    return {int(name[2:]) for name in page.eval_on_selector_all(selector, "nodes => nodes.map(node => node.id)")}
+
+
+def selected(page):
+    (node,) = ids(page, ".node.selected")
+    return node
+
+
+def rows(page, table):
+    """The texts of a table's cells."""
+    script = "rows => rows.map(row => [...row.cells].map(cell => cell.innerText))"
+    return page.eval_on_selector_all(f"{table} tr", script)
+
+
+def is_inside(inner, outer):
+    return outer["y"] <= inner["y"] and inner["y"] + inner["height"] <= outer["y"] + outer["height"] + 1

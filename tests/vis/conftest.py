@@ -15,7 +15,7 @@ def browser():
 @pytest.fixture
 def tab(browser):
     """A blank tab. Its test fails on any console error, and on any request that `tab.allowed` does not begin."""
-    page = browser.new_page(viewport={"width": 1400, "height": 850})
+    page = browser.new_page(viewport={"width": 1400, "height": 850}, permissions=["clipboard-read"])
     page.set_default_timeout(20_000)
     page.allowed, page.faults = ["data:"], []
     page.on("console", lambda message: message.type in ("error", "warning") and page.faults.append(message.text))

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from vis.searches import HOSTILE, chain, grown, searched, wide
+from vis.searches import HOSTILE, chain, grown, improved, searched, thought, wide
 
 import treequest as tq
 from treequest.visualization import visualize_tree_graphviz
@@ -82,6 +82,51 @@ def test_visualize_tree_graphviz_returns_a_graph_and_saves_it(tmp_path):
     graph = visualize_tree_graphviz(searched(5).tree, save_path=str(tmp_path / "tree"), title="Five")
     assert "Five" in graph.pipe(format="svg", encoding="utf-8")
     assert [path.name for path in tmp_path.iterdir()] == ["tree.png"]
+
+
+@needs_dot
+def test_an_image_shows_the_start_the_confirmed_gain_and_a_rejected_answer(tmp_path):
+    texts = [text.strip() for text in svg_texts(improved(), tmp_path)]
+    assert {"START", "rejected", "#3 · large · best", "score  6.50", "10.00"} <= set(texts)
+    assert any("Confirmed gain +3 (95%: +2.25 to +3.75)" in text for text in texts)
+
+
+def test_under_minimize_the_lowest_score_has_the_best_colour_and_a_rejected_answer_none(tmp_path):
+    text = tq.render(improved(), tmp_path, format="mermaid").read_text("utf-8")
+    fills = dict(re.findall(r"style (\w+) fill:(#\w+)", text))
+    assert (fills["root"], fills["n2"], fills["n1"]) == ("#440154", "#fde725", "#d9dde3")
+
+
+@pytest.mark.parametrize("is_format_1", [False, True])
+def test_a_tree_of_thoughts_marks_its_output(tmp_path, is_format_1):
+    labels, _ = flowchart(thought(is_format_1), tmp_path)
+    assert [labels[node].split("<br/>")[0] for node in (0, 3, 4)] == ["#35;0 · 0.90", "#35;3", "#35;4 · output"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "minimize", "written"),
+    [
+        ([0.2, 0.996], False, "0.996"),
+        ([0.2, 0.9999996, 1.0], False, "1.0000000"),
+        ([0.712341, 0.712349], False, "0.71235"),
+        ([0.1 + 0.2, 0.3], False, "0.30"),
+        ([87087, 12_345_678], False, "12345678"),
+        ([1500.5, 0.0123, 0.0121], True, "0.0121"),
+        ([0.003, 0.0041], False, "0.0041"),
+        ([3e-7, 2.5e-7], True, "2.5e-07"),
+    ],
+)
+def test_the_best_score_has_the_digits_that_tell_it_apart(tmp_path, scores, minimize, written):
+    labels, _ = flowchart(grown(*((-1, "x", score) for score in scores), minimize=minimize), tmp_path)
+    assert any(f" · {written} · best" in label for label in labels.values())
+
+
+def test_long_names_stay_apart_and_right_to_left_text_is_marked(tmp_path):
+    names = [f"provider/{'long-' * 9}{size}{'-instruct' * 5}" for size in ("8b", "70b")]
+    state = grown(*((-1, "Python היא שפת תכנות", 0.5, name) for name in names))
+    text = tq.render(state, tmp_path, format="mermaid").read_text("utf-8")
+    assert all(size in edge for size, edge in zip(("8b", "70b"), re.findall(r'\|"(.*)"\|', text), strict=True))
+    assert "#8295;Python היא שפת תכנות#8297;" in text
 
 
 def test_labels_show_where_relatives_differ(tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from vis.searches import grown, searched
 
 import treequest as tq
-from treequest.vis import build_snapshot, page
+from treequest.vis import build_snapshot, page_data
 
 STATE = grown((-1, "a", 0.2), (0, "b", 0.7))
 
@@ -95,18 +95,19 @@ def test_what_is_not_a_search_is_refused(tmp_path):
 
 def test_a_search_too_large_for_a_page_is_refused_with_a_remedy(tmp_path, monkeypatch):
     megabyte = "x" * 1_000_000
-    heavy = grown(*[(-1, megabyte, 0.5)] * 251)
-    with pytest.raises(ValueError, match=r"holds 250,000,000 characters.*state_formatter"):
+    heavy = grown(*[(-1, f"{number}{megabyte}", 0.5) for number in range(3)])
+    monkeypatch.setattr(page_data, "MAX_CHARACTERS", 2_500_000)
+    with pytest.raises(ValueError, match=r"holds 2,500,000 characters.*state_formatter"):
         tq.render(heavy, tmp_path)
     assert tq.render(heavy, tmp_path, state_formatter=lambda text: text[:10]).exists()
-    monkeypatch.setattr(page, "MAX_NODES", 1)
+    monkeypatch.setattr(page_data, "MAX_NODES", 1)
     with pytest.raises(ValueError, match="this search has 2; use format"):
         tq.render(STATE, tmp_path)
 
 
 def test_the_page_carries_the_licences_of_what_it_bundles(tmp_path):
     text = tq.render(STATE, tmp_path).read_text("utf-8")
-    assert all(holder in text for holder in ("Mike Bostock", "Cynthia Brewer", "Kevin Decker"))
+    assert all(holder in text for holder in ("Mike Bostock", "Cynthia Brewer", "Kevin Decker", "Cure53"))
 
 
 def test_the_page_and_json_need_no_extra(tmp_path):

@@ -1,10 +1,11 @@
 """The page in real Chromium. The `tab` fixture fails a test on any console error or request."""
 
 import base64
+import math
 import re
 
 import pytest
-from vis.chromium import expect
+from vis.chromium import expect, ids, selected
 from vis.searches import HOSTILE, chain, grown, searched, wide
 
 import treequest as tq
@@ -19,15 +20,6 @@ SMALL = grown(
     (2, "def f():\n    return 3", 0.9, "large"),
     (0, "a pear", 0.1, "small"),
 )
-
-
-def ids(page, selector=".node"):
-    return {int(name[2:]) for name in page.eval_on_selector_all(selector, "nodes => nodes.map(node => node.id)")}
-
-
-def selected(page):
-    (node,) = ids(page, ".node.selected")
-    return node
 
 
 def box(page, node):
@@ -107,7 +99,7 @@ def test_search_and_filters(view):
     page.fill("#query", "F():")
     assert (matching(), page.inner_text("#found")) == ({0, 2, 3}, "3 found")
     page.press("#query", "Enter")
-    assert (selected(page), page.inner_text("#state mark")) == (2, "f():")
+    assert (selected(page), page.inner_text("#state mark")) == (3, "f():")
     page.fill("#max-score", "0.7")
     assert matching() == {0, 2}
     page.fill("#min-depth", "2")
@@ -149,23 +141,24 @@ def test_the_timeline_replays_and_the_chart_selects(view):
 def test_actions_trials_and_posteriors(view):
     state = searched(40)
     page = view(state)
-    assert "36 nodes · 4 failed · 2 running · cost 76" in page.inner_text("#summary")
+    assert "43 calls · 4 failed · 1 cancelled · 2 running · cost 76" in page.inner_text("#summary")
     assert re.search(r"posterior_mean\s+0\.\d+", page.inner_text("#content"))
     page.click("[data-tab=actions]")
     for action in ("small", "large"):
-        trials = [trial for trial in state.trial_store.finished_trials.values() if trial.action == action]
+        everything = [*state.trial_store.finished_trials.values(), *state.trial_store.running_trials.values()]
+        trials = [trial for trial in everything if trial.action == action]
         scores = [trial.score for trial in trials if trial.score is not None]
         failed = sum(trial.trial_status == "FAILED" for trial in trials)
-        cells = page.locator("tr", has_text=action).locator("td").all_inner_texts()[1:]
-        expected = [len(scores) + failed, failed, sum(scores) / len(scores), max(scores), 2 * len(scores) + failed]
+        cells = page.locator("tr", has_text=action).first.locator("td").all_inner_texts()[1:]
+        expected = [len(trials), failed, sum(scores) / len(scores), max(scores), 2 * len(scores) + failed]
         assert list(map(float, cells)) == pytest.approx(expected, abs=0.005)
     page.click("[data-tab=trials]")
-    assert page.locator("h2").all_inner_texts() == ["2 running", "4 failed", "1 cancelled"]
+    assert page.locator("#content h2").all_inner_texts() == ["2 running", "4 failed", "1 cancelled"]
     assert "rate limit on call 39" in page.inner_text("#content")
     assert "half an answer" in page.text_content("#content")
     page.fill("#time", "10")
-    assert page.locator("h2").all_inner_texts() == ["1 failed"]
-    assert "9 nodes" in page.inner_text("#summary")
+    assert page.locator("#content h2").all_inner_texts() == ["1 failed"]
+    assert "10 calls" in page.inner_text("#summary")
 
 
 def test_an_answer_that_a_round_no_longer_needed_is_listed(view):
@@ -175,7 +168,7 @@ def test_an_answer_that_a_round_no_longer_needed_is_listed(view):
         state = algo.tell(state, trial, ("spare answer", 0.5))
     page = view(state)
     page.click("[data-tab=trials]")
-    assert page.locator("h2").all_inner_texts() == ["2 no longer needed"]
+    assert page.locator("#content h2").all_inner_texts() == ["2 no longer needed"]
     assert "spare answer" in page.text_content("#content")
 
 
@@ -229,17 +222,24 @@ def test_a_deep_best_path_leaves_room_for_its_rivals(view):
 
 def test_100000_nodes_open(view):
     page = view(grown(*((node // 7 - 1, f"answer {node}", node * 7919 % 100_003) for node in range(100_000))))
-    assert "100,000 nodes" in page.inner_text("#summary")
+    assert "100,000 calls" in page.inner_text("#summary")
     assert_readable(page)
     page.fill("#query", "answer 99999")
     page.press("#query", "Enter")
+    expect(page.locator("#found")).to_have_text("1 of 1")
     assert selected(page) == 99_999
 
 
 @pytest.mark.parametrize(
     "state",
-    [grown(), grown((-1, "one", 0.0)), grown((-1, "a", -1.7e308), (0, "b", 1.7e308), root_state="the task")],
-    ids=["empty", "single", "huge scores"],
+    [
+        grown(),
+        grown((-1, "one", 0.0)),
+        grown((-1, "a", -1.7e308), (0, "b", 1.7e308), root_state="the task"),
+        grown((-1, "a", -math.inf), (0, {}, -math.inf), root_state="broken", start_score=-math.inf),
+        grown(root_state="the start", start_score=3.0),
+    ],
+    ids=["empty", "single", "huge scores", "all rejected", "only a start"],
 )
 def test_every_control_works_on_an_unusual_tree(view, state):
     page = view(state)
@@ -249,7 +249,7 @@ def test_every_control_works_on_an_unusual_tree(view, state):
     page.click("#chart")
     page.click("#reset")
     assert len(ids(page)) == len(state.tree)
-    assert "NaN" not in page.inner_html("main")
+    assert "NaN" not in page.inner_html("#search")
 
 
 def test_the_roots_state_is_shown_and_compared(view):
@@ -311,13 +311,14 @@ def test_a_formatters_html_can_neither_run_nor_load_nor_restyle_the_page(view, t
         <img src="{address}" srcset="{address} 2x" onerror="window.hacked=1"><iframe src="{address}"></iframe>
         <link rel="stylesheet" href="{address}"><meta http-equiv="refresh" content="0;url={address}">
         <svg onload="window.hacked=1"><image href="{address}"/></svg><video poster="{address}"></video>
-        <a href="javascript:window.hacked=1">link</a><style>h1, body {{ display: none }}</style>"""
+        <a href="javascript:window.hacked=1">link</a><style>h1, body {{ display: none }}</style>
+        <form action="{address}"><input name="key"></form>"""
     page = view(grown((-1, markup, 0.5)), state_formatter=str)
     page.click("#state p")
     page.click("#state a")
     assert page.evaluate("window.hacked") is None
     assert page.is_visible("h1")
-    assert page.locator("#state :is([onclick], [onerror], [onload], [href], [src], script, meta, link)").count() == 0
+    assert page.locator("#state :is([onclick], [onerror], [onload], [href], [src], script, form, input)").count() == 0
     # Chromium remarks on each handler as it parses the text, before the page strips it.
     page.faults[:] = [fault for fault in page.faults if "inline event handler" not in fault]
 

@@ -1,23 +1,20 @@
-"""`treequest show`, and following a running search."""
+"""`treequest show`: its summary, its picture and the best answer."""
 
 import json
 import os
-import queue
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 import pytest
-from vis.chromium import expect
-from vis.searches import grown, searched
+from vis.searches import FILES, grown, improved, run_until_killed, searched, thought
 
 import treequest as tq
 from treequest.cli import main
+from treequest.llm.refine import Answer as Refined
+
+CODE = "\ufeffdef f():\r\n\treturn '🎉'  \r\n\n" + "# a long file\n" * 20_000
 
 
 @dataclass
@@ -30,26 +27,6 @@ def saved(state, path):
     return str(path)
 
 
-@contextmanager
-def watching(checkpoint):
-    command = [sys.executable, "-m", "treequest", "show", str(checkpoint), "--watch", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield re.search(r"http://\S+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
-
-
-def fetch(address, path):
-    connection = HTTPConnection(urlsplit(address).netloc, timeout=20)
-    try:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read()
-    finally:
-        connection.close()
-
-
 def test_it_prints_a_summary_and_writes_the_page_beside_the_checkpoint(tmp_path, capsys):
     algo = tq.ABMCTSA()
     state = algo.add(algo.init_tree(), tq.Result("draft", 0.25, cost=1.5), action="small")
@@ -58,13 +35,14 @@ def test_it_prints_a_summary_and_writes_the_page_beside_the_checkpoint(tmp_path,
     checkpoint = saved(algo.fail(state, failed, TimeoutError("60 s"), cost=0.5), tmp_path / "run.db")
     assert main(["show", checkpoint]) == 0
     assert capsys.readouterr().out.splitlines() == [
-        "ABMCTSA · 2 nodes · 1 failed · 1 running · cost 4",
+        "ABMCTSA · 2 calls · 2 added · 1 failed · 1 unfinished · cost 4",
         "",
-        "action  calls  failed  mean  best  cost",
-        "small       2       0   0.5  0.75   3.5",
-        "large       1       1     -     -   0.5",
+        "action  calls  failed  mean  best  gain  cost",
+        "small       2       0   0.5  0.75  +0.5   3.5",
+        "large       2       1     -     -     -   0.5",
         "",
-        "Most frequent error (1 of 1): TimeoutError: 60 s",
+        "Most frequent errors:",
+        "  1 × TimeoutError: 60 s",
         "",
         "Best: 0.75, node #1 at depth 2",
         "  if a<b:",
@@ -89,7 +67,7 @@ def test_it_needs_neither_the_users_classes_nor_a_unicode_terminal_and_prints_no
     checkpoint = saved(grown((-1, Answer("🎉 \x1b[2J"), 0.5)), tmp_path / "run.db")
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     printed = subprocess.check_output([sys.executable, "-m", "treequest", "show", checkpoint], env=environment)
-    assert b"code: \\U0001f389 \\u241b[2J" in printed
+    assert b"\\U0001f389 \\u241b[2J" in printed
 
 
 def test_a_picture_never_replaces_its_checkpoint(tmp_path, capsys):
@@ -105,10 +83,12 @@ def test_a_picture_never_replaces_its_checkpoint(tmp_path, capsys):
     ("arguments", "message"),
     [
         (["missing.db"], "no checkpoint file at missing.db"),
-        (["missing.db", "--watch"], "no checkpoint file at missing.db"),
+        (["notes.txt", "--watch"], "notes.txt"),
+        (["notes.txt", "--field", "a.py"], "add --best"),
+        (["notes.txt", "--best", "-o", "best.py"], "leave out --format and --output"),
         (["notes.txt"], "notes.txt"),
         (["notes.txt", "--watch", "--format", "pdf"], "leave out --format"),
-        (["notes.txt", "--watch", "--port", "70000"], "from 0 to 65535"),
+        (["notes.txt", "--watch", "--port", "70000"], "at most 65535"),
     ],
 )
 def test_a_mistake_gets_one_line(tmp_path, monkeypatch, capsys, arguments, message):
@@ -120,52 +100,106 @@ def test_a_mistake_gets_one_line(tmp_path, monkeypatch, capsys, arguments, messa
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_the_server_is_on_loopback_and_serves_only_the_page(tmp_path):
-    checkpoint = tmp_path / "run.db"
-    with watching(saved(searched(3), checkpoint)) as address:
-        assert urlsplit(address).hostname == "127.0.0.1"
-        secret = urlsplit(address).path
-        assert fetch(address, secret)[1].startswith(b"<!DOCTYPE html>")
-        for path in ("/", "/data", "/run.db", f"{secret}run.db", f"{secret}../run.db"):
-            assert fetch(address, path)[0] == 404
-        assert json.loads(fetch(address, f"{secret}data?after=0")[1]) == {"revision": 0, "problem": None, "data": None}
-        checkpoint.unlink()
-        assert "no checkpoint file" in json.loads(fetch(address, f"{secret}data?after=0")[1])["problem"]
+def printed(capsys, *arguments):
+    assert main(["show", *map(str, arguments)]) == 0
+    return capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "answer", [CODE, Refined(CODE, "2 of 3 pass"), {"a.py": CODE}], ids=["text", "refiner", "file"]
+)
+def test_best_prints_just_the_exact_text_and_writes_nothing(tmp_path, capsysbinary, answer):
+    checkpoint = saved(grown((-1, answer, 0.9), (-1, "worse", 0.1)), tmp_path / "run.db")
+    assert printed(capsysbinary, checkpoint, "--best") == CODE.encode()
+    assert [path.name for path in tmp_path.iterdir()] == ["run.db"]
+
+
+def test_best_gives_one_file_of_several_and_the_steps_of_thoughts(tmp_path, capsys):
+    checkpoint = saved(improved(), tmp_path / "run.db")
+    assert printed(capsys, checkpoint, "--best", "--field", "src/moves.py") == "SWAPS = 3\n"
+    assert main(["show", checkpoint, "--best", "--field", "moves.py"]) == 1
+    assert ", ".join(FILES) in capsys.readouterr().err
+    steps = printed(capsys, saved(thought(), tmp_path / "thoughts.db"), "--best").splitlines()
+    assert [step[:6] for step in steps] == ["13 - 9", "10 - 4", "4 * 6 "]
+
+
+def test_best_fails_where_every_answer_was_rejected(tmp_path, capsys):
+    assert main(["show", saved(grown((-1, "crash", float("-inf"))), tmp_path / "run.db"), "--best"]) == 1
+    assert capsys.readouterr() == ("", "treequest: this search has no accepted answer\n")
+
+
+def test_the_summary_has_the_users_sign_and_keeps_rejected_answers_out_of_means(tmp_path, capsys):
+    lines = printed(capsys, saved(improved(), tmp_path / "run.db")).splitlines()
+    assert lines[0] == "Given · 4 calls · 1 rejected · lower is better · cost 0.25"
+    assert lines[3:13] == [
+        "action  calls  failed  rejected  mean  best  gain  cost",
+        "small       2       0         1     9  9.00    +1     0",
+        "large       2       0         0  6.75  6.50  +5.5     0",
+        "",
+        "Start 10.00",
+        "Confirmed gain +3 (95%: +2.25 to +3.75)",
+        "Best 7.00 (95%: 6.50 to 7.50)",
+        "Holdout 7.4, gain +2.5",
+        "",
+        "Best: 7.00, node #3 at depth 3",
+    ]
+
+
+def test_errors_are_grouped_without_their_numbers_but_by_their_status(tmp_path, capsys):
+    algo = tq.ABMCTSA()
+    errors = [f"Error code: {status} - request req_{9 * n}f failed" for n, status in enumerate([500, 429, 429])]
+    state, trials = algo.ask_batch(algo.init_tree(), 3, ["a"])
+    for trial, error in zip(trials, errors, strict=True):
+        state = algo.fail(state, trial, error, cost=29_029)
+    summary = printed(capsys, saved(state, tmp_path / "run.db"))
+    assert "  2 × Error code: 429 - request … failed\n  1 × Error code: 500 - request req_0f failed\n" in summary
+    assert "cost 87,087" in summary
 
 
 @pytest.mark.slow
-@pytest.mark.needs("browser")
-def test_the_page_follows_a_running_search_and_keeps_the_view_and_the_selection(tab, tmp_path):
-    checkpoint, scores, asked = tmp_path / "run.db", queue.Queue(), queue.Queue()
+def test_it_says_how_and_when_a_run_ended_and_counts_calls_as_the_runner_does(tmp_path, capsys):
+    checkpoint, time = tmp_path / "run.db", r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+    run_until_killed(checkpoint)
+    heading, status, *_ = printed(capsys, checkpoint).splitlines()
+    assert heading == "ABMCTSA · 7 calls · 4 unfinished"
+    assert re.fullmatch(f"Killed; last seen working, {time} · 7 of 10 calls", status)
 
-    def generate(_):
-        asked.put(None)
-        score = scores.get(timeout=60)
-        return f"scored {score}\n" * 200, score
+    result = tq.search(lambda _: ("x", 0.5), tq.ABMCTSA(), budget=10, checkpoint=checkpoint)
+    heading, status, *_ = printed(capsys, checkpoint).splitlines()
+    assert heading.startswith(f"ABMCTSA · {result.calls} calls · 4 ")
+    assert re.fullmatch(f"Finished: the budget is spent, {time} · 10 of 10 calls", status)
 
-    with ThreadPoolExecutor(1) as thread:
-        search = thread.submit(tq.search, generate, tq.ABMCTSA(), budget=5, checkpoint=checkpoint, seed=0)
-        asked.get(timeout=60)
-        with watching(checkpoint) as address:
-            tab.allowed.append(address)
-            tab.goto(address)
-            expect(tab.locator("#summary")).to_have_text("no answer yet · 0 nodes · 1 running")
-            scores.put(0.2)
-            scores.put(0.4)
-            expect(tab.locator("#state")).to_contain_text("scored 0.4", timeout=20_000)
+    with pytest.raises(tq.SearchError):
+        tq.search(lambda _: 1 / 0, budget=50, checkpoint=tmp_path / "broken.db")
+    _, status, error, *_ = printed(capsys, tmp_path / "broken.db").splitlines()
+    assert status.startswith("Failed, ")
+    assert "ZeroDivisionError" in error
 
-            tab.click("#at0")
-            tab.click("#zoom-out")
-            tab.eval_on_selector("#state", "state => state.scrollTop = 300")
-            place = tab.locator("#at0 .card").bounding_box()
-            for score in (0.9, 0.1, 0.6):
-                scores.put(score)
-            expect(tab.locator("#summary")).to_have_text("best 0.90 at call 3 · 5 nodes", timeout=20_000)
-            assert tab.get_attribute(".node.selected", "id") == "at0"
-            assert tab.locator("#at0 .card").bounding_box() == pytest.approx(place, abs=0.1)
-            assert tab.eval_on_selector("#state", "state => state.scrollTop") == 300
-            assert "Rank 4 of 5" in tab.inner_text(".heading")
-            assert tab.faults == []
-        expect(tab.locator("#live")).to_have_text("no longer following", timeout=20_000)
-        tab.faults.clear()  # the one request that found the server gone
-    assert search.result().calls == 5
+
+@pytest.mark.slow
+def test_a_field_marked_repr_false_stays_hidden_from_a_process_without_the_class(tmp_path):
+    program = """
+import dataclasses, pydantic, treequest as tq
+@dataclasses.dataclass(frozen=True)
+class Login:
+    door: str = dataclasses.field(repr=False)
+class Model(pydantic.BaseModel):
+    note: str
+    door: str = pydantic.Field(repr=False)
+@dataclasses.dataclass
+class State:
+    code: str
+    parts: list
+    door: str = dataclasses.field(repr=False)
+parts = [Login("SESAME"), {Login("SESAME")}, {Login("SESAME"): 1}, Model(note="a note", door="SESAME")]
+algo = tq.ABMCTSA()
+state, trial = algo.ask(algo.add(algo.init_tree(), (State("the code", parts, "SESAME"), 0.5)), ["a"])
+tq.save(algo.fail(state, trial, "no", result=Login("SESAME")), "run.db")
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    checkpoint = tmp_path / "run.db"
+    shown = [tq.render(checkpoint, tmp_path, format=it).read_text("utf-8") for it in ("html", "json", "yaml", "md")]
+    command = [sys.executable, "-m", "treequest", "show", checkpoint]
+    shown += [subprocess.check_output([*command, *options], text=True) for options in ([], ["--best"])]
+    assert all("the code" in text and "SESAME" not in text for text in shown)
+    assert "a note" in shown[0]

@@ -1,7 +1,7 @@
 """How states become text, and what the exports hold."""
 
 import json
-from collections import namedtuple
+from collections import deque, namedtuple
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -12,7 +12,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from vis.searches import HOSTILE, grown, searched
+from vis.searches import HOSTILE, grown, improved, searched, thought
 
 import treequest as tq
 from treequest.vis import build_snapshot
@@ -86,7 +86,31 @@ def test_states_without_an_end_are_cut_and_say_so():
     assert shown(deep).endswith("[nested over 40 deep]")
     for _ in range(39):
         doubling = [doubling, doubling]
-    assert shown(doubling).endswith("[cut after 200,000 items]")
+    assert shown(doubling).count("[the same list as above]") > 30
+    assert len(shown(doubling)) < 10_000
+    assert shown(["no word"] * 200_001).endswith("[cut after 200,000 items]")
+
+
+@pytest.mark.parametrize("holder", [list, tuple, deque])
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_an_earlier_answer_within_a_state_is_a_link(tmp_path, holder, is_stored):
+    states = [{"n": 0, "history": holder()}]
+    for number in range(1, 60):
+        states.append({"n": number, "history": holder([*states[-1]["history"], states[-1]])})
+    search = grown(*((number - 1, state, 0.5) for number, state in enumerate(states[1:])), root_state=states[0])
+    if is_stored:
+        tq.save(search, tmp_path / "run.db")
+    texts = [node.state_repr for node in build_snapshot(tmp_path / "run.db" if is_stored else search).nodes]
+    assert texts[3] == "n: 3\nhistory:\n  - [the root]\n  - [answer #0]\n  - [answer #1]"
+    assert sum(map(len, texts)) < 40_000
+
+
+def test_a_text_that_its_user_rewrote_in_a_snapshot_is_not_shown_by_its_fields(tmp_path):
+    snapshot = build_snapshot(grown((-1, {"note": "private words"}, 0.5)))
+    snapshot.nodes[1].state_repr = "redacted"
+    assert all(
+        "private words" not in tq.render(snapshot, tmp_path, format=it).read_text("utf-8") for it in ("html", "md")
+    )
 
 
 def test_a_formatter_sees_every_state_but_an_empty_root_and_its_error_is_shown():
@@ -118,12 +142,41 @@ def test_an_export_is_the_search(tmp_path, format):
     assert expected.items() <= data["metadata"].items()
 
 
-def test_exports_keep_every_field_of_format_1(tmp_path):
-    stored = json.loads((Path(__file__).parent / "export-1.json").read_bytes())
-    fresh = exported(searched(10), tmp_path)
-    assert fresh["metadata"]["format_version"] == stored["metadata"]["format_version"] == 1
+def test_an_export_has_the_users_sign_the_start_the_rejected_and_what_was_returned(tmp_path):
+    data = exported(improved(), tmp_path)
+    assert exported(improved(), tmp_path, "yaml")["result"] == data["result"]
+    assert [(node["score"], node["gain"], node["rejected"]) for node in data["nodes"]] == [
+        (10, None, False),
+        (9, 1, False),
+        (None, None, True),
+        (6.5, 3.5, False),
+        (7, 2, False),
+    ]
+    assert [(it["node_id"], it["purpose"], it["score"]) for it in data["evaluations"]] == [
+        (-1, "start", 10),
+        (2, "look", 11),
+        (3, "confirm", 6.8),
+    ]
+    expected = {"minimize": True, "best_node": 3, "best_score": 7, "gain": 3, "gain_interval": [2.25, 3.75]}
+    assert expected.items() <= data["result"].items()
+
+
+@pytest.mark.parametrize("is_format_1", [False, True])
+def test_thoughts_are_exported_with_their_output_and_no_placeholder(tmp_path, is_format_1):
+    data = exported(thought(is_format_1), tmp_path)
+    assert [node["score"] for node in data["nodes"][1:]] == [0.9, 0.1, 0.85, None, None]
+    assert [trial["score"] for trial in data["trials"]] == [0.9, 0.1, 0.85, None, None]
+    assert (data["result"]["best_node"], data["result"]["calls"], data["nodes"][1]["created_at"]) == (4, 0, None)
+
+
+@pytest.mark.parametrize(("version", "search"), [(1, lambda: searched(10)), (2, improved)])
+def test_exports_keep_every_field_of_each_format(tmp_path, version, search):
+    stored = json.loads((Path(__file__).parent / f"export-{version}.json").read_bytes())
+    fresh = exported(search(), tmp_path)
+    assert (stored["metadata"]["format_version"], fresh["metadata"]["format_version"]) == (version, 2)
+    assert fresh["result"].keys() >= stored.get("result", {}).keys()
     assert fresh["metadata"].keys() >= stored["metadata"].keys()
-    for table in ("nodes", "edges", "trials"):
+    for table in stored.keys() - {"metadata", "result"}:
         assert {(name, type(value)) for row in fresh[table] for name, value in row.items()} >= {
             (name, type(value)) for row in stored[table] for name, value in row.items()
         }
@@ -157,9 +210,12 @@ def test_indent_changes_only_the_layout(tmp_path):
     lines = tq.render(snapshot, tmp_path, format="json").read_text("utf-8").splitlines()
     assert [json.loads(line.rstrip(","))["id"] for line in lines[2:8]] == [-1, 0, 1, 2, 3, 4]
     assert exported(snapshot, tmp_path, indent=4) == exported(snapshot, tmp_path)
-    assert '\n        {\n            "id": -1' in tq.render(snapshot, tmp_path, format="json", indent=4).read_text(
-        "utf-8"
-    )
+    snapshot.nodes[2].annotations = {"100%": {"deep": [1, {"er": None}], "%s": {}}, "n": 1}
+    snapshot.nodes[3].annotations = {"100%": "flat", "n": [2]}
+    for indent in (0, 2, 4):
+        text = tq.render(snapshot, tmp_path, format="json", indent=indent).read_text("utf-8")
+        assert text == json.dumps(json.loads(text), indent=indent, ensure_ascii=False) + "\n"
+        assert json.loads(text)["nodes"][2]["annotations"] == snapshot.nodes[2].annotations
 
 
 @pytest.mark.parametrize("format", ["json", "yaml"])

@@ -1,11 +1,21 @@
 """Pictures of a search: an interactive page, Graphviz images, Mermaid, JSON and YAML."""
 
 from treequest.vis.formats import notebook_html, render
-from treequest.vis.snapshot import EdgeSnapshot, NodeSnapshot, TrialSnapshot, VisualizationSnapshot, build_snapshot
+from treequest.vis.scores import ResultSnapshot
+from treequest.vis.snapshot import (
+    EdgeSnapshot,
+    EvaluationSnapshot,
+    NodeSnapshot,
+    TrialSnapshot,
+    VisualizationSnapshot,
+    build_snapshot,
+)
 
 __all__ = [
     "EdgeSnapshot",
+    "EvaluationSnapshot",
     "NodeSnapshot",
+    "ResultSnapshot",
     "TrialSnapshot",
     "VisualizationSnapshot",
     "build_snapshot",

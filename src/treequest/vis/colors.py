@@ -1,4 +1,4 @@
-"""How scores are coloured and written."""
+"""How scores are coloured."""
 
 import json
 import re
@@ -9,9 +9,11 @@ from importlib.util import find_spec
 
 import numpy as np
 
+from treequest.vis.numbers import score_format
+
 ColorMap = str | Callable[[float], str] | None
 
-ROOT_COLOR = "#d9dde3"
+NO_SCORE_COLOR = "#d9dde3"
 # Okabe and Ito's vermilion, which stands apart from viridis with every common colour blindness.
 BEST_PATH_COLOR = "#d55e00"
 # Kenneth Moreland's diverging map, the one common name that D3 lacks.
@@ -20,12 +22,13 @@ _HEX = re.compile(r"#(?:[0-9a-f]{3}|[0-9a-f]{6}|[0-9a-f]{8})", re.IGNORECASE)
 
 
 class ScoreScale:
-    """Colours and number format for the scores of one search, whatever their range."""
+    """Colours and number format for the scores of one search, whatever their range. A map ends at the best."""
 
-    def __init__(self, scores: Sequence[float], color_map: ColorMap) -> None:
-        self.low, self.high = min(scores, default=0.0), max(scores, default=1.0)
-        self.format = _number_format(scores)
-        self._color_map = color_map if callable(color_map) else _ramp(color_map or "viridis")
+    def __init__(self, scores: Sequence[float | None], color_map: ColorMap, minimize: bool) -> None:
+        given = [score for score in scores if score is not None]
+        self.low, self.high = min(given, default=0.0), max(given, default=1.0)
+        self.format = score_format(given, minimize)
+        self._color_map = color_map if callable(color_map) else _ramp(color_map or "viridis")[:: -1 if minimize else 1]
 
     def color(self, score: float) -> str:
         if not callable(self._color_map):
@@ -39,7 +42,7 @@ class ScoreScale:
 
     def legend(self, steps: int) -> list[tuple[float, str]]:
         """Evenly spaced scores with their colours."""
-        shares = np.linspace(0, 1, steps if self.low < self.high else 1).tolist()
+        shares = [step / (steps - 1) for step in range(steps if self.low < self.high else 1)]
         scores = [min(max(self.low * (1 - share) + self.high * share, self.low), self.high) for share in shares]
         return [(score, self.color(score)) for score in scores]
 
@@ -51,20 +54,6 @@ def ink(background: str) -> str:
     """Black or white, whichever reads better on `background`."""
     red, green, blue = ((channel / 255) ** 2.2 for channel in bytes.fromhex(background[1:]))
     return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 else "#ffffff"
-
-
-def _number_format(scores: Sequence[float]) -> str:
-    """The shortest format, in the notation Python and D3 share, that tells the leading scores apart."""
-    distinct = sorted(set(scores))
-    size = max(map(abs, distinct[:1] + distinct[-1:]), default=0.0)
-    if size >= 1e7 or 0 < size < 1e-2:
-        formats = [".3g", ".4g", ".5g"]
-    elif size > 1 and all(score == round(score) for score in distinct):
-        return ".0f"
-    else:
-        formats = [".1f", ".2f"] if size >= 100 else [".2f", ".3f", ".4f"]
-    leading = sorted({float(f"{score:.9g}") for score in distinct[-50:]})[-4:]  # rounding errors tell nothing apart
-    return next((spec for spec in formats if len({format(s, spec) for s in leading}) == len(leading)), formats[-1])
 
 
 @cache

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from treequest.vis.colors import ROOT_COLOR, ColorMap, ScoreScale
-from treequest.vis.labels import printable, short_labels
+from treequest.vis.colors import NO_SCORE_COLOR, ColorMap, ScoreScale
+from treequest.vis.labels import isolated, short_labels, short_names
+from treequest.vis.numbers import counted
+from treequest.vis.outline import Outline
 from treequest.vis.snapshot import VisualizationSnapshot
-from treequest.vis.story import Story
 
 DEFAULT_MAX_NODES = 50
 _ACTION_LENGTH = 32
@@ -25,7 +26,7 @@ class Box:
     skipped: str
     color: str
     on_best_path: bool
-    is_best: bool
+    award: str  # "best" or "output", on that one box
 
 
 class Diagram:
@@ -34,31 +35,36 @@ class Diagram:
     ) -> None:
         if label_length < 1:
             raise ValueError(f"max_label_length is {label_length}; it must be at least 1")
-        story = Story(snapshot.nodes)
-        drawn = story.fold(max_nodes)
-        self.scale = ScoreScale(story.scores[1:], color_map)
-        self.best = story.nodes[story.best] if story.best else None
-        labels = short_labels([each.node.state_repr for each in drawn], [each.parent for each in drawn], label_length)
+        outline = Outline(snapshot)
+        drawn = outline.fold(max_nodes)
+        self.scale = ScoreScale(outline.scores, color_map, snapshot.result.minimize)
+        self.has_scores = any(score is not None for score in outline.scores)
+        self.best = None if outline.best is None else outline.nodes[outline.best]
+        award = "output" if snapshot.is_thoughts else "best"
+        texts = snapshot.answer_texts()
+        words = [texts[each.node.id + 1].main for each in drawn]
+        labels = short_labels(words, [each.parent for each in drawn], label_length)
+        actions = list({each.node.action_from_parent or "": None for each in drawn})
+        short_actions = dict(zip(actions, short_names(actions, _ACTION_LENGTH), strict=True))
         names = ["root", *(f"n{each.node.id}" for each in drawn[1:])]
         self.boxes: list[Box] = []
         levels: list[int] = []
         for name, each, label in zip(names, drawn, labels, strict=True):
-            node, is_root = each.node, each.parent < 0
-            action = printable(node.action_from_parent or "")
+            node, is_root, score = each.node, each.parent < 0, outline.scores[each.node.id + 1]
             levels.append(0 if is_root else levels[each.parent] + 1)
             self.boxes.append(
                 Box(
                     name=name,
                     parent=None if is_root else names[each.parent],
-                    heading="ROOT" if is_root else f"#{node.id}",
-                    score="" if is_root else self.scale.text(node.score),
-                    action=action if len(action) <= _ACTION_LENGTH else "…" + action[1 - _ACTION_LENGTH :],
-                    label="" if is_root and node.state_repr == "ROOT" else label,
+                    heading=f"#{node.id}" if not is_root else "START" if snapshot.result.has_start else "ROOT",
+                    score="rejected" * node.rejected if score is None else self.scale.text(score),
+                    action=isolated(short_actions[node.action_from_parent or ""]),
+                    label=isolated(label),
                     folded=f"+{each.folded:,} folded" if each.folded else "",
-                    skipped=f"{each.skipped:,} more step{'s' * (each.skipped > 1)}" if each.skipped else "",
-                    color=ROOT_COLOR if is_root else self.scale.color(node.score),
+                    skipped=counted(each.skipped, "more step") if each.skipped else "",
+                    color=NO_SCORE_COLOR if score is None else self.scale.color(score),
                     on_best_path=each.on_best_path,
-                    is_best=node is self.best,
+                    award=award if node is self.best else "",
                 )
             )
         # Both programs keep siblings in the order given: the best path first, then by the best score they lead to.

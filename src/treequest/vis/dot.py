@@ -106,7 +106,7 @@ def _text(text: str, size: int = 10, color: str = "#1c2330", bold: bool = False)
 
 
 def _heading(box: Box) -> str:
-    return " · ".join(filter(None, [box.heading, box.action, "best" * box.is_best]))
+    return " · ".join(filter(None, [box.heading, box.action, box.award]))
 
 
 def _footing(box: Box) -> str:
@@ -114,12 +114,12 @@ def _footing(box: Box) -> str:
 
 
 def _box_label(box: Box, show_scores: bool, score_width: int, text_width: int) -> str:
-    lines = [_text(_heading(box), 8, BEST_PATH_COLOR if box.is_best else _GREY, bold=not box.parent)]
+    lines = [_text(_heading(box), 8, BEST_PATH_COLOR if box.award else _GREY, bold=not box.parent)]
     lines += [f'<font face="Courier">{_text(box.label, 9)}</font>'] if box.label else []
     lines += [_text(_footing(box), 8, _GREY)] if _footing(box) else []
     body = "".join(f'{line}<br align="left"/>' for line in lines)
     cells = f'<td bgcolor="{box.color}">{body}</td>'
-    if box.parent:
+    if box.parent or box.score:
         score = _text(box.score if show_scores else "", 11, ink(box.color), bold=True)
         cells = f'<td bgcolor="{box.color}" width="{score_width}">{score}</td>'
         cells += f'<td align="left" width="{text_width}">{body}</td>'
@@ -134,15 +134,23 @@ def _caption(diagram: Diagram, snapshot: VisualizationSnapshot, title: str | Non
         facts.append(f"{len(diagram.boxes) - 1:,} drawn, the rest folded")
     rows = [_text(printable(describe(title))[:_MAX_TEXT], 16, bold=True)] if title else []
     rows.append(_text(printable(" · ".join(facts)), 10, _GREY))
-    if diagram.best:
-        scale = diagram.scale
+    scale = diagram.scale
+    if findings := snapshot.result.findings(scale.format):
+        rows.append(_text(" · ".join(findings)))
+    keys = ""
+    if diagram.has_scores:
         ramp = "".join(f'<td bgcolor="{color}" width="5"></td>' for _, color in scale.legend(24))
-        rows.append(
-            '<table border="0" cellspacing="0" cellpadding="0" align="left"><tr>'
+        keys += (
             f"<td>{_text(f'score  {scale.text(scale.low)} ', 9, _GREY)}</td>{ramp}"
             f"<td>{_text(f' {scale.text(scale.high)}', 9, _GREY)}</td>"
-            f'<td width="20"></td><td bgcolor="{BEST_PATH_COLOR}" width="20" height="3" fixedsize="true"></td>'
-            f'<td align="left">{_text(f" path to the best node, #{diagram.best.id}", 9, _GREY)}</td></tr></table>'
         )
+    if diagram.best and diagram.best.parent_id is not None:
+        goal = "the output" if snapshot.is_thoughts else "the best node"
+        keys += (
+            f'<td width="20"></td><td bgcolor="{BEST_PATH_COLOR}" width="20" height="3" fixedsize="true"></td>'
+            f'<td align="left">{_text(f" path to {goal}, #{diagram.best.id}", 9, _GREY)}</td>'
+        )
+    if keys:
+        rows.append(f'<table border="0" cellspacing="0" cellpadding="0" align="left"><tr>{keys}</tr></table>')
     cells = "".join(f'<tr><td align="left">{row}</td></tr>' for row in rows)
     return f'<<table border="0" cellspacing="0" cellpadding="3">{cells}<tr><td height="8"></td></tr></table>>'

@@ -1,40 +1,89 @@
 """JSON and YAML."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import fields
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, TypeAlias
 
 from treequest.extras import require
-from treequest.vis.snapshot import EdgeSnapshot, TrialSnapshot, VisualizationSnapshot, node_fields
+from treequest.vis.scores import ResultSnapshot
+from treequest.vis.snapshot import (
+    EdgeSnapshot,
+    EvaluationSnapshot,
+    TrialSnapshot,
+    VisualizationSnapshot,
+    export_facts,
+    node_fields,
+)
+from treequest.vis.study import StudySnapshot
+from treequest.vis.text import plain
+
+Columns: TypeAlias = dict[str, list[Any]]
+"""A list of records, as one list for each field."""
+
+# No encoded value holds a line break, so one call encodes a whole column, and a split takes it apart.
+_encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ":")).encode
 
 
 def to_json(
-    snapshot: VisualizationSnapshot,
+    snapshot: VisualizationSnapshot | StudySnapshot,
     *,
     include_fields: Collection[str] | None = None,
     include_algo_metrics: bool = True,
     include_annotations: bool = True,
     indent: int | None = None,
 ) -> bytes:
-    data = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, indent=indent, check_circular=False).encode
-    if indent is not None:
-        return (encode(data) + "\n").encode()
-    # One record a line suits grep and diff.
-    metadata = encode(data.pop("metadata"))
-    lists = "".join(f'"{name}": [\n{_one_a_line(encode(records))}\n],\n' for name, records in data.items())
-    return f'{{\n{lists}"metadata": {metadata}\n}}\n'.encode()
+    """Without `indent`, one record a line, which suits grep and diff.
+
+    The records are laid out here, since before Python 3.13 `json` indents at a fifth of its speed.
+    """
+    tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
+    outer, inner = ("\n" + " " * (indent or 0) * depth for depth in (1, 2))
+    members = []
+    for name, columns in tables.items():
+        records = f",{inner}".join(_objects(columns, indent, 2))
+        members.append(f'"{name}": [{inner}{records}{outer}]' if records else f'"{name}": []')
+    members += [f'"{name}": {_value(value, indent, 1)}' for name, value in others.items()]
+    return ("{" + outer + f",{outer}".join(members) + "\n}\n").encode()
 
 
-def _one_a_line(records: str) -> str:
-    """Break an encoded list before each record's first key. No string can hold one, as its quotes are escaped."""
-    opening = records[1 : records.find('": ') + 2]  # such as {"id":
-    return records[1:-1].replace(f"}}, {opening}", f"}},\n{opening}") if opening else records[1:-1]
+def _objects(columns: Columns, indent: int | None, depth: int) -> list[str]:
+    """Each record's JSON, for a place `depth` levels in."""
+    members = [_encode_lines(name).replace("%", "%%") + ": %s" for name in columns]
+    if indent is None:
+        template = "{" + ", ".join(members) + "}"
+    else:
+        inner, outer = "\n" + " " * indent * (depth + 1), "\n" + " " * indent * depth
+        template = "{" + inner + f",{inner}".join(members) + outer + "}"
+    return [template % cells for cells in zip(*(_cells(it, indent, depth + 1) for it in columns.values()), strict=True)]
+
+
+def _cells(values: list[Any], indent: int | None, depth: int) -> list[str]:
+    kinds = set(map(type, values))
+    if kinds == {dict}:  # those with the same keys are a table in their turn
+        cells, places = ["{}"] * len(values), dict[tuple[Any, ...], list[int]]()
+        for place, value in enumerate(values):
+            if value:
+                places.setdefault(tuple(value), []).append(place)
+        for keys, alike in places.items():
+            rows = [values[place] for place in alike]
+            columns = {str(key): list(map(itemgetter(key), rows)) for key in keys}
+            for place, cell in zip(alike, _objects(columns, indent, depth), strict=True):
+                cells[place] = cell
+        return cells
+    if any(issubclass(kind, dict | list | tuple) for kind in kinds):
+        return [_value(value, indent, depth) for value in values]
+    return _encode_lines(values)[1:-1].split("\n") if values else []
+
+
+def _value(value: object, indent: int | None, depth: int) -> str:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
+    return text.replace("\n", "\n" + " " * (indent or 0) * depth)
 
 
 def to_yaml(
-    snapshot: VisualizationSnapshot,
+    snapshot: VisualizationSnapshot | StudySnapshot,
     *,
     include_fields: Collection[str] | None = None,
     include_algo_metrics: bool = True,
@@ -42,30 +91,49 @@ def to_yaml(
     indent: int | None = None,
 ) -> bytes:
     yaml = require("yaml", "vis")
-    data = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
+    tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
+    data = {
+        name: [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        for name, columns in tables.items()
+    }
     dumper = yaml.CSafeDumper if yaml.__with_libyaml__ else yaml.SafeDumper
     document: bytes = yaml.dump(
-        data, Dumper=dumper, indent=indent, sort_keys=False, allow_unicode=True, encoding="utf-8"
+        data | others, Dumper=dumper, indent=indent, sort_keys=False, allow_unicode=True, encoding="utf-8"
     )
     return document
 
 
 def _export(
-    snapshot: VisualizationSnapshot, include_fields: Collection[str] | None, metrics: bool, annotations: bool
-) -> dict[str, Any]:
-    return {
-        "nodes": _records(snapshot.nodes, node_fields(include_fields, metrics, annotations)),
-        "edges": _records(snapshot.edges, [field.name for field in fields(EdgeSnapshot)]),
-        "trials": _records(snapshot.trials, _trial_fields(include_fields)),
-        "metadata": snapshot.metadata if annotations else snapshot.facts,
+    snapshot: VisualizationSnapshot | StudySnapshot,
+    include_fields: Collection[str] | None,
+    metrics: bool,
+    annotations: bool,
+) -> tuple[dict[str, Columns], dict[str, Any]]:
+    """The lists of records, and what follows them."""
+    included = node_fields(include_fields, metrics, annotations)
+    if isinstance(snapshot, StudySnapshot):
+        problems = {"name": list(snapshot.problems), **_columns(snapshot.results, _names(ResultSnapshot))}
+        metadata = (
+            export_facts() | {"num_problems": len(snapshot.problems)} | (snapshot.annotations if annotations else {})
+        )
+        return {"problems": plain(problems)}, {"metadata": metadata}
+    # Whoever leaves out the states means the replies of failed calls too, and likewise with feedback.
+    left_out = [
+        name for name, field in (("result_repr", "state_repr"), ("feedback", "feedback")) if field not in included
+    ]
+    tables = {
+        "nodes": _columns(snapshot.nodes, included),
+        "edges": _columns(snapshot.edges, _names(EdgeSnapshot)),
+        "trials": _columns(snapshot.trials, _names(TrialSnapshot, left_out)),
+        "evaluations": _columns(snapshot.evaluations, _names(EvaluationSnapshot, left_out)),
     }
+    result = plain({name: getattr(snapshot.result, name) for name in _names(ResultSnapshot)})
+    return tables, {"result": result, "metadata": snapshot.metadata if annotations else snapshot.facts}
 
 
-def _trial_fields(include_fields: Collection[str] | None) -> list[str]:
-    """Whoever leaves the states out means the replies of failed calls too."""
-    states = include_fields is None or "state_repr" in include_fields
-    return [field.name for field in fields(TrialSnapshot) if states or field.name != "result_repr"]
+def _names(record_class: Any, left_out: Collection[str] = ()) -> list[str]:
+    return [field.name for field in fields(record_class) if field.name not in left_out]
 
 
-def _records(items: list[Any], names: list[str]) -> list[dict[str, Any]]:
-    return [{name: getattr(item, name) for name in names} for item in items]
+def _columns(records: Sequence[object], names: list[str]) -> Columns:
+    return {name: list(map(attrgetter(name), records)) for name in names}

@@ -9,24 +9,28 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from treequest.atomic import write_atomically
+from treequest.vis.answers import AnswerTexts, StateFormatter
 from treequest.vis.dot import to_image
 from treequest.vis.exports import to_json, to_yaml
 from treequest.vis.mermaid import to_markdown, to_mermaid
 from treequest.vis.output import output_path
 from treequest.vis.page import to_html
-from treequest.vis.snapshot import StateFormatter, VisualizationSnapshot, build_snapshot
+from treequest.vis.snapshot import VisualizationSnapshot, plain_annotations, snapshot_of
+from treequest.vis.sources import find_searches
+from treequest.vis.study import StudySnapshot, summarise_problems
 
 
 class Format(NamedTuple):
     suffix: str
     convert: Callable[..., bytes]
+    takes_study: bool = False
 
 
 FORMATS = {
-    "html": Format(".html", to_html),
+    "html": Format(".html", to_html, takes_study=True),
     **{name: Format(f".{name}", partial(to_image, name)) for name in ("pdf", "svg", "png", "jpg", "jpeg")},
-    "json": Format(".json", to_json),
-    "yaml": Format(".yaml", to_yaml),
+    "json": Format(".json", to_json, takes_study=True),
+    "yaml": Format(".yaml", to_yaml, takes_study=True),
     "mermaid": Format(".mermaid", to_mermaid),
     "md": Format(".md", to_markdown),
     "markdown": Format(".md", to_markdown),
@@ -40,23 +44,25 @@ def render(
     format: str | None = None,
     state_formatter: StateFormatter | None = None,
     annotations: Mapping[str, Any] | None = None,
+    problem: str | None = None,
     **options: Any,
 ) -> Path:
-    """Write a picture of a search, and return its path.
+    """Write a picture of a search or a study, and return its path.
 
     Args:
-        search_tree: A search state, the result of `tq.search`, a checkpoint's path or a snapshot.
+        search_tree: A search state, the result of `tq.search` or `tq.search_many`, a checkpoint's path or a snapshot.
         output_basename: The file, with or without its suffix, or a folder for a time-stamped file.
         format: html, pdf, svg, png, jpg, jpeg, json, yaml, mermaid, md or markdown. By default the suffix, or html.
         state_formatter: Turns a state into text; for html, into HTML, which can neither run nor fetch anything.
         annotations: Notes on the search, for the page and the exports' metadata.
+        problem: The name of the one problem of a study to draw.
         options: Those of the format; docs/pictures.md lists them.
     """
     name = format_for(output_basename) if format is None else str(format).lower().removeprefix(".")
     if name not in FORMATS:
         raise ValueError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
     path = picture_path(output_basename, name, search_tree)
-    write_atomically(path, _convert(search_tree, name, state_formatter, annotations, options))
+    write_atomically(path, _convert(search_tree, name, state_formatter, annotations, problem, options))
     return path
 
 
@@ -78,15 +84,17 @@ def notebook_html(
     height: int = 680,
     state_formatter: StateFormatter | None = None,
     annotations: Mapping[str, Any] | None = None,
+    problem: str | None = None,
     **options: Any,
 ) -> str:
     """The viewer as an HTML fragment for a notebook's cell, in a frame that cannot reach the notebook.
 
     It takes what `render` takes for the html format.
     """
-    page = _convert(search_tree, "html", state_formatter, annotations, options).decode()
+    page = _convert(search_tree, "html", state_formatter, annotations, problem, options).decode()
     style = f"width:100%;height:{int(height)}px;border:1px solid #8884;border-radius:6px;box-sizing:border-box"
-    return f'<iframe title="Search tree" sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+    sandbox = "allow-scripts allow-downloads"
+    return f'<iframe title="Search tree" sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 def _convert(
@@ -94,14 +102,21 @@ def _convert(
     name: str,
     state_formatter: StateFormatter | None,
     annotations: Mapping[str, Any] | None,
+    problem: str | None,
     options: Mapping[str, Any],
 ) -> bytes:
     known = list(inspect.signature(FORMATS[name].convert).parameters)[1:]
     if unknown := [option for option in options if option not in known]:
         raise TypeError(f"the {name} format has no option {unknown[0]!r}; its options are {', '.join(known)}")
-    if not isinstance(source, VisualizationSnapshot):
-        metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
-        source = build_snapshot(source, state_formatter, annotations, include_algo_metrics=metrics)
-    elif state_formatter or annotations:
-        raise ValueError("a snapshot is formatted already; give state_formatter and annotations to build_snapshot")
-    return FORMATS[name].convert(source, **options)
+    if isinstance(source, VisualizationSnapshot):
+        if state_formatter or annotations or problem:
+            raise ValueError(
+                "a snapshot is made already; give state_formatter, annotations and problem to build_snapshot"
+            )
+        return FORMATS[name].convert(source, **options)
+    texts, notes, searches = AnswerTexts(state_formatter), plain_annotations(annotations), find_searches(source)
+    if searches.is_study and problem is None and FORMATS[name].takes_study:
+        study = StudySnapshot(searches, summarise_problems(searches), state_formatter, notes)
+        return FORMATS[name].convert(study, **options)
+    metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
+    return FORMATS[name].convert(snapshot_of(searches, problem, texts, notes, metrics), **options)

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 _WORD_TAIL = re.compile(r"\S*\Z")
+_WORD = re.compile(r"[^\W\d_]+")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _CONTROLS = {code: 0x2400 + code for code in range(32)} | dict.fromkeys([*range(127, 160), 0xFFFE, 0xFFFF], 0xFFFD)
 
 
@@ -16,6 +18,39 @@ def visible(line: str) -> str:
 def printable(text: str) -> str:
     """Any text as one visible line."""
     return visible(" ".join(text.split()))
+
+
+def isolated(line: str) -> str:
+    """A line whose words mostly read from the right, marked so. Otherwise one Latin word may turn it round."""
+    words = _WORD.findall(line) if _RIGHT_TO_LEFT.search(line) else []
+    return f"\u2067{line}\u2069" if 2 * sum(bool(_RIGHT_TO_LEFT.match(word)) for word in words) > len(words) else line
+
+
+def short_names(names: Sequence[str], length: int) -> list[str]:
+    """Names of at most about `length` characters, no two alike. Models' names mostly differ at their ends."""
+    whole = [printable(name) for name in names]
+    short = [name if len(name) <= length else "…" + name[1 - length :] for name in whole]
+    for alike in _repeats(short):
+        for place in alike:
+            name = whole[place]
+            parting = max(_shared_length(name, whole[other]) for other in alike if other != place)
+            start = max(0, parting - length // 2)
+            if len(name) > length:
+                short[place] = (
+                    "…" * (start > 0) + name[start : start + length - 2] + "…" * (start + length - 2 < len(name))
+                )
+    for alike in _repeats(short):
+        for number, place in enumerate(alike, 1):
+            short[place] += f" ({number})"
+    return short
+
+
+def _repeats(texts: Sequence[str]) -> list[list[int]]:
+    """The positions of each text that occurs more than once."""
+    places = defaultdict(list)
+    for place, text in enumerate(texts):
+        places[text].append(place)
+    return [alike for alike in places.values() if len(alike) > 1]
 
 
 def short_labels(texts: Sequence[str], parents: Sequence[int], length: int) -> list[str]:

@@ -29,7 +29,7 @@ def to_mermaid(
     lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%"] if theme else []
     lines.append("graph TD" if diagram.downwards else "graph LR")
     for box in diagram.boxes:
-        heading = " · ".join(filter(None, [box.heading, box.score, "best" * box.is_best]))
+        heading = " · ".join(filter(None, [box.heading, box.score, box.award]))
         label = "<br/>".join(_escape(line) for line in (heading, box.label, box.folded) if line)
         outline = f"{BEST_PATH_COLOR},stroke-width:4px" if box.on_best_path else "#8b94a3"
         lines.append(f'    {box.name}["{label}"]')

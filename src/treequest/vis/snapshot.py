@@ -1,23 +1,25 @@
 """One snapshot of a search, which feeds every format."""
 
 import math
-import os
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
 from treequest import __version__
 from treequest.algos.metrics import node_metrics
-from treequest.state import ROOT, SearchState, Tree
+from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.trials import iso_time
-from treequest.storage import load_for_viewing
 from treequest.types import Result
-from treequest.vis.text import describe, encodable, failure_text, plain
+from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
+from treequest.vis.numbers import counted
+from treequest.vis.scores import THOUGHTS, ResultSnapshot, Scores, finite
+from treequest.vis.sources import LONE, RunStatus, Searches, find_searches
+from treequest.vis.text import encodable, plain
+from treequest.vis.totals import latest_records
 
-FORMAT_VERSION = 1
-
-StateFormatter = Callable[[Any], str]
+FORMAT_VERSION = 2
 
 
 @dataclass(slots=True)
@@ -26,7 +28,7 @@ class NodeSnapshot:
     trial_id: str | None
     parent_id: int | None
     depth: int
-    score: float
+    score: float | None  # None for a rejected answer and an unjudged thought; -1 for a root that is no start
     state_repr: str
     action_from_parent: str | None
     created_at: str | None
@@ -36,6 +38,10 @@ class NodeSnapshot:
     algo_metrics: dict[str, float | None]
     cost: float = 0.0
     terminal: bool = False
+    rejected: bool = False
+    gain: float | None = None
+    feedback: str | None = None
+    same_as: int | None = None
 
 
 @dataclass(slots=True)
@@ -51,12 +57,30 @@ class TrialSnapshot:
     node_to_expand: int
     action: str
     score: float | None
-    created_at: str
+    created_at: str | None
     completed_at: str | None
     trial_status: str
     cost: float = 0.0
     error: str | None = None
     result_repr: str | None = None
+    cost_presumed: bool = False
+    unscored: bool = False
+
+
+@dataclass(slots=True)
+class EvaluationSnapshot:
+    """Any evaluation but a trial's first."""
+
+    node_id: int
+    purpose: str
+    score: float | None
+    rejected: bool
+    after_trials: int
+    completed_at: str
+    seconds: float
+    cost: float
+    feedback: str | None
+    error: str | None
 
 
 @dataclass(slots=True, repr=False)
@@ -68,20 +92,55 @@ class VisualizationSnapshot:
     trials: list[TrialSnapshot]
     metadata: dict[str, Any]
     annotations: dict[str, Any] = field(default_factory=dict)
-    formatted: set[int] = field(default_factory=set)
-    """The ids of the nodes whose `state_repr` a `state_formatter` wrote, which the page shows as HTML."""
+    evaluations: list[EvaluationSnapshot] = field(default_factory=list)
+    result: ResultSnapshot = field(default_factory=ResultSnapshot)
+    # The rest is for drawing, and is not exported.
+    texts: list[AnswerText] = field(default_factory=list)
+    status: RunStatus | None = None
+    is_thoughts: bool = False
+    is_abandoned: bool = False
 
     @property
     def facts(self) -> dict[str, Any]:
         """The metadata without the annotations."""
         return {name: value for name, value in self.metadata.items() if name not in self.annotations}
 
+    @property
+    def added(self) -> int:
+        """How many answers were given to the search, beside its calls."""
+        return max(0, len(self.trials) - self.result.calls)
+
+    def scores(self) -> list[float | None]:
+        """The nodes' scores, with None for a root that has none."""
+        return [self.result.start_score, *(node.score for node in self.nodes[1:])]
+
+    def answer_texts(self) -> list[AnswerText]:
+        """The nodes' texts. A `state_repr` that its user has rewritten, to hide something, replaces the fields too."""
+        texts = [
+            text if text.whole == node.state_repr else text._replace(whole=node.state_repr, fields=None)
+            for node, text in zip(self.nodes, self.texts, strict=True)
+        ]
+        return [AnswerText(""), *texts[1:]] if texts[0].whole == "ROOT" else texts
+
+    def shown_status(self, trial: TrialSnapshot) -> str:
+        return "UNFINISHED" if self.is_abandoned and trial.trial_status == "RUNNING" else trial.trial_status
+
     def summary(self) -> str:
-        statuses = [trial.trial_status for trial in self.trials]
-        parts = [self.facts.get("algorithm"), f"{len(self.edges):,} node{'s' * (len(self.edges) != 1)}"]
-        shown = ("FAILED", "CANCELLED", "RUNNING")
-        parts += [f"{statuses.count(each):,} {each.lower()}" for each in shown if each in statuses]
-        return " · ".join(filter(None, parts))
+        if self.is_thoughts:
+            amounts = counted(len(self.edges), "thought")
+            tallies = Counter(edge.action or "" for edge in self.edges)
+        else:
+            amounts = counted(self.result.calls, "call")
+            tallies = Counter(self.shown_status(trial).lower() for trial in self.trials)
+            tallies["rejected"] = sum(node.rejected for node in self.nodes[1:])
+            tallies["added"] = self.added
+        shown = ("kept", "dropped", "added", "rejected", "failed", "cancelled", "running", "unfinished")
+        parts = [self.facts.get("algorithm"), amounts, *(f"{tallies[it]:,} {it}" for it in shown if tallies[it])]
+        parts += [
+            tallies["solution"] and counted(tallies["solution"], "solution"),
+            self.result.minimize and "lower is better",
+        ]
+        return " · ".join(str(part) for part in parts if part)
 
     def __repr__(self) -> str:
         return f"<VisualizationSnapshot: {self.summary()}>"
@@ -93,74 +152,146 @@ def build_snapshot(
     annotations: Mapping[str, Any] | None = None,
     *,
     include_algo_metrics: bool = True,
+    problem: str | None = None,
 ) -> VisualizationSnapshot:
-    """Read a search state, a runner's result, a checkpoint's path or a bare tree."""
-    if not (state_formatter is None or callable(state_formatter)):
-        raise TypeError(f"state_formatter must be a function from a state to text, not {state_formatter!r}")
+    """Read a search state, a runner's result, a checkpoint's path or a bare tree; of a study, one `problem`."""
+    texts, notes = AnswerTexts(state_formatter), plain_annotations(annotations)
+    return snapshot_of(find_searches(search_tree), problem, texts, notes, include_algo_metrics)
+
+
+def plain_annotations(annotations: Mapping[str, Any] | None) -> dict[str, Any]:
     if not (annotations is None or isinstance(annotations, Mapping)):
         raise TypeError(f"annotations must be a dict, not a {type(annotations).__name__}")
-    state = _find_state(search_tree)
-    beliefs = node_metrics(state) if include_algo_metrics else {}
-    formatted = set()
+    notes: dict[str, Any] = plain(annotations or {})
+    return notes
 
-    def text_of(index: int, node_state: object) -> str:
-        if state_formatter is None:
-            return describe(node_state)
-        try:
-            text = describe(state_formatter(node_state))
-        except Exception as error:
-            return failure_text("state_formatter", error)
-        formatted.add(index)
-        return text
 
-    root = state.tree.root
-    text = "ROOT" if root.state is None else text_of(ROOT, root.state)
-    metrics = _finite(beliefs.get(ROOT))
-    nodes = [NodeSnapshot(ROOT, None, None, 0, root.score, text, None, None, None, "ROOT", {}, metrics)]
-    edges: list[EdgeSnapshot] = []
-    trials = []
-    # A late answer is a second record of its trial, and counts from when it came.
-    finished = state.finished()
-    latest = {record.trial_id: record for record in finished}
-    for record in [*(each for each in finished if latest[each.trial_id] is each), *state.running.values()]:
-        trial_id, parent, action, created, status, completed, payload, score, cost, terminal, error = record
-        action, asked, ended = encodable(action), iso_time(created), None if completed is None else iso_time(completed)
-        trial = TrialSnapshot(trial_id, parent, action, score, asked, ended, status, cost, error and encodable(error))
-        trials.append(trial)
-        if status == "COMPLETE" and score is not None:
-            index, depth = len(edges), nodes[parent + 1].depth + 1
-            text, metrics = text_of(index, payload), _finite(beliefs.get(index))
-            node = NodeSnapshot(index, trial_id, parent, depth, score, text, action, asked, ended, status, {}, metrics)
-            node.cost, node.terminal = cost, terminal
-            nodes.append(node)
-            edges.append(EdgeSnapshot(parent, index, action))
-        elif payload is not None:
-            trial.result_repr = describe(payload.state if isinstance(payload, Result) else payload)
-
-    notes = plain(annotations or {})
-    metadata = {
+def export_facts() -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "created_at": datetime.now(UTC).isoformat(),
-        "algorithm": state.algorithm,
         "treequest_version": __version__,
-        "num_nodes": len(edges),
-        "num_edges": len(edges),
-        "num_trials": len(trials),
     }
-    return VisualizationSnapshot(nodes, edges, trials, metadata | notes, notes, formatted)
 
 
-def _find_state(source: object) -> SearchState[Any]:
-    if isinstance(source, Tree):
-        return source.owner
-    if isinstance(source, str | os.PathLike):
-        return load_for_viewing(source)
-    state = source if isinstance(source, SearchState) else getattr(source, "state", None)
-    if not isinstance(state, SearchState):
-        raise TypeError(
-            f"cannot draw a {type(source).__name__}; pass a search state, tq.search's result or a checkpoint's path"
+def snapshot_of(
+    searches: Searches, problem: str | None, texts: AnswerTexts, notes: dict[str, Any], include_algo_metrics: bool
+) -> VisualizationSnapshot:
+    state = searches.state(problem)
+    scores, answer_texts = Scores(state), texts.of_nodes(state)
+    is_thoughts = state.algorithm == THOUGHTS
+    trials = [_trial(record, texts) for record in latest_records(state)]
+    if is_thoughts:  # they were not made by a call each
+        for trial, score in zip(trials, scores.values[1:], strict=True):
+            trial.score, trial.created_at, trial.completed_at = score, None, None
+    nodes = _nodes(state, scores, answer_texts, trials)
+    for node, metrics in (node_metrics(state) if include_algo_metrics and not is_thoughts else {}).items():
+        nodes[node + 1].algo_metrics = _finite_metrics(metrics)
+    edges = [
+        EdgeSnapshot(source=parent, target=node.id, action=node.action_from_parent)
+        for parent, node in zip(state.ledger.parent, nodes[1:], strict=False)
+    ]
+    counts = {"algorithm": state.algorithm, "num_nodes": len(edges), "num_edges": len(edges), "num_trials": len(trials)}
+    result = scores.result()
+    result.error = _text(result.error)
+    return VisualizationSnapshot(
+        nodes=nodes,
+        edges=edges,
+        trials=trials,
+        metadata=export_facts() | counts | notes,
+        annotations=notes,
+        evaluations=_evaluations(state),
+        result=result,
+        texts=list(answer_texts),
+        status=searches.status(problem or LONE),
+        is_thoughts=is_thoughts,
+        is_abandoned=searches.is_abandoned,
+    )
+
+
+def _trial(record: Record, texts: AnswerTexts) -> TrialSnapshot:
+    reply = None if record.status == "COMPLETE" else record.payload
+    return TrialSnapshot(
+        trial_id=record.trial_id,
+        node_to_expand=record.parent,
+        action=encodable(record.action),
+        score=finite(record.score),
+        created_at=iso_time(record.created),
+        completed_at=None if record.completed is None else iso_time(record.completed),
+        trial_status=record.status,
+        cost=record.cost,
+        error=_text(record.error),
+        result_repr=None if reply is None else texts.of_reply(reply.state if isinstance(reply, Result) else reply),
+        cost_presumed=record.is_cost_presumed,
+        unscored=record.is_unscored,
+    )
+
+
+def _nodes(
+    state: SearchState[Any], scores: Scores, texts: list[AnswerText], trials: list[TrialSnapshot]
+) -> list[NodeSnapshot]:
+    ledger, gains = state.ledger, scores.gains()
+    root = NodeSnapshot(
+        id=ROOT,
+        trial_id=None,
+        parent_id=None,
+        depth=0,
+        score=scores.values[0] if state.has_start else state.score_of(ROOT),
+        state_repr="ROOT" if ledger.header.root_state is None else texts[0].whole,
+        action_from_parent=None,
+        created_at=None,
+        completed_at=None,
+        status="ROOT",
+        annotations={},
+        algo_metrics={},
+        rejected=scores.is_rejected[0],
+        feedback=_text(state.feedback_of(ROOT)),
+    )
+    nodes = [root]
+    for node, trial in enumerate(trial for trial in trials if trial.trial_status == "COMPLETE"):
+        record = ledger.record[node]
+        nodes.append(
+            NodeSnapshot(
+                id=node,
+                trial_id=trial.trial_id,
+                parent_id=record.parent,
+                depth=ledger.depth[node],
+                score=scores.values[node + 1],
+                state_repr=texts[node + 1].whole,
+                action_from_parent=trial.action,
+                created_at=trial.created_at,
+                completed_at=trial.completed_at,
+                status=trial.trial_status,
+                annotations={},
+                algo_metrics={},
+                cost=record.cost,
+                terminal=record.terminal,
+                rejected=scores.is_rejected[node + 1],
+                gain=gains[node + 1],
+                feedback=_text(state.feedback_of(node)),
+                same_as=record.twin,
+            )
         )
-    return state
+    return nodes
+
+
+def _evaluations(state: SearchState[Any]) -> list[EvaluationSnapshot]:
+    return [
+        EvaluationSnapshot(
+            node_id=entry.node,
+            purpose=entry.purpose,
+            score=finite(entry.score),
+            rejected=math.isinf(entry.score or 0.0),
+            after_trials=state.ledger.trial_count(position),
+            completed_at=iso_time(entry.completed),
+            seconds=entry.seconds,
+            cost=entry.cost,
+            feedback=_text(entry.feedback),
+            error=_text(entry.error),
+        )
+        for position, entry in enumerate(state.entries())
+        if type(entry) is Evaluation
+    ]
 
 
 def node_fields(include_fields: Collection[str] | None, metrics: bool, annotations: bool) -> list[str]:
@@ -176,7 +307,9 @@ def node_fields(include_fields: Collection[str] | None, metrics: bool, annotatio
     ]
 
 
-def _finite(metrics: Mapping[str, float] | None) -> dict[str, float | None]:
-    if not metrics:
-        return {}
+def _text(text: str | None) -> str | None:
+    return text and encodable(text)
+
+
+def _finite_metrics(metrics: Mapping[str, float]) -> dict[str, float | None]:
     return {encodable(name): float(value) if math.isfinite(value) else None for name, value in metrics.items()}

@@ -1,89 +1,149 @@
 """Serves the page of a checkpoint that is still being written, on loopback and at an address nobody can guess."""
 
-import json
 import secrets
 import threading
 import time
+from collections import defaultdict
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
 
-from treequest.vis.page import page, page_data
-from treequest.vis.snapshot import build_snapshot, node_fields
+from treequest.storage import Follower
+from treequest.vis.answers import AnswerTexts
+from treequest.vis.bundles import TextTable, compact_json
+from treequest.vis.page import live_page
+from treequest.vis.page_data import search_data, status_data, study_data
+from treequest.vis.snapshot import node_fields, snapshot_of
+from treequest.vis.sources import LONE, Searches, read_new
+from treequest.vis.study import ProblemSummary, StudySnapshot, summarise_problems
+from treequest.vis.text import encodable
+
+_WRONG_ADDRESS = b"""<!DOCTYPE html><title>treequest</title><link rel="icon" href="data:,">
+<h1>This address is out of date</h1>
+<p><code>treequest show --watch</code> takes a new secret address each time it starts.
+Open the one that it printed in its terminal. The search is not affected."""
+
+
+class _Watched:
+    """What has been worked out for one checkpoint. A file that takes its place gets another."""
+
+    def __init__(self, file_identity: object) -> None:
+        self.file_identity = file_identity
+        self.identity = secrets.token_hex(8)
+        self.table = TextTable()
+        self._searches = Searches({})
+        self._revision = 0
+        self._changed_at: dict[str, int] = {}
+        self._texts: defaultdict[str, AnswerTexts] = defaultdict(AnswerTexts)
+        self._summaries: dict[str, ProblemSummary] = {}
+
+    def advance(self, searches: Searches, changed: set[str]) -> None:
+        self._searches = searches
+        self._revision += bool(changed)
+        for name in changed:
+            self._changed_at[name] = self._revision
+            self._summaries.pop(name, None)
+
+    def update(self, problem: str | None, version: str) -> dict[str, Any]:
+        """How the run stands, and with that the search or the study, unless the page has this `version` of it."""
+        searches = self._searches
+        name = LONE if not searches.is_study else problem if problem in searches.states else None
+        revision = self._revision if name is None else self._changed_at.get(name)
+        latest = f"{self.identity} {name is None} {revision} {searches.is_live}"
+        return {
+            "identity": self.identity,
+            "version": latest,
+            "status": status_data(searches.status(name)),
+            "content": None if version == latest else self._content(name),
+        }
+
+    def _content(self, name: str | None) -> dict[str, Any]:
+        searches = self._searches
+        if name is None:
+            self._summaries = summarise_problems(searches, self._summaries)
+            return {"study": study_data(StudySnapshot(searches, self._summaries)), "search": None}
+        snapshot = snapshot_of(searches, name, self._texts[name], {}, include_algo_metrics=True)
+        search = search_data(snapshot, self.table, None, node_fields(None, True, True), include_annotations=True)
+        return {"study": searches.is_study, "search": search}
 
 
 class WatchServer(ThreadingHTTPServer):
-    """Answers two requests: the page, and the page's question whether there is more to show."""
+    """Answers three requests: for the page, for what is new, and for texts."""
 
     def __init__(self, checkpoint: Path, port: int = 0) -> None:
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
+        self._follower = Follower(checkpoint)
         self._lock = threading.Lock()
-        self._signature = self._read_signature()
-        self._data = self._read_data()
-        self._revision = 0
-        self._problem: str | None = None
+        self._watched: _Watched | None = None
         self._rest_until = 0.0
+        self._refresh()  # a file that is no checkpoint is refused now
         self.secret_path = f"/{secrets.token_urlsafe(16)}/"
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}{self.secret_path}"
 
-    def page(self) -> bytes:
-        with self._lock:
-            self._refresh()
-            return page(self._data, self._checkpoint.name, revision=self._revision)
+    @property
+    def is_waiting(self) -> bool:
+        return not self._follower.states
 
-    def update(self, after: str) -> bytes:
+    def update(self, problem: str | None, version: str) -> dict[str, Any]:
         with self._lock:
-            self._refresh()
-            data = "null" if after == str(self._revision) else self._data
-            return f'{{"revision":{self._revision},"problem":{json.dumps(self._problem)},"data":{data}}}'.encode()
+            started, work_before = time.monotonic(), time.thread_time()
+            is_rested = started >= self._rest_until
+            try:
+                if is_rested:
+                    self._refresh()
+                if self._watched is None or self.is_waiting:
+                    return {"status": None, "notice": f"Waiting for a search to write {self._name()}."}
+                return self._watched.update(problem, version)
+            except (OSError, ValueError) as error:
+                is_rested = False  # so the error stays on the page for as long as it lasts
+                return {"status": None, "notice": encodable(str(error))}
+            finally:
+                # However large the search grows, watching it takes at most a quarter of a core.
+                if is_rested:
+                    self._rest_until = started + 4 * (time.thread_time() - work_before)
+
+    def texts(self, identity: str, first: int) -> dict[str, Any] | None:
+        with self._lock:
+            watched = self._watched
+            if watched is None or watched.identity != identity or first >= len(watched.table):
+                return None
+            return {"first": first, "texts": watched.table.bundle_from(first)}
 
     def _refresh(self) -> None:
-        started = time.monotonic()
-        if started < self._rest_until or (signature := self._read_signature()) == self._signature:
+        searches, changed = read_new(self._follower)
+        if self.is_waiting:
             return
-        try:
-            self._data = self._read_data()
-        except (OSError, ValueError) as error:
-            self._problem = str(error)
-            self._signature = []
-        else:
-            self._signature, self._problem = signature, None
-            self._revision += 1
-        # However large the search grows, watching it takes at most a quarter of a core.
-        self._rest_until = started + 4 * (time.monotonic() - started)
+        if self._watched is None or self._watched.file_identity != self._follower.identity:
+            self._watched = _Watched(self._follower.identity)
+        self._watched.advance(searches, changed)
 
-    def _read_data(self) -> str:
-        return page_data(build_snapshot(self._checkpoint), None, node_fields(None, True, True), True)
-
-    def _read_signature(self) -> list[tuple[int, int] | None]:
-        """Changes whenever the checkpoint does. SQLite writes to a log beside it first."""
-        real = self._checkpoint.resolve()
-        return [_stamp(real), _stamp(real.with_name(real.name + "-wal"))]
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return (status.st_size, status.st_mtime_ns) if status.st_size else None
+    def _name(self) -> str:
+        return encodable(self.checkpoint.name)
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: WatchServer
 
     def do_GET(self) -> None:
-        path, _, after = self.path.partition("?after=")
-        if path == self.server.secret_path:
-            self._send("text/html", self.server.page())
-        elif path == self.server.secret_path + "data":
-            self._send("application/json", self.server.update(after))
+        address, server = urlsplit(self.path), self.server
+        query = dict(parse_qsl(address.query))
+        if address.path == server.secret_path:
+            self._send(HTTPStatus.OK, "text/html", live_page(server.checkpoint.name))
+        elif address.path == server.secret_path + "data":
+            self._send_data(server.update(query.get("problem"), query.get("version", "")))
+        elif address.path == server.secret_path + "texts" and query.get("id", "").isdecimal():
+            self._send_data(server.texts(query.get("identity", ""), int(query["id"])))
         else:
-            self.send_error(HTTPStatus.NOT_FOUND)
+            self._send(HTTPStatus.NOT_FOUND, "text/html", _WRONG_ADDRESS)
 
-    def _send(self, content_type: str, body: bytes) -> None:
-        self.send_response(HTTPStatus.OK)
+    def _send_data(self, data: dict[str, Any] | None) -> None:
+        self._send(HTTPStatus.GONE if data is None else HTTPStatus.OK, "application/json", compact_json(data).encode())
+
+    def _send(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
+        self.send_response(status)
         self.send_header("Content-Type", f"{content_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.send_header("Cache-Control", "no-store")

@@ -10,6 +10,10 @@ export function makeCamera() {
     d3.select("#scene").attr("transform", transform);
     if (sourceEvent) camera.follows = false;
   });
+  // In a notebook the wheel is for scrolling the notebook. A pinch counts as the wheel with Ctrl.
+  const isFramed = window !== top;
+  zoom.filter((event) => (event.type === "wheel" ? !isFramed || event.ctrlKey || event.metaKey : !event.button));
+  byId("zoom-hint").hidden = !isFramed;
   svg.call(zoom).on("dblclick.zoom", null);
   const transform = () => d3.zoomTransform(svg.node());
 

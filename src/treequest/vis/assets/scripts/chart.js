@@ -1,6 +1,7 @@
 // Score against calls: every answer, the best so far, the failures, and the path to the selected node.
-import { byId, count } from "./dom.js";
+import { byId } from "./dom.js";
 import { pathTo, share } from "./run.js";
+import { count } from "./words.js";
 
 const PLOT = { left: 62, right: 24, top: 10, bottom: 22 };
 
@@ -10,25 +11,28 @@ export function drawChart(run, matches, select) {
   const x = d3.scaleLinear([0, Math.max(1, run.calls)], [PLOT.left, width - PLOT.right]);
   const floor = height - PLOT.bottom;
   const y = (score) => floor - 9 - share(run, score) * (floor - 9 - PLOT.top);
-  const point = (node) => [x(run.call[node]), y(run.score[node])];
-  drawAnswers(run, matches, point, width, height);
+  const point = (node) => [x(run.call[node]), run.score[node] === null ? floor - 3 : y(run.score[node])];
+  const scored = d3.range(run.size).filter((node) => run.score[node] !== null);
+  drawAnswers(run, scored, matches, point, width, height);
 
   const svg = d3.select("#chart svg");
   svg.selectChildren().remove();
   const calls = d3.axisBottom(x).tickValues(x.ticks(width / 110).filter(Number.isInteger)).tickFormat(count);
   svg.append("g").attr("class", "axis").attr("transform", `translate(0,${floor})`).call(calls.tickSize(3));
-  const levels = run.size > 1 ? new Set([run.low, run.high]) : [];
+  const levels = scored.length ? new Set([run.low, run.high]) : [];
   const level = svg.append("g").attr("class", "axis").selectAll().data(levels).join("text").text(run.format);
   level.attr("x", PLOT.left - 8).attr("y", y).attr("dy", "0.35em").attr("text-anchor", "end");
 
-  const failed = run.problems.filter((trial) => trial.status === "FAILED");
-  const ticks = new Set(failed.map((trial) => `M${Math.round(x(trial.call))},${floor}v-5`));
+  const failed = run.trials.filter((trial) => trial.status === "FAILED").map((trial) => trial.call);
+  const unscored = [...failed, ...Array.from(run.rejected, (node) => run.call[node])];
+  const ticks = new Set(unscored.map((call) => `M${Math.round(x(call))},${floor}v-5`));
   svg.append("path").attr("class", "failures").attr("d", [...ticks].join(""));
   const records = [];
-  for (let node = 1; node < run.size; node++) {
-    if (!records.length || run.score[node] > run.score[records.at(-1)]) records.push(node);
+  // The values of thoughts at different depths do not compete.
+  for (const node of run.isThoughts ? [] : scored) {
+    if (!records.length || run.merit[node] > run.merit[records.at(-1)]) records.push(node);
   }
-  const steps = records.length ? [...records.map(point), [x(run.calls), y(run.high)]] : [];
+  const steps = records.length ? [...records.map(point), [x(run.calls), y(run.score[records.at(-1)])]] : [];
   svg.append("path").attr("class", "record").attr("d", d3.line().curve(d3.curveStepAfter).digits(1)(steps));
   const lineage = svg.append("path").attr("class", "lineage");
   const stops = svg.append("g").attr("class", "stops");
@@ -37,32 +41,33 @@ export function drawChart(run, matches, select) {
 
   svg.on("click", (event) => {
     const [atX, atY] = d3.pointer(event);
-    const distance = (node) => (x(run.call[node]) - atX) ** 2 + (y(run.score[node]) - atY) ** 2;
-    const nearest = d3.least(run.ranking.filter((node) => !matches || matches[node]), distance);
-    if (nearest) select(nearest);
+    const distance = (node) => Math.hypot(point(node)[0] - atX, point(node)[1] - atY);
+    const nearest = d3.least(run.ranking.filter((node) => !matches || matches.nodes[node]), distance);
+    if (nearest !== undefined) select(nearest);
   });
 
   return (moment, selected) => {
-    const path = pathTo(run, selected).slice(1).map(point);
+    const path = pathTo(run, selected).filter((node) => run.score[node] !== null).map(point);
     const few = path.length <= 60 ? path : [];
     lineage.attr("d", d3.line()(few));
     stops.selectAll("circle").data(few).join("circle").attr("r", 2.5).attr("transform", (at) => `translate(${at})`);
-    ring.attr("display", selected ? null : "none").attr("transform", selected ? `translate(${point(selected)})` : null);
+    const isPlotted = run.score[selected] !== null || run.rejected.has(selected);
+    ring.attr("display", isPlotted ? null : "none").attr("transform", `translate(${point(selected)})`);
     const edge = x(moment.time) + 4;
     future.attr("x", edge).attr("width", moment.time < run.calls ? Math.max(0, width - edge) : 0);
   };
 }
 
-function drawAnswers(run, matches, point, width, height) {
+function drawAnswers(run, scored, matches, point, width, height) {
   const canvas = Object.assign(byId("answers"), { width: width * devicePixelRatio, height: height * devicePixelRatio });
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
   const radius = run.size < 200 ? 3.2 : run.size < 2000 ? 1.8 : 0.9;
   pen.strokeStyle = "#8a93a3";
   pen.lineWidth = radius / 4;
-  for (let node = 1; node < run.size; node++) {
+  for (const node of scored) {
     const [x, y] = point(node);
-    pen.globalAlpha = matches && !matches[node] ? 0.06 : 0.85;
+    pen.globalAlpha = matches && !matches.nodes[node] ? 0.06 : 0.85;
     pen.fillStyle = run.color[node];
     if (radius < 1) {
       pen.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);

@@ -1,7 +1,9 @@
-// Connects the buttons, the sliders, the keyboard and the address to the viewer.
+// Connects the buttons, the sliders and the keyboard to the viewer.
 import { byId } from "./dom.js";
 import { rankedNodes } from "./lists.js";
+import { revealMatch } from "./panel.js";
 import { childrenOf } from "./run.js";
+import { MODES } from "./state.js";
 import { detailScale } from "./status.js";
 
 const REPLAY_SECONDS = 12;
@@ -11,12 +13,9 @@ export function connectControls(view, on) {
   click("fit", on.fit);
   click("zoom-in", () => on.zoomBy(1.4));
   click("zoom-out", () => on.zoomBy(1 / 1.4));
-  click("best", () => on.inspect(view.moment.best));
+  click("best", () => on.inspect(view.moment.best ?? 0));
   click("theme", switchTheme);
-  click("reset", () => {
-    byId("filters").reset();
-    on.reset();
-  });
+  click("reset", on.reset);
   for (const name of ["downwards", "text", "actions"]) click(name, () => on.choose(name, !view.style[name]));
   for (const tab of byId("tabs").children) tab.addEventListener("click", () => on.tab(tab.dataset.tab));
   byId("detail").addEventListener("input", ({ target }) => {
@@ -24,28 +23,21 @@ export function connectControls(view, on) {
   });
   byId("filters").addEventListener("input", on.filter);
   byId("query").addEventListener("keydown", (event) => {
-    if (event.key === "Enter") stepThrough(rankedNodes(view), event.shiftKey ? -1 : 1, view, on);
-    if (event.key === "Escape") byId("tree").focus();
+    if (event.key === "Enter") on.nextMatch(event.shiftKey ? -1 : 1);
+    if (event.key !== "Escape") return;
+    event.target.value = "";
+    on.filter();
+    byId("tree").focus({ preventScroll: true });
   });
+  byId("content").addEventListener("filled", () => revealMatch(view));
+  for (const type of ["pointerdown", "wheel", "focusin"]) {
+    byId("content").addEventListener(type, on.stay, { passive: true });
+  }
   connectTimeline(view, on);
   connectDivider();
   connectKeys(view, on);
-
-  const followLink = () => {
-    const node = Number(/^#node=(-?\d+)$/.exec(location.hash)?.[1]) + 1;
-    if (node >= 0 && node < view.run.size) on.inspect(node);
-  };
-  addEventListener("hashchange", followLink);
-  followLink();
-}
-
-export function connectResizing(on) {
-  const canvasSize = () => `${byId("canvas").clientWidth} ${byId("canvas").clientHeight}`;
-  let size = canvasSize();
-  new ResizeObserver(() => {
-    if (size !== canvasSize()) requestAnimationFrame(on.resize);
-    size = canvasSize();
-  }).observe(byId("canvas"));
+  const resize = () => byId("search").hidden || on.resize();
+  new ResizeObserver(() => requestAnimationFrame(resize)).observe(byId("canvas"));
 }
 
 function switchTheme() {
@@ -81,7 +73,7 @@ function connectTimeline(view, on) {
     timer = d3.interval((elapsed) => {
       const time = from + Math.floor((callsPerSecond * elapsed) / 1000);
       // The replay is over once the view is back at the latest call, whatever took it there.
-      if (view.chosen.time === null) stop();
+      if (view.chosen.time === null || byId("search").hidden) stop();
       else if (time !== view.moment.time) on.time(time);
     }, 80);
   });
@@ -107,11 +99,11 @@ function connectKeys(view, on) {
     () => stepThrough(siblings(), 1, view, on),
   ];
   const keys = {
-    b: () => on.inspect(view.moment.best),
+    b: () => on.inspect(view.moment.best ?? 0),
     n: () => stepThrough(rankedNodes(view), 1, view, on),
     p: () => stepThrough(rankedNodes(view), -1, view, on),
     c: () => on.toggle(view.selected),
-    d: () => on.stateMode(view.stateMode === "State" ? "Changes from parent" : "State"),
+    d: () => on.stateMode(view.stateMode === MODES.state ? MODES.parent : MODES.state),
     f: on.fit,
     "+": () => on.zoomBy(1.4),
     "-": () => on.zoomBy(1 / 1.4),
@@ -119,7 +111,11 @@ function connectKeys(view, on) {
     "?": () => on.tab("about"),
   };
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+    if (byId("search").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input, select")) return;
+    if (event.key === "Escape") byId("tree").focus({ preventScroll: true });
+    // In the panel, the arrows scroll.
+    if (event.key.startsWith("Arrow") && event.target.closest("#content")) return;
     const arrows = view.style.downwards ? ["Up", "Down", "Left", "Right"] : ["Left", "Right", "Up", "Down"];
     const action = moves[arrows.findIndex((arrow) => event.key === `Arrow${arrow}`)] ?? keys[event.key];
     if (!action) return;

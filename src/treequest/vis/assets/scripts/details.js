@@ -1,83 +1,105 @@
 // The panel's tab for the selected node.
-import { amount, count, counted, element, facts, nodeName, pagedList, scorePill } from "./dom.js";
-import { asText, clock, nodeRow, trialCard } from "./lists.js";
-import { showMarkup, wordsOf } from "./markup.js";
-import { difference, passage } from "./passage.js";
-import { actionOf, pathTo } from "./run.js";
+import { addressOf, hasAddress, readAddress } from "./address.js";
+import { element } from "./dom.js";
+import { actionOf, fateOf, nodeName, pathTo } from "./run.js";
+import { feedbackBlock, stateSection } from "./state.js";
+import { trialList } from "./trials.js";
+import { facts, gainMark, nodeRow, scorePill, section } from "./widgets.js";
+import { amount, asText, clock, count, duration, joined } from "./words.js";
+
+const PURPOSES = {
+  start: "first score",
+  look: "second look",
+  confirm: "confirmation",
+  holdout: "holdout",
+  check: "check on resuming",
+  anew: "new evaluator",
+};
 
 export function nodeTab(view, on) {
   const { run, moment, selected: node } = view;
-  const problems = moment.problemsAt(node);
-  const section = (title, content) => content && [element("h2", {}, title), content];
-  const steps = pathTo(run, node).slice(1).reverse();
-  const stepRow = (step) => nodeRow(view, on, step, count(run.depth[step]));
+  const trials = moment.trialsAt(node);
+  const steps = run.isThoughts ? [] : pathTo(run, node).slice(run.hasStart ? 0 : 1).reverse();
+  const stepRows = (some) => some.map((step) => nodeRow(view, on, step, count(run.depth[step])));
   const notes = Object.entries(run.nodeAnnotations[node] ?? {}).map(([name, value]) => [name, asText(value)]);
   return [
     nodeHeading(view, on),
     stateSection(view, on),
-    section("How it was reached, last step first", steps.length > 1 && pagedList(steps, stepRow, 8)),
-    section("Details", node > 0 && nodeFacts(run, node)),
+    section(run.rejected.has(node) ? "Why it was rejected" : "Feedback", feedbackBlock(view, run.feedback[node])),
+    section("Evaluations", evaluationList(view)),
+    section("How it was reached, last step first", steps.length > 1 && view.pager.list("path", steps, 8, stepRows)),
+    section("Details", node > 0 && !run.isThoughts && nodeFacts(run, node)),
     section("What the algorithm believes now", posteriors(run, node)),
     section("Annotations", notes.length > 0 && facts(notes)),
-    section("Other trials here", problems.length > 0 && pagedList(problems, (it) => trialCard(view, on, it), 5)),
-  ].flat();
+    section("Other trials here", trials.length > 0 && trialList(view, on, "here", trials)),
+  ];
 }
 
-function nodeHeading({ run, moment, selected: node, collapsed, tree }, on) {
-  let standing = "Where the search starts";
-  if (node) {
-    const rank = 1 + d3.sum(run.ranking, (other) => other < moment.size && run.score[other] > run.score[node]);
-    const parent = run.parent[node];
-    standing = node === moment.best ? "Best" : rank === 1 ? "Equal best" : `Rank ${count(rank)}`;
-    standing += ` of ${count(moment.size - 1)}`;
-    if (parent) standing += ` · parent ${run.format(run.score[parent])}`;
-  }
+function standingOf({ run, moment, selected: node }) {
+  const isBest = node === moment.best;
+  if (run.isThoughts) return node ? joined(isBest && "The output", fateOf(run, node)) : "The problem";
+  if (run.rejected.has(node)) return "Rejected";
+  if (!node && !run.hasStart) return "Where the search starts";
+  if (!node) return isBest ? "No answer has beaten it" : "The answer to beat";
+  const rivals = run.ranking.filter((other) => other > 0 && other < moment.size);
+  const rank = 1 + d3.sum(rivals, (other) => run.merit[other] > run.merit[node]);
+  const isEqual = moment.best !== null && run.merit[node] === run.merit[moment.best];
+  const standing = isBest ? "Best" : isEqual ? "Equal best" : `Rank ${count(rank)}`;
+  // A repair's gain is on the last answer that had a score.
+  const base = pathTo(run, run.parent[node]).findLast((step) => run.score[step] !== null);
+  const baseName = base === run.parent[node] ? "parent" : "before its rejected parent,";
+  return joined(`${standing} of ${count(rivals.length)}`, base >= 0 && `${baseName} ${run.format(run.score[base])}`);
+}
+
+function nodeHeading(view, on) {
+  const { run, selected: node, collapsed, tree } = view;
   const hasChildren = tree.nodes.get(node)?.children.length > 0;
-  const onclick = () => on.toggle(node);
+  const href = addressOf({ ...readAddress(), node: node - 1 });
+  const name = node ? `${run.isThoughts ? "Thought" : "Node"} ${nodeName(run, node)}` : run.hasStart ? "Start" : "Root";
+  const onclick = (event) => hasAddress || event.preventDefault();
   return element(
     "div.heading",
     {},
-    node > 0 && scorePill(run, node),
+    (node > 0 || run.hasStart) && scorePill(run, node),
     element(
       "div",
       {},
-      element("a", { href: `#node=${node - 1}`, id: "link", title: "A link to this node", onclick: on.link },
-        node ? `Node ${nodeName(node)}` : "Root"),
-      element("div.note", {}, standing),
+      element("a", { href, id: "link", title: "A link to this node", onclick }, name),
+      run.gain[node] !== null && gainMark(run.gain[node]),
+      element("div.note", {}, standingOf(view)),
     ),
-    hasChildren && element("button", { onclick }, collapsed.has(node) ? "Expand" : "Collapse"),
+    hasChildren && element("button", { onclick: () => on.toggle(node) }, collapsed.has(node) ? "Expand" : "Collapse"),
   );
 }
 
-function stateSection({ run, selected: node, stateMode, query }, on) {
-  if (!node && !run.text[0]) return [];
-  const parent = run.parent[node];
-  const text = run.text[node];
-  const modes = { State: () => (run.markup.has(node) ? showMarkup(text) : passage(text, query)) };
-  if (parent > 0 || (node && run.text[0])) {
-    modes["Changes from parent"] = () => difference(wordsOf(run, parent), wordsOf(run, node));
-  }
-  if (run.markup.has(node)) modes.Source = () => passage(text, query);
-  const mode = stateMode in modes ? stateMode : "State";
-  const choice = (name) => {
-    return element("button", { ariaPressed: String(name === mode), onclick: () => on.stateMode(name) }, name);
-  };
-  const choices = Object.keys(modes).map(choice);
-  const state = element("div", { id: "state" }, modes[mode]());
-  return [choices.length > 1 && element("div.choices", {}, choices), state];
+function evaluationList(view) {
+  const { run, selected: node } = view;
+  const later = run.evaluationsOf.get(node);
+  if (!later) return null;
+  const first = node in run.firstScores && { purpose: "start", feedback: null, ...run.firstScores[node] };
+  const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => element(
+    "div.evaluation",
+    { key },
+    element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6)),
+    element("span.note", {}, joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`)),
+    error && element("div.text", {}, error),
+    feedback !== null && element("details", {}, element("summary", {}, "Its feedback"), feedbackBlock(view, feedback)),
+  );
+  return view.pager.list("evaluations", [first, ...later].filter(Boolean), 8, (some) => some.map(row));
 }
 
 function nodeFacts(run, node) {
   const [start, end] = [run.start[node], run.end[node]];
   return facts([
-    ["Score", String(run.score[node])],
+    ["Score", run.score[node] !== null && String(run.score[node])],
     ["Action", actionOf(run, node)],
     ["Call", `${count(run.call[node])} of ${count(run.calls)}`],
     ["Depth", count(run.depth[node]) + (run.terminal.has(node) ? ", terminal" : "")],
+    ["Same text as", node in run.twins && nodeName(run, run.twins[node])],
     ["Cost", run.cost[node] && amount(run.cost[node])],
     ["Asked", clock(start)],
     ["Answered", clock(end)],
-    ["Took", start && end && (end - start < 1000 ? `${end - start} ms` : counted((end - start) / 1000, "second"))],
+    ["Took", start && end > start && duration((end - start) / 1000)],
     ["Trial", run.trial[node]],
   ]);
 }

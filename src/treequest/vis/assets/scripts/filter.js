@@ -1,18 +1,34 @@
-// Which nodes the search box and the filters let through.
+// Which nodes and trials the search box and the filters let through.
 import { wordsOf } from "./markup.js";
-import { actionOf } from "./run.js";
+import { actionOf, fieldsOf, textsOf } from "./run.js";
 
 /** The text to find as a pattern that ignores case and gives no character a special meaning. */
 export const literal = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
 
-/** One flag a node, or null when nothing is filtered. Limits that are not set are NaN. */
-export function matchNodes(run, { query, minScore, maxScore, minDepth, maxDepth, action }) {
-  if (!query && action === null && [minScore, maxScore, minDepth, maxDepth].every(Number.isNaN)) return null;
+/** The numbers of the texts that a query looks through. They must be loaded before it is matched. */
+export function* searchedTexts(run) {
+  for (let node = 0; node < run.size; node++) yield* textsOf(run, node);
+  for (const trial of run.trials) yield trial.reply;
+}
+
+/** {nodes, trials}: a flag for each node, and a set. Null when nothing is filtered. A limit that is not set is NaN. */
+export function findMatches(run, { query, minScore, maxScore, minDepth, maxDepth, action }) {
+  const anyScore = Number.isNaN(minScore) && Number.isNaN(maxScore);
+  if (!query && action === null && anyScore && Number.isNaN(minDepth) && Number.isNaN(maxDepth)) return null;
   const pattern = literal(query);
-  return Uint8Array.from({ length: run.size }, (_, node) => {
-    const [score, depth] = [run.score[node], run.depth[node]];
-    if (!node || score < minScore || score > maxScore || depth < minDepth || depth > maxDepth) return false;
-    if (action !== null && actionOf(run, node) !== action) return false;
-    return query === `#${node - 1}` || pattern.test(actionOf(run, node)) || pattern.test(wordsOf(run, node));
+  const says = (...texts) => !query || texts.some((text) => text && pattern.test(text));
+  const fits = (name, depth) => (action === null || name === action) && !(depth < minDepth || depth > maxDepth);
+
+  const nodes = Uint8Array.from({ length: run.size }, (_, node) => {
+    const [score, name] = [run.score[node], actionOf(run, node)];
+    if (!(node || run.hasStart) || !fits(name, run.depth[node])) return false;
+    if (score === null ? !anyScore : score < minScore || score > maxScore) return false;
+    if (query === `#${node - 1}` || says(name, run.texts.get(run.feedback[node]))) return true;
+    return fieldsOf(run, node).some((field) => says(field.name, wordsOf(run, node, field.id)));
   });
+  const trials = run.trials.filter(({ action: number, parent, error, reply }) => {
+    const name = run.actions[number];
+    return anyScore && fits(name, run.depth[parent] + 1) && says(name, error, run.texts.get(reply));
+  });
+  return { nodes, trials: new Set(trials) };
 }

@@ -1,5 +1,5 @@
 // Folding: the few nodes that are drawn, and a summary of the many that are not.
-import { byPromise, share } from "./run.js";
+import { share } from "./run.js";
 
 const BINS = 12;
 
@@ -36,13 +36,12 @@ function gather(run, moment, shown, spanned, collapsed) {
       above.fold ??= { node: above.node, above, children: [], folded: 0, best: node, bins: new Int32Array(BINS) };
       const { fold } = above;
       fold.folded++;
-      fold.bins[Math.min(BINS - 1, Math.floor(share(run, run.score[node]) * BINS))]++;
-      if (run.score[node] > run.score[fold.best]) fold.best = node;
+      if (run.score[node] !== null) fold.bins[Math.min(BINS - 1, Math.floor(share(run, run.score[node]) * BINS))]++;
+      if (run.merit[node] > run.merit[fold.best]) fold.best = node;
     }
   }
-  const promise = byPromise(run, moment);
   for (const item of items) {
-    item.children.sort((a, b) => promise(a.node, b.node));
+    item.children.sort((a, b) => moment.byPromise(a.node, b.node));
     if (item.fold) item.children.push(item.fold);
   }
   return { root, nodes: new Map(items.map((item) => [item.node, item])), nearest: (node) => items[nearest[node]] };
@@ -55,7 +54,7 @@ export function unfold(run, moment, tree, fold) {
     .filter((node) => tree.nearest(node).node === fold.node && !tree.nodes.has(node));
   if (hidden.length <= 12) return hidden;
   const children = hidden.filter((node) => run.parent[node] === fold.node);
-  return [fold.best, ...children.sort(byPromise(run, moment)).slice(0, 8)];
+  return [fold.best, ...children.sort(moment.byPromise).slice(0, 8)];
 }
 
 /** Up to eight evenly spaced steps of those that the edge into `item` skips. */

@@ -9,7 +9,7 @@ export const MOST_BY_DEFAULT = 160;
 export function geometryOf(run, { downwards, text, actions }) {
   const pill = Math.max(44, 16 + 7.4 * d3.max([run.low, run.high, run.high / 3], (score) => run.format(score).length));
   const width = pill + (text ? 12 + CHARACTER * run.labelLength : 0);
-  const actionLength = actions ? Math.min(16, d3.max(run.actions, (name) => name.length) ?? 0) : 0;
+  const actionLength = actions ? (d3.max(run.shortActions, (name) => name.length) ?? 0) : 0;
   const actionWidth = 5.8 * actionLength;
   const foldWidth = Math.max(width, downwards ? 62 : 100);
   return {

@@ -1,27 +1,66 @@
-// Starts the page, and follows a running search when `treequest show --watch` serves it.
-import { connectControls, connectResizing } from "./controls.js";
+// Starts the page, and moves between a study and its problems.
+import { readAddress, setAddressedNode, setAddressedProblem } from "./address.js";
+import { connectControls } from "./controls.js";
 import { byId } from "./dom.js";
+import { readEmbedded } from "./embedded.js";
+import { showNotice, showRunStatus } from "./header.js";
+import { followWatcher } from "./live.js";
+import { makeStudy } from "./study.js";
 import { makeViewer } from "./viewer.js";
-
-const POLL_MILLISECONDS = 700;
-
-async function follow(revision, load) {
-  const update = await fetch(`data?after=${revision}`).then((response) => response.json()).catch(() => null);
-  const problem = update ? update.problem : "no longer following";
-  Object.assign(byId("live"), { textContent: problem ?? "live", className: problem ? "stale" : "" });
-  if (!update) return;
-  if (update.data) load(update.data);
-  setTimeout(follow, POLL_MILLISECONDS, update.revision, load);
-}
+import { isolated } from "./words.js";
 
 function start() {
   const { view, on } = makeViewer();
-  connectResizing(on); // first, as filling in the captions may itself change the room for the tree
-  on.load(JSON.parse(byId("data").textContent));
-  byId("data").remove();
+  const studyView = makeStudy(visit);
+  const request = ("live" in document.body.dataset ? followWatcher : readEmbedded)(show);
+  let shown = null; // {identity, problem}
+
+  async function show({ identity, status, study, problem, search, texts }) {
+    const isReplaced = shown !== null && shown.identity !== identity;
+    const isNew = shown === null || isReplaced || shown.problem !== problem;
+    const isProblem = Boolean(study && search);
+    shown = { identity, problem };
+    byId("search").hidden = !search;
+    byId("study").hidden = Boolean(search);
+    byId("back").hidden = !isProblem;
+    byId("problem").textContent = isProblem ? isolated(problem) : "";
+    showRunStatus(status);
+    if (isReplaced) setAddressedNode(null);
+    if (search) await on.load(search, texts, isNew);
+    else studyView.show(study, isNew);
+    const isUnknown = problem !== null && !isProblem;
+    showNotice("problem", isUnknown && `There is no problem named “${problem}” here.`);
+    if (isNew) followNode();
+    if (isNew && isProblem) byId("tree").focus({ preventScroll: true });
+    if (isReplaced) showNotice("node", "The checkpoint was replaced. This is the new search.");
+    document.body.dataset.ready = "";
+  }
+
+  function followNode() {
+    const { node } = readAddress();
+    const isAsked = node !== null && !byId("search").hidden;
+    const isKnown = isAsked && /^(-1|\d+)$/.test(node) && Number(node) + 1 < view.run.size;
+    if (isKnown) on.inspect(Number(node) + 1);
+    showNotice("node", isAsked && !isKnown && `This search has no node #${node}.`);
+  }
+
+  function open(problem) {
+    request(problem).catch((error) => showNotice("problem", error.message));
+  }
+
+  function visit(problem) {
+    setAddressedProblem(problem);
+    open(problem);
+  }
+
   connectControls(view, on);
-  document.body.dataset.ready = "";
-  if (byId("live")) follow(byId("live").dataset.revision, on.load);
+  byId("back").addEventListener("click", () => visit(null));
+  addEventListener("hashchange", () => {
+    const { problem } = readAddress();
+    if (problem === shown?.problem) followNode();
+    else open(problem);
+  });
+  open(readAddress().problem);
 }
 
 start();

@@ -1,49 +1,44 @@
-// A state_formatter's HTML. It is parsed inertly and cut down to elements that only display; behind that, the
-// page's Content-Security-Policy stops every script but its own and every request.
+// A state_formatter's HTML. DOMPurify cuts it down to what only displays; behind that, the page's
+// Content-Security-Policy stops every script but its own and every request.
 import { element } from "./dom.js";
 
-const DISPLAY_TAGS = new Set(
-  `a abbr article b big blockquote br caption center cite code col colgroup dd del details dfn div dl dt em
-  figcaption figure font footer h1 h2 h3 h4 h5 h6 header hr i img ins kbd li main mark meter ol p pre progress q s
-  samp section small span strike strong style sub summary sup table tbody td tfoot th thead time tr tt u ul var wbr
-  svg circle clippath defs desc ellipse g image line lineargradient marker mask path pattern polygon polyline
-  radialgradient rect stop symbol text textpath title tspan use
-  math mfrac mi mn mo mover mroot mrow mspace msqrt msub msubsup msup mtable mtd mtext mtr munder munderover`
-    .split(/\s+/),
-);
-const ADDRESS = /^(src|srcset|href|background|ping)$/;
+const DISPLAY_ONLY = {
+  RETURN_DOM_FRAGMENT: true,
+  FORCE_BODY: true, // or a style sheet that comes first is dropped
+  ADD_TAGS: ["use"],
+  FORBID_TAGS: ["form", "input", "button", "select", "textarea", "dialog", "audio", "video", "source", "track"],
+  FORBID_ATTR: ["srcset", "background", "poster", "action", "popover"],
+};
 
-function parseInert(source) {
-  return new DOMParser().parseFromString(`<!doctype html><body>${source}`, "text/html").body;
-}
-
-function keepsAttribute(tag, { localName, value }) {
-  if (localName.startsWith("on")) return false;
-  if (!ADDRESS.test(localName)) return true;
-  if (tag === "img" || tag === "image") return localName !== "srcset" && /^\s*data:image\//i.test(value);
-  return tag !== "a" && localName === "href" && value.startsWith("#");
-}
+// The only addresses that stay are of pictures held in the text, and of a drawing's own parts.
+DOMPurify.addHook("uponSanitizeAttribute", ({ localName }, attribute) => {
+  if (!/^(src|href|xlink:href)$/.test(attribute.attrName)) return;
+  const allowed = { img: /^data:image\//i, image: /^data:image\//i, a: /(?!)/, area: /(?!)/ }[localName] ?? /^#/;
+  attribute.keepAttr = allowed.test(attribute.attrValue);
+});
 
 export function showMarkup(source) {
-  const body = parseInert(source);
-  for (const each of [...body.querySelectorAll("*")]) {
-    const tag = each.localName.toLowerCase();
-    if (tag === "script" || tag === "metadata") each.remove();
-    else if (!DISPLAY_TAGS.has(tag)) each.replaceWith(...each.childNodes);
-    else [...each.attributes].filter((it) => !keepsAttribute(tag, it)).forEach((it) => each.removeAttributeNode(it));
-  }
+  const cleaned = DOMPurify.sanitize(source, DISPLAY_ONLY);
   // The shadow root keeps the formatter's styles in, and the frame's `contain` keeps its boxes in.
-  const host = element("div");
-  const frame = element(body.firstElementChild ? "div.markup" : "div.markup.text", {}, host);
+  const host = element("div", { dir: "auto" });
+  const frame = element(cleaned.firstElementChild ? "div.markup" : "div.markup.text", {}, host);
   const fit = element("style", {}, "img, svg { max-width: 100%; height: auto } pre { white-space: pre-wrap }");
-  host.attachShadow({ mode: "open" }).append(fit, ...body.childNodes);
+  host.attachShadow({ mode: "open" }).append(fit, cleaned);
   return frame;
 }
 
-/** What a node says, for searching and comparing. */
-export function wordsOf(run, node) {
-  if (!run.markup.has(node)) return run.text[node];
-  run.words ??= [];
-  run.words[node] ??= parseInert(run.text[node].replace(/<(br|\/p|\/div|\/li|\/tr)\b/gi, "\n$&")).textContent;
-  return run.words[node];
+function wordsIn(source) {
+  const lines = source.replace(/<(br|\/p|\/div|\/li|\/tr)\b/gi, "\n$&");
+  // A parsed document is inert, and only its text is taken.
+  const { body } = new DOMParser().parseFromString(`<!doctype html><body>${lines}`, "text/html");
+  for (const unseen of body.querySelectorAll("style, script")) unseen.remove();
+  return body.textContent;
+}
+
+/** What one of a node's loaded texts says, for searching, comparing and copying. */
+export function wordsOf(run, node, id) {
+  if (!run.markup.has(node)) return run.texts.get(id);
+  const words = (run.texts.words ??= new Map());
+  if (!words.has(id)) words.set(id, wordsIn(run.texts.get(id)));
+  return words.get(id);
 }

@@ -1,62 +1,53 @@
 // A search as columns. Nodes are positions: 0 is the root, and a parent comes before its children.
 
-/** The page's data, with the order of the calls and the ranking worked out. */
-export function readRun(data) {
-  const run = { ...data, ...data.nodes, size: data.nodes.parent.length, format: d3.format(data.scoreFormat) };
+/** The page's data, with the depths and the ranking worked out. Its long texts are numbers in `texts`. */
+export function readRun(data, texts) {
+  const run = { ...data, ...data.nodes, texts, size: data.nodes.parent.length, format: d3.format(data.scoreFormat) };
   run.depth = new Int32Array(run.size);
   for (let node = 1; node < run.size; node++) run.depth[node] = run.depth[run.parent[node]] + 1;
-  run.ranking = d3.range(1, run.size).sort((a, b) => run.score[b] - run.score[a] || a - b);
-  run.markup = new Set(data.markup);
-  run.terminal = new Set(data.terminal);
-  run.problemsAt = d3.group(run.problems, (trial) => trial.parent);
-  numberCalls(run);
+  // Higher is better, whatever the user's sign. A node with no score is below all others.
+  run.merit = Float64Array.from(run.score, (score) => (score === null ? -Infinity : run.minimize ? -score : score));
+  run.ranking = d3.range(run.hasStart ? 0 : 1, run.size).sort((a, b) => {
+    return (b === run.best) - (a === run.best) || run.merit[b] - run.merit[a] || a - b;
+  });
+  for (const name of ["markup", "terminal", "rejected"]) run[name] = new Set(data[name]);
+  run.hasGains = run.gain.some((gain) => gain !== null);
+  run.trialsAt = d3.group(run.trials, (trial) => trial.parent);
+  run.evaluationsOf = d3.group(run.evaluations, (evaluation) => evaluation.node);
   return run;
-}
-
-/** The timeline counts answers and failures as they came. `call[node]` is when a node appeared. */
-function numberCalls(run) {
-  const failuresAfter = new Int32Array(run.size);
-  let failures = 0;
-  for (const trial of run.problems) {
-    if (trial.status === "FAILED") {
-      failures++;
-      failuresAfter[trial.answersBefore]++;
-    }
-    trial.call = trial.answersBefore + failures;
-  }
-  run.call = new Int32Array(run.size);
-  for (let node = 1; node < run.size; node++) run.call[node] = run.call[node - 1] + failuresAfter[node - 1] + 1;
-  run.calls = run.size - 1 + failures;
 }
 
 /** The search as it stood after `time` calls. */
 export function momentOf(run, time) {
   const size = d3.bisectRight(run.call, time);
-  // The best node in each node's subtree, itself included; the root has no score of its own.
+  // What a search returns need not have the highest score: a lucky one may have failed its confirmation.
+  const isDecided = run.isThoughts || time === run.calls;
+  const returned = isDecided && run.best < size ? run.best : null;
+  const merit = (node) => (node === returned ? Infinity : run.merit[node]);
+  const outranks = (a, b) => merit(a) > merit(b) || (merit(a) === merit(b) && a < b);
+  // The best node in each node's subtree, itself included.
   const leader = Int32Array.from({ length: size }, (_, node) => node);
   for (let node = size - 1; node > 0; node--) {
     const parent = run.parent[node];
-    if (!leader[parent] || outranks(run, leader[node], leader[parent])) leader[parent] = leader[node];
+    if (outranks(leader[node], leader[parent])) leader[parent] = leader[node];
   }
-  const happened = (trial) => (trial.status === "RUNNING" ? time === run.calls : trial.call <= time);
+  const best = isDecided ? returned : run.merit[leader[0]] > -Infinity ? leader[0] : null;
+  const happened = (event) => event.call <= time;
   return {
     time,
     size,
-    leader,
-    best: leader[0],
-    bestPath: new Set(pathTo(run, leader[0])),
-    problems: run.problems.filter(happened),
-    problemsAt: (node) => run.problemsAt.get(node)?.filter(happened) ?? [],
+    best,
+    bestPath: new Set(best === null ? [] : pathTo(run, best)),
+    /** A comparison that puts first the sibling that leads to the best answer. */
+    byPromise: (a, b) => (outranks(leader[a], leader[b]) ? -1 : 1),
+    trials: run.trials.filter(happened),
+    trialsAt: (node) => run.trialsAt.get(node)?.filter(happened) ?? [],
+    evaluations: run.evaluations.filter(happened),
   };
 }
 
-const outranks = (run, a, b) => run.score[a] > run.score[b] || (run.score[a] === run.score[b] && a < b);
-
-/** A comparison that puts first the sibling that leads to the best answer. */
-export const byPromise = (run, moment) => (a, b) => (outranks(run, moment.leader[a], moment.leader[b]) ? -1 : 1);
-
 export function childrenOf(run, moment, parent) {
-  return d3.range(parent + 1, moment.size).filter((node) => run.parent[node] === parent).sort(byPromise(run, moment));
+  return d3.range(parent + 1, moment.size).filter((node) => run.parent[node] === parent).sort(moment.byPromise);
 }
 
 /** The nodes from the root to `node`. */
@@ -67,8 +58,31 @@ export function pathTo(run, node) {
 }
 
 export const actionOf = (run, node) => run.actions[run.action[node]] ?? "";
+export const shortActionOf = (run, node) => run.shortActions[run.action[node]] ?? "";
+export const nodeName = (run, node) => (node ? `#${node - 1}` : run.hasStart ? "start" : "root");
+
+/** What became of a thought: kept, dropped, solution or unjudged. Other searches have none. */
+export const fateOf = (run, node) => (run.isThoughts ? actionOf(run, node) : "");
+
+export function scoreText(run, node) {
+  if (run.score[node] !== null) return run.format(run.score[node]);
+  if (run.rejected.has(node)) return "✗";
+  return node ? (fateOf(run, node) === "solution" ? "✓" : "–") : "root";
+}
 
 /** Where a score lies between the lowest and the highest, from 0 to 1. Halving keeps huge spans finite. */
 export function share(run, score) {
   return run.low < run.high ? (score / 2 - run.low / 2) / (run.high / 2 - run.low / 2) : 0.5;
+}
+
+/** A state's parts, each {name, id, isExact}. One that is all of a piece has a single part, with no name. */
+export function fieldsOf(run, node) {
+  const state = run.state[node] ?? [];
+  if (!Array.isArray(state)) return [{ name: null, id: state, isExact: true }];
+  return state.map(([name, id, isExact]) => ({ name, id, isExact }));
+}
+
+/** The numbers of all the texts that a node has. */
+export function textsOf(run, node) {
+  return [...fieldsOf(run, node).map(({ id }) => id), run.feedback[node]].filter((id) => id !== null);
 }

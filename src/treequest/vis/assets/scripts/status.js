@@ -1,5 +1,10 @@
 // The controls and captions around the tree: reading them, and keeping them true.
-import { amount, byId, count, counted, element } from "./dom.js";
+import { byId, element, patch } from "./dom.js";
+import { showSummary } from "./header.js";
+import { rankedNodes } from "./lists.js";
+import { fateOf, scoreText } from "./run.js";
+import { matchingTrials } from "./trials.js";
+import { amount, count, counted, isolated, joined } from "./words.js";
 
 const MOST_DRAWN = 2000;
 const DETAIL_STEPS = 100;
@@ -22,34 +27,72 @@ export function detailScale(run) {
 }
 
 export function showRun(run) {
-  const listed = new Set(Array.from(byId("action").options, (option) => option.value).slice(1));
-  const unlisted = run.actions.filter((name) => !listed.has(name));
-  byId("action").append(...unlisted.map((name) => element("option", { value: name }, name)));
+  const option = (name, number) => {
+    return element("option", { key: name, value: name, title: name }, isolated(run.shortActions[number]));
+  };
+  const every = element("option", { value: "" }, run.isThoughts ? "Every fate" : "Every action");
+  patch(byId("action"), [every, run.actions.map(option)]);
   byId("ramp").style.background = `linear-gradient(to right, ${[run.ramp[0], ...run.ramp]})`;
   byId("low").textContent = run.format(run.low);
   byId("high").textContent = run.format(run.high);
+  byId("scale").hidden = run.score.every((score) => score === null);
   byId("legend").hidden = run.size === 1;
   byId("time").max = run.calls;
+  byId("search").classList.toggle("thoughts", run.isThoughts);
+  byId("search").classList.toggle("rejects", run.rejected.size > 0);
 }
 
-export function showStatus({ run, moment, matches, tree, style }) {
-  const withStatus = (status) => moment.problems.filter((trial) => trial.status === status).length;
-  const [failed, running] = [withStatus("FAILED"), withStatus("RUNNING")];
-  const cost = d3.sum(run.cost.slice(0, moment.size)) + d3.sum(moment.problems, (trial) => trial.cost);
+function summaryOfThoughts({ run, moment }) {
+  const fates = d3.rollup(d3.range(1, moment.size), (nodes) => nodes.length, (node) => fateOf(run, node));
+  return joined(
+    moment.best ? `output in ${counted(run.depth[moment.best], "step")}` : "no output",
+    counted(moment.size - 1, "thought"),
+    ...["kept", "dropped"].map((fate) => fates.has(fate) && `${count(fates.get(fate))} ${fate}`),
+    fates.has("solution") && counted(fates.get("solution"), "solution"),
+  );
+}
+
+function summaryOfCalls({ run, moment }) {
   const { best } = moment;
-  const summary = [
-    best ? `best ${run.format(run.score[best])} at call ${count(run.call[best])}` : "no answer yet",
-    counted(moment.size - 1, "node"),
-    failed && `${count(failed)} failed`,
-    running && `${count(running)} running`,
+  const statuses = d3.rollup(moment.trials, (trials) => trials.length, (trial) => trial.status.toLowerCase());
+  statuses.set("rejected", d3.sum(run.rejected, (node) => node > 0 && node < moment.size));
+  const tally = (word) => statuses.get(word) && `${count(statuses.get(word))} ${word}`;
+  const others = d3.sum([...moment.trials, ...moment.evaluations], (each) => each.cost);
+  const cost = d3.sum(run.cost.slice(0, moment.size)) + others;
+  const added = moment.time === run.calls ? run.added : 0;
+  const found = best ? `at call ${count(run.call[best])}` : "(the start)";
+  const nothing = moment.size > 1 ? "no accepted answer" : "no answer";
+  return joined(
+    best === null ? nothing : `best ${scoreText(run, best)} ${found}`,
+    run.minimize && "lower is better",
+    counted(moment.time - added, "call"),
+    added && `${count(added)} added`,
+    ...["rejected", "failed", "cancelled", "running", "unfinished"].map(tally),
     cost && `cost ${amount(cost)}`,
-  ];
-  byId("summary").textContent = summary.filter(Boolean).join(" · ");
-  byId("problem-count").textContent = failed + running ? count(failed + running) : "";
+  );
+}
+
+function showFound(view, on) {
+  if (!view.matches) return patch(byId("found"), []);
+  const nodes = rankedNodes(view);
+  const place = view.isStepping ? nodes.indexOf(view.selected) : -1;
+  const failures = matchingTrials(view).filter((trial) => trial.status === "FAILED").length;
+  const onclick = () => on.tab("trials");
+  const toFailures = element("button.link", { type: "button", onclick }, counted(failures, "failure"));
+  const words = place < 0 ? `${count(nodes.length)} found` : `${count(place + 1)} of ${count(nodes.length)}`;
+  patch(byId("found"), [words, failures > 0 && [" · ", toFailures]]);
+}
+
+export function showStatus(view, on) {
+  const { run, moment, tree, style } = view;
+  const findings = moment.time === run.calls ? run.findings : [];
+  showSummary(run.isThoughts ? summaryOfThoughts(view) : summaryOfCalls(view), findings);
+  showFound(view, on);
+  const troubled = d3.sum(moment.trials, (trial) => ["FAILED", "RUNNING", "UNFINISHED"].includes(trial.status));
+  patch(byId("trial-count"), [troubled && count(troubled)]);
   byId("drawn").textContent = `${count(tree.nodes.size - 1)} of ${count(moment.size - 1)} drawn`;
-  byId("found").textContent = matches ? `${count(d3.sum(matches.subarray(0, moment.size)))} found` : "";
   byId("detail").value = detailScale(run)(style.limit);
   byId("time").value = moment.time;
-  byId("now").textContent = `call ${count(moment.time)} of ${count(run.calls)}`;
+  byId("now").textContent = `${run.isThoughts ? "thought" : "call"} ${count(moment.time)} of ${count(run.calls)}`;
   for (const name of ["downwards", "text", "actions"]) byId(name).ariaPressed = String(style[name]);
 }

@@ -1,7 +1,8 @@
 // Draws the folded tree.
-import { clip, count, counted, ink, nodeName } from "./dom.js";
 import { BOX_HEIGHT } from "./layout.js";
-import { actionOf } from "./run.js";
+import { actionOf, fateOf, nodeName, scoreText, shortActionOf } from "./run.js";
+import { ink } from "./widgets.js";
+import { count, counted, isolated, joined, signed } from "./words.js";
 
 const HALF = BOX_HEIGHT / 2;
 
@@ -24,14 +25,14 @@ export function drawTree({ run, moment, matches, geometry, layout }, on) {
     .attr("x", (item) => item.x + (geometry.downwards ? geometry.pill / 2 + 5 : -6))
     .attr("y", (item) => item.y - (geometry.downwards ? HALF + 6 : 4))
     .attr("text-anchor", geometry.downwards ? "start" : "end")
-    .text((item) => clip(actionOf(run, item.node), geometry.actionLength));
+    .text((item) => isolated(shortActionOf(run, item.node)));
 
   drawSkips(placed("skip", nodes.filter((item) => item.skipped)), geometry).on("click", (_, item) => on.unskip(item));
   drawFolds(placed("fold", layout.items.filter((item) => item.folded)), run, geometry)
     .on("click", (_, item) => on.unfold(item));
   drawNodes(placed("node", nodes), run, moment, geometry)
     .classed("best", onBestPath)
-    .classed("faded", (item) => matches && item.node && !matches[item.node])
+    .classed("faded", (item) => matches && item.node && !matches.nodes[item.node])
     .on("click", (_, item) => on.inspect(item.node))
     .on("dblclick", (_, item) => on.toggle(item.node));
 }
@@ -60,24 +61,27 @@ function addBox(groups, name, x, width, height = BOX_HEIGHT, radius = 6) {
 const addText = (groups, name, x, text) => groups.append("text").attr("class", name).attr("x", x).text(text);
 
 function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text }) {
-  const scoreText = ({ node }) => (node ? run.format(run.score[node]) : "root");
   groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem").classed("root", ({ node }) => !node);
   groups.attr("aria-level", ({ node }) => run.depth[node] + 1);
-  groups.append("title").text(({ node }) => {
-    return node ? `${nodeName(node)}, ${actionOf(run, node)}, score ${run.score[node]}\n${run.label[node]}` : "root";
-  });
+  groups.classed("rejected", ({ node }) => run.rejected.has(node));
+  for (const fate of ["kept", "dropped", "solution"]) groups.classed(fate, ({ node }) => fateOf(run, node) === fate);
+  groups.append("title").text(({ node }) => tooltip(run, node));
   addBox(groups, "halo", -4, (item) => widthOf(item) + 8, BOX_HEIGHT + 8, 9);
   addBox(groups, "card", 0, widthOf);
-  addBox(groups, "swatch", 0, pill).style("fill", ({ node }) => (node ? run.color[node] : null));
+  addBox(groups, "swatch", 0, pill).style("fill", ({ node }) => run.color[node]);
   addBox(groups, "outline", 0, widthOf);
-  addText(groups, "score", pill / 2, scoreText).style("fill", ({ node }) => (node ? ink(run.color[node]) : null));
-  if (text) addText(groups, "label", pill + 6, ({ node }) => run.label[node]).each(squeezeInto(width - pill - 10));
+  addText(groups, "score", pill / 2, ({ node }) => scoreText(run, node))
+    .style("fill", ({ node }) => run.color[node] && ink(run.color[node]));
+  const label = ({ node }) => isolated(run.label[node]);
+  if (text) addText(groups, "label", pill + 6, label).each(squeezeInto(width - pill - 10));
   const best = groups.filter(({ node }) => node && node === moment.best);
   if (downwards) addText(best, "star", -8, "★");
-  else addText(best, "star", width - 8, "★ best").attr("y", -HALF - 10);
+  else addText(best, "star", width - 8, run.isThoughts ? "★ output" : "★ best").attr("y", -HALF - 10);
+  const start = groups.filter(({ node }) => !node && run.hasStart);
+  addText(start, "start", 2, moment.best === 0 ? "★ start" : "start").attr("y", -HALF - 10);
 
   for (const [status, sign, y] of [["FAILED", "✕", -HALF], ["RUNNING", "▶", HALF]]) {
-    const number = ({ node }) => moment.problemsAt(node).filter((trial) => trial.status === status).length;
+    const number = ({ node }) => moment.trialsAt(node).filter((trial) => trial.status === status).length;
     const badges = groups.filter(number).append("g").attr("class", `badge ${status.toLowerCase()}`);
     badges.attr("transform", (item) => `translate(${widthOf(item) + 1},${y * 0.85})`);
     addBox(badges, "", -6, (item) => 17 + 5.6 * count(number(item)).length, 13, 6.5);
@@ -85,6 +89,13 @@ function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text 
     badges.append("title").text((item) => `${counted(number(item), "call")} ${status.toLowerCase()} here`);
   }
   return groups;
+}
+
+function tooltip(run, node) {
+  const [score, gain] = [run.score[node], run.gain[node]];
+  const facts = [score !== null && `score ${score}`, gain !== null && `gain ${signed(gain)}`];
+  const heading = joined(nodeName(run, node), actionOf(run, node), run.rejected.has(node) && "rejected", ...facts);
+  return `${heading}\n${isolated(run.label[node])}`;
 }
 
 /** Labels are cut by characters, and those of some scripts are wider than the font's. */
@@ -97,12 +108,13 @@ function squeezeInto(width) {
 }
 
 function drawFolds(groups, run, { foldWidth, text }) {
-  const best = (fold) => run.format(run.score[fold.best]);
-  const words = (fold) => `+${count(fold.folded)}${text ? ` up to ${best(fold)}` : ""}`;
+  const isScored = (fold) => run.score[fold.best] !== null;
+  const best = (fold) => (isScored(fold) ? ` ${run.minimize ? "down" : "up"} to ${scoreText(run, fold.best)}` : "");
+  const words = (fold) => `+${count(fold.folded)}${text ? best(fold) : ""}`;
   const wordsWidth = (fold) => 18 + 6.4 * words(fold).length;
-  const hasBars = (fold) => fold.folded > 5 && wordsWidth(fold) + 40 <= foldWidth + 6;
+  const hasBars = (fold) => fold.folded > 5 && isScored(fold) && wordsWidth(fold) + 40 <= foldWidth + 6;
   const width = (fold) => Math.max(44, wordsWidth(fold) + (hasBars(fold) ? 40 : 0));
-  groups.append("title").text((fold) => `${counted(fold.folded, "folded node")}, best ${best(fold)}. Click to open.`);
+  groups.append("title").text((fold) => `${counted(fold.folded, "folded node")}${best(fold)}. Click to open.`);
   addBox(groups, "", 0, width, 20, 10);
   addText(groups, "", 8, words);
   groups.filter(hasBars).append("path").attr("d", (fold) => {

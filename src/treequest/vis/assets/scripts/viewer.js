@@ -1,19 +1,22 @@
 // What is on screen, and every way to change it. Each change redraws only the stages after it:
 // data → filter → moment → plan → tree → selection → panel.
+import { setAddressedNode } from "./address.js";
 import { makeCamera } from "./camera.js";
 import { drawChart } from "./chart.js";
-import { nodeTab } from "./details.js";
 import { byId } from "./dom.js";
-import { matchNodes } from "./filter.js";
+import { findMatches, searchedTexts } from "./filter.js";
 import { foldTree, unfold, unskip } from "./fold.js";
+import { showNotice } from "./header.js";
 import { MOST_BY_DEFAULT, geometryOf, layOut, readableLevels, readableLimit } from "./layout.js";
-import { aboutTab, actionsTab, rankingTab, trialsTab } from "./lists.js";
+import { RANKINGS, rankedNodes } from "./lists.js";
+import { candidatesOf, legibilityOf, outlineOf } from "./outline.js";
+import { fillPanel, revealMatch } from "./panel.js";
 import { momentOf, pathTo, readRun } from "./run.js";
+import { MODES } from "./state.js";
 import { readFilter, showRun, showStatus } from "./status.js";
-import { candidatesOf, meritOf, storyOf } from "./story.js";
 import { drawTree, markSelected } from "./tree.js";
-
-const TABS = { node: nodeTab, ranking: rankingTab, actions: actionsTab, trials: trialsTab, about: aboutTab };
+import { matchingTrials } from "./trials.js";
+import { makePager } from "./widgets.js";
 
 export function makeViewer() {
   const camera = makeCamera();
@@ -22,22 +25,29 @@ export function makeViewer() {
     chosen: { node: null, time: null, limit: null, downwards: null, text: null, actions: null },
     pinned: new Set(),
     collapsed: new Set(),
-    tab: "node",
-    stateMode: "State",
+    pager: makePager(() => fillPanel(view, on)),
+    serial: 0, // counts the searches shown, so that nothing drawn for one is kept for the next
+    isStepping: false, // through the matches, with Enter
   };
-  let markChart;
+  let markChart, drawnIn;
+  let filtering = null;
+
+  /** Waits until a query can be matched in `run`. Texts that cannot be fetched now are tried at the next update. */
+  async function loadSearched(run) {
+    if (readFilter().query) await run.texts.load(searchedTexts(run)).catch(() => {});
+  }
 
   function filter() {
     const wanted = readFilter();
     view.query = wanted.query;
-    view.matches = matchNodes(view.run, wanted);
+    view.matches = findMatches(view.run, wanted);
     markChart = drawChart(view.run, view.matches, on.select);
   }
 
   function travel() {
     const { run, chosen } = view;
     view.moment = momentOf(run, Math.min(chosen.time ?? Infinity, run.calls));
-    view.selected = chosen.node !== null && chosen.node < view.moment.size ? chosen.node : view.moment.best;
+    view.selected = chosen.node !== null && chosen.node < view.moment.size ? chosen.node : (view.moment.best ?? 0);
   }
 
   /** Picks the orientation and the labels that show the most, unless `keepStyle`, and how many nodes then fit. */
@@ -52,20 +62,22 @@ export function makeViewer() {
     const actions = chosen.actions ?? run.actions.length > 1;
     const styles = d3.cross(options("downwards"), options("text"), (downwards, text) => {
       const geometry = geometryOf(run, { downwards, text, actions });
-      const story = storyOf(run, candidates, readableLevels(geometry, room), chosen.limit ?? MOST_BY_DEFAULT);
-      const foldAt = (limit) => foldTree(run, moment, story.slice(0, limit));
-      const limit = chosen.limit ?? readableLimit(foldAt, geometry, room, story.length);
-      return { downwards, text, actions, geometry, limit, story: story.slice(0, limit) };
+      const outline = outlineOf(run, candidates, readableLevels(geometry, room), chosen.limit ?? MOST_BY_DEFAULT);
+      const foldAt = (limit) => foldTree(run, moment, outline.slice(0, limit));
+      const limit = chosen.limit ?? readableLimit(foldAt, geometry, room, outline.length);
+      return { downwards, text, actions, geometry, limit, outline: outline.slice(0, limit) };
     });
-    view.style = d3.greatest(styles, (style) => meritOf(run, moment, style));
+    view.style = d3.greatest(styles, (style) => legibilityOf(run, moment, style));
     view.geometry = view.style.geometry;
   }
 
   /** Redraws the tree. Unless the camera follows it, `anchor` stays where it is on the screen. */
   function draw(anchor = view.selected) {
     const before = view.tree?.nodes.get(anchor);
-    view.tree = foldTree(view.run, view.moment, [...view.style.story, ...view.pinned, view.selected], view.collapsed);
+    const nodes = [...view.style.outline, ...view.pinned, view.selected];
+    view.tree = foldTree(view.run, view.moment, nodes, view.collapsed);
     view.layout = layOut(view.tree, view.geometry);
+    drawnIn = camera.room();
     drawTree(view, on);
     const after = view.tree.nodes.get(anchor);
     if (camera.follows) camera.fit(view.layout);
@@ -76,28 +88,14 @@ export function makeViewer() {
   function mark() {
     markSelected(view.selected);
     markChart(view.moment, view.selected);
-    showStatus(view);
-  }
-
-  function fillPanel() {
-    byId("content").replaceChildren(...TABS[view.tab](view, on).filter(Boolean));
-    for (const tab of byId("tabs").children) tab.ariaSelected = String(tab.dataset.tab === view.tab);
-  }
-
-  /** A node's state never changes, so an update leaves it as the reader has it: scrolled, opened, selected. */
-  function fillPanelAround(state) {
-    const parts = nodeTab(view, on).filter(Boolean);
-    const place = parts.findIndex((part) => part.id === "state");
-    [...byId("content").children].filter((part) => part !== state).forEach((part) => part.remove());
-    state.before(...parts.slice(0, place));
-    state.after(...parts.slice(place + 1));
+    showStatus(view, on);
   }
 
   function refresh(keepStyle) {
     travel();
     plan(keepStyle);
     draw();
-    fillPanel();
+    fillPanel(view, on);
   }
 
   function open(nodes, anchor) {
@@ -106,22 +104,38 @@ export function makeViewer() {
     draw(anchor);
   }
 
+  function forgetChoices() {
+    byId("filters").reset();
+    for (const name of Object.keys(view.chosen)) view.chosen[name] = null;
+    view.pinned.clear();
+    view.collapsed.clear();
+    view.pager.reset();
+    Object.assign(view, { isStepping: false, rankBy: RANKINGS.score });
+    camera.follows = true;
+  }
+
   const on = {
-    load(data) {
-      const previous = view.selected;
-      view.run = readRun(data);
-      showRun(view.run);
+    /** Shows another search if `isNew`, and otherwise more of the same one. */
+    async load(data, texts, isNew) {
+      const run = readRun(data, texts);
+      if (isNew) {
+        forgetChoices();
+        const stateMode = run.isFiles ? MODES.start : MODES.state;
+        Object.assign(view, { serial: view.serial + 1, tab: "node", stateMode });
+      } else {
+        await loadSearched(run);
+      }
+      view.run = run;
+      showRun(run);
       filter();
-      travel();
-      plan(!camera.follows || view.chosen.node !== null);
-      draw();
-      if (byId("state") && view.selected === previous) fillPanelAround(byId("state"));
-      else if (view.tab === "node" || !byId("content").scrollTop) fillPanel();
+      refresh(!isNew && (!camera.follows || view.chosen.node !== null));
     },
     select(node) {
       const wasDrawn = node < view.moment.size && view.tree.nodes.has(node);
       const previous = view.selected;
       view.selected = view.chosen.node = node;
+      setAddressedNode(node);
+      showNotice("node", null);
       if (node >= view.moment.size) {
         view.chosen.time = null;
         travel();
@@ -136,28 +150,23 @@ export function makeViewer() {
         draw(previous);
       }
       camera.reveal(view.tree.nodes.get(node), view.geometry.width);
-      if (view.tab === "ranking") {
-        for (const row of byId("content").querySelectorAll(".row")) {
-          row.ariaCurrent = String(Number(row.dataset.node) === node - 1);
-        }
-      } else {
-        on.tab("node");
-      }
-      // A notebook's frame has no address of its own.
-      if (location.protocol !== "about:") history.replaceState(null, "", `#node=${node - 1}`);
+      if (view.tab === "ranking") fillPanel(view, on);
+      else on.tab("node");
     },
     inspect(node) {
+      if (!(node < view.run.size)) return;
       view.tab = "node";
       on.select(node);
     },
-    link(event) {
-      if (location.protocol === "about:") event.preventDefault();
+    /** Stays on the node that is being read, though a better one may come. */
+    stay() {
+      if (view.tab === "node" && "live" in document.body.dataset) view.chosen.node ??= view.selected;
     },
     toggle(node) {
       if (!view.collapsed.delete(node)) view.collapsed.add(node);
       view.selected = view.chosen.node = node;
       open([node], node);
-      fillPanel();
+      fillPanel(view, on);
     },
     unfold(fold) {
       if (view.collapsed.has(fold.node)) on.toggle(fold.node);
@@ -167,11 +176,25 @@ export function makeViewer() {
       camera.reveal(children.at(-1), view.geometry.foldWidth);
     },
     unskip: (item) => open(unskip(view.run, item), item.above.node),
-    filter() {
+    async filter() {
+      if (!view.matches) byId("found").textContent = "Searching…";
+      const mine = (filtering = loadSearched(view.run));
+      await mine;
+      if (mine !== filtering) return;
       view.pinned.clear();
+      view.isStepping = false;
       camera.follows = true;
       filter();
       refresh(true);
+    },
+    /** Goes `step` matches on, from the first and round again. With no node to go to, it shows the failures. */
+    async nextMatch(step) {
+      await filtering;
+      const nodes = view.matches ? rankedNodes(view) : [];
+      if (!nodes.length) return view.matches && matchingTrials(view).length > 0 && on.tab("trials");
+      const place = view.isStepping ? nodes.indexOf(view.selected) : -1;
+      Object.assign(view, { isStepping: true, stateMode: MODES.state });
+      on.inspect(nodes.at(place < 0 ? Math.min(step, 0) : (place + step) % nodes.length));
     },
     time(time) {
       view.chosen.time = time < view.run.calls ? time : null;
@@ -186,12 +209,18 @@ export function makeViewer() {
     },
     tab(name) {
       view.tab = name;
-      fillPanel();
+      view.pager.reset();
       byId("content").scrollTop = 0;
+      fillPanel(view, on);
+      revealMatch(view);
     },
     stateMode(name) {
       view.stateMode = name;
       on.tab("node");
+    },
+    rankBy(name) {
+      view.rankBy = name;
+      on.tab("ranking");
     },
     fit() {
       camera.follows = true;
@@ -199,14 +228,15 @@ export function makeViewer() {
     },
     zoomBy: camera.zoomBy,
     reset() {
-      for (const name of Object.keys(view.chosen)) view.chosen[name] = null;
-      view.pinned.clear();
-      view.collapsed.clear();
-      camera.follows = true;
+      forgetChoices();
+      setAddressedNode(null);
+      showNotice("node", null);
       filter();
       refresh(false);
     },
     resize() {
+      const { width, height } = camera.room();
+      if (width === drawnIn.width && height === drawnIn.height) return;
       markChart = drawChart(view.run, view.matches, on.select);
       if (camera.follows) plan(true);
       draw();

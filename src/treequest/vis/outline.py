@@ -1,16 +1,15 @@
-"""Which nodes tell the story of a search, and the connected tree that a limited number of them make."""
+"""Which nodes say the most about a search, and the connected tree that a limited number of them make."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from treequest.vis.snapshot import NodeSnapshot
+from treequest.vis.snapshot import NodeSnapshot, VisualizationSnapshot
 
 _MILESTONES = 12
 _RIVALS = 12
-# A run of this many ancestors is drawn; a longer one becomes one dashed edge. The page's story.js does the same.
+# A run of this many ancestors is drawn; a longer one becomes one dashed edge. The page's outline.js does the same.
 _SHORT_RUN = 2
 
 
@@ -22,29 +21,35 @@ class Drawn:
     parent: int
     skipped: int
     on_best_path: bool
-    promise: float  # the best score at or below it
+    promise: float  # the merit of the best node at or below it
     folded: int = 0
 
 
-class Story:
+class Outline:
     """A snapshot's nodes by position: the root is 0, and a parent comes before its children."""
 
-    def __init__(self, nodes: Sequence[NodeSnapshot]) -> None:
-        self.nodes = nodes
+    def __init__(self, snapshot: VisualizationSnapshot) -> None:
+        self.nodes = nodes = snapshot.nodes
         self.parents = [-1 if node.parent_id is None else node.parent_id + 1 for node in nodes]
-        self.scores = [node.score for node in nodes]
+        self.scores = snapshot.scores()
+        self.best = None if snapshot.result.best_node is None else snapshot.result.best_node + 1
+        # Higher is better, and a node with no score is level with the worst that has one.
+        sign = -1 if snapshot.result.minimize else 1
+        worst = min((sign * score for score in self.scores if score is not None), default=0.0)
+        self._merits = [worst if score is None else sign * score for score in self.scores]
         self._sizes = [1] * len(nodes)
-        # The best node in each subtree, the earliest of equals. The root has no score of its own.
+        # The best node in each subtree, the earliest of equals. What the search returned beats all.
         self._leaders = leaders = list(range(len(nodes)))
-        standing = [(score, -node) for node, score in enumerate(self.scores)]
-        standing[0] = (-math.inf, 0)
+        standing = [(merit, self.scores[node] is not None, -node) for node, merit in enumerate(self._merits)]
+        standing[0] = (-math.inf, False, 0)
+        if self.best:
+            standing[self.best] = (math.inf, True, 0)
         for node in range(len(nodes) - 1, 0, -1):
             parent = self.parents[node]
             self._sizes[parent] += self._sizes[node]
             if standing[leaders[node]] > standing[leaders[parent]]:
                 leaders[parent] = leaders[node]
-        self.best = leaders[0]
-        self.best_path = self._line(0)[1:]
+        self.best_path = self._line(0)[1:] if self.best else []
 
     def order(self) -> list[int]:
         """Every node but the root, the most telling first.
@@ -52,9 +57,9 @@ class Story:
         The best node and its path lead. Then these lists take turns: the highest scores, above all those that beat
         their parent's; the largest gains on the best so far; the milestones of the largest rival branches.
         """
-        if not self.best:
+        if len(self.nodes) == 1:
             return []
-        scores, sizes, leaders = np.array(self.scores), np.array(self._sizes), np.array(self._leaders)
+        scores, sizes, leaders = np.array(self._merits), np.array(self._sizes), np.array(self._leaders)
         everyone, parents = np.arange(1, len(scores)), np.array(self.parents)
         heads = everyone[(leaders[1:] != leaders[parents[1:]]) & (sizes[1:] > max(4, len(sizes) / 50))]
         largest = heads[np.argsort(-sizes[heads], kind="stable")][:_RIVALS].tolist()
@@ -69,9 +74,10 @@ class Story:
             (np.array(rivals, dtype=int), 0.7),
         ):
             turn[ranked] = np.minimum(turn[ranked], pace * np.arange(1, len(ranked) + 1))
-        path = _milestones(self.best_path, scores, _MILESTONES)
-        if len(self.best_path) <= 2 * _MILESTONES:
-            path = list(dict.fromkeys(path + self.best_path[::-1]))
+        leading = self._line(0)[1:]
+        path = _milestones(leading, scores, _MILESTONES)
+        if len(leading) <= 2 * _MILESTONES:
+            path = list(dict.fromkeys(path + leading[::-1]))
         turn[path] = np.arange(-len(path), 0)
         order: list[int] = (np.argsort(turn[1:], kind="stable") + 1).tolist()
         return order
@@ -97,7 +103,10 @@ class Story:
             nearest.append(len(drawn) if index in shown else above)
             if index in shown:
                 skipped = node.depth - drawn[above].node.depth - 1 if index else 0
-                drawn.append(Drawn(node, above, skipped, index in best_path, self.scores[self._leaders[index]]))
+                promise = self._merits[self._leaders[index]]
+                drawn.append(
+                    Drawn(node=node, parent=above, skipped=skipped, on_best_path=index in best_path, promise=promise)
+                )
                 if skipped:
                     drawn[above].folded -= skipped
             else:

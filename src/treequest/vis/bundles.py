@@ -1,0 +1,65 @@
+"""A page's long texts: each kept once and known by its number, and packed so that the page reads only what it shows."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+_BUNDLE_CHARACTERS = 1_000_000
+_PLAIN_CHARACTERS = 5_000_000  # a page with no more than this is left readable, and grep works on it
+
+
+def compact_json(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"))
+
+
+def script_json(data: Any) -> str:
+    """JSON that is safe inside a script element."""
+    return compact_json(data).replace("<", "\\u003c")
+
+
+class Bundle(NamedTuple):
+    number: int
+    first: int  # the number of its first text
+    media_type: str
+    content: str
+
+
+class TextTable:
+    def __init__(self) -> None:
+        self.characters = 0
+        self._texts: list[str] = []
+        self._numbers: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def number(self, text: str | None) -> int | None:
+        """The text's number; it is added if it is new."""
+        if text is None:
+            return None
+        number = self._numbers.setdefault(text, len(self._texts))
+        if number == len(self._texts):
+            self._texts.append(text)
+            self.characters += len(text)
+        return number
+
+    def bundle_from(self, first: int) -> list[str]:
+        """That text, and as many of the next as make a bundle."""
+        end, size = first + 1, len(self._texts[first])
+        while end < len(self._texts) and (size := size + len(self._texts[end])) <= _BUNDLE_CHARACTERS:
+            end += 1
+        return self._texts[first:end]
+
+    def bundles(self) -> Iterator[Bundle]:
+        number = first = 0
+        while first < len(self._texts):
+            texts = self.bundle_from(first)
+            if self.characters <= _PLAIN_CHARACTERS:
+                media_type, content = "application/json", script_json(texts)
+            else:
+                packed = zlib.compress(compact_json(texts).encode(), 1)
+                media_type, content = "application/zlib", base64.b64encode(packed).decode()
+            yield Bundle(number=number, first=first, media_type=media_type, content=content)
+            number, first = number + 1, first + len(texts)

@@ -1,0 +1,107 @@
+"""A study's page, its export and its summary."""
+
+import json
+
+import pytest
+from vis.chromium import expect, rows, selected
+from vis.searches import grown
+
+import treequest as tq
+from treequest.cli import main
+
+ODD_NAME = "p10 <b>&#=?"
+
+
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    return tmp_path_factory.mktemp("study") / "study.db"
+
+
+@pytest.fixture(scope="module")
+def study(checkpoint):
+    """p1 is solved at once and p2 at its third call; the third stays at 0.25, and p4 fails every time."""
+
+    def scripted(action, *scores):
+        left = iter(scores)
+        return {action: lambda _: tq.Result(f"scored {(score := next(left))}", score, cost=2)}
+
+    problems = {
+        "p1": scripted("large", 1.0),
+        "p2": scripted("small", 0.2, 0.5, 1.0),
+        ODD_NAME: scripted("small", 0.25, 0.1, 0.1),
+        "p4": {"small": lambda _: 1 / 0},
+    }
+    return tq.search_many(problems, tq.ABMCTSA(), budget_each=3, target=1.0, checkpoint=checkpoint, seed=0)
+
+
+def test_show_summarises_a_study_and_gives_one_problems_answer(study, checkpoint, tmp_path, capsys):
+    assert main(["show", str(checkpoint), "-o", str(tmp_path / "page")]) == 0
+    heading = capsys.readouterr().out.splitlines()[0]
+    assert heading.startswith("4 problems · 2 solved · ")
+    assert heading.endswith(f"mean best score 0.75 (of the 3 with one) · {study.calls} calls, 3 failed · cost 14")
+    assert main(["show", str(checkpoint), "--problem", ODD_NAME, "--best"]) == 0
+    assert capsys.readouterr().out == "scored 0.25"
+    for arguments in (["--best"], ["--problem", "p9"], ["-f", "md", "-o", str(tmp_path)]):
+        assert main(["show", str(checkpoint), *arguments]) == 1
+        assert "'p1', 'p2'" in capsys.readouterr().err
+
+
+def test_a_studys_export_has_each_problems_result(study, tmp_path):
+    problems = json.loads(tq.render(study, tmp_path, format="json").read_bytes())["problems"]
+    assert [(row["name"], row["calls"], row["cost"]) for row in problems] == [
+        (name, result.calls, result.cost) for name, result in study.items()
+    ]
+    assert [row["best_score"] for row in problems] == [1, 1, 0.25, None]
+    assert "scored 0.5" in tq.render(study, tmp_path, format="md", problem="p2").read_text("utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.needs("browser")
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_the_page_has_the_curves_the_shares_and_a_table_that_opens_each_tree(view, study, checkpoint, is_stored):
+    page = view(checkpoint if is_stored else study)
+    assert page.inner_text("#status").startswith("finished")
+    assert page.locator("#by-calls .axis").nth(1).locator("text").all_text_contents() == ["0", "1", "2"]
+    assert page.locator("#by-cost .axis").first.locator("text").all_text_contents()[-1] == "14"
+    solved = page.get_attribute("#by-cost .curve", "d")
+    page.get_by_role("button", name="Mean score").click()
+    assert page.get_attribute("#by-cost .curve", "d") != solved
+    assert [[cell.replace("\n", "") for cell in row[:5]] for row in rows(page, "#shares")[1:]] == [
+        ["small", "990%", "1286%", "267%", "3"],
+        ["large", "110%", "214%", "133%", "0"],
+    ]
+
+    def names():
+        return [row[0] for row in rows(page, "#problems")[1:]]
+
+    page.get_by_role("button", name="Problem").click()
+    assert names() == ["p1", "p2", "p4", ODD_NAME]
+    page.get_by_role("button", name="Best").click()
+    page.get_by_role("button", name="Best").click()
+    assert names() == [ODD_NAME, "p1", "p2", "p4"]
+    page.fill("#problem-query", "solved")
+    assert names() == ["p1", "p2"]
+    page.get_by_role("link", name="p2").click()
+    expect(page.locator("#state")).to_have_text("scored 1.0")
+    page.click("#at0")
+    assert page.url.endswith("#problem=p2&node=0")
+    page.go_back()
+    expect(page.get_by_role("link", name="p2")).to_be_focused()
+    page.fill("#problem-query", "")
+    page.get_by_role("link", name=ODD_NAME).click()
+    page.click("#at2")
+    page.reload()
+    expect(page.locator("#state")).to_have_text("scored 0.1")
+    assert (selected(page), page.inner_text("#problem")) == (2, ODD_NAME)
+    page.evaluate("location.hash = 'problem=p9'")
+    expect(page.locator("#notices")).to_have_text("There is no problem named “p9” here.")
+
+
+@pytest.mark.slow
+@pytest.mark.needs("browser")
+def test_2000_problems_are_listed_a_page_at_a_time(view):
+    page = view({f"p{number}": grown((-1, f"answer {number}", number)) for number in range(2000)})
+    assert len(rows(page, "#problems")) == 101
+    page.get_by_role("button", name="Best").click()
+    page.get_by_role("link", name="p1999").click()
+    expect(page.locator("#state")).to_have_text("answer 1999")
