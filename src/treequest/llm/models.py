@@ -2,9 +2,9 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
+from treequest import checks
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.errors import ChatError
 from treequest.llm.reading import Habits, read_text
@@ -23,7 +23,7 @@ class Model:
             raise TypeError(
                 f"chat must be a Chat, as in Chat('name'), or a function from a prompt to a text, not {chat!r:.80}."
             )
-        require_one_argument(chat, "chat", "the prompt")
+        checks.function_of_one(chat, "chat", "the prompt")
         self.chat = chat
         self.name: str = getattr(chat, "model", None) or getattr(chat, "__name__", "the model")
         self.is_async = is_async(chat)
@@ -71,11 +71,3 @@ def wait_for(value: Any) -> Any:
         return await value
 
     return run_on_shared_loop(result())
-
-
-def require_one_argument(function: Callable[..., Any], name: str, argument: str) -> None:
-    with suppress(ValueError):  # A built-in may have no signature.
-        try:
-            inspect.signature(function).bind("")
-        except TypeError as error:
-            raise TypeError(f"{name} must take one argument, {argument}: {error}.") from None

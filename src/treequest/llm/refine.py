@@ -8,7 +8,7 @@ from typing import Any, overload
 from treequest import checks
 from treequest.call import current_call
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, is_async, require_one_argument, wait_for
+from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, is_async, wait_for
 from treequest.llm.prompts import (
     FRESH_PROMPT,
     REFINE_PROMPT,
@@ -126,6 +126,11 @@ class Refiner(_Drafter):
         """From an answer to `(score, feedback)`. It is async if the evaluator is."""
         return self._evaluate_async if is_async(self._evaluator) else self._evaluate
 
+    @property
+    def evaluate_server(self) -> str | None:
+        """A judge's server, whose rate limit the evaluations share."""
+        return getattr(self._evaluator, "server", None)
+
     def with_feedback(self, state: Answer | str, feedback: str | None) -> Answer:
         was_cut_off = isinstance(state, Answer) and state.feedback.endswith(_CUT_OFF)
         return Answer(str(state), "\n".join(filter(None, (feedback, _CUT_OFF if was_cut_off else None))))
@@ -210,7 +215,5 @@ def refiner(
         refine_prompt = REFINE_PROMPT_WITH_TRIED if evaluate is None else REFINE_PROMPT
     if evaluate is None:
         return (AsyncTextRefiner if model.is_async else TextRefiner)(model, briefing, fresh_prompt, refine_prompt)
-    if not callable(evaluate):
-        raise TypeError(f"evaluate must be a function from an answer's text to its score, not {evaluate!r:.80}.")
-    require_one_argument(evaluate, "evaluate", "the answer's text")
+    checks.function_of_one(evaluate, "evaluate", "the answer's text")
     return Refiner(model, briefing, fresh_prompt, refine_prompt, evaluate)
