@@ -1,137 +1,101 @@
-"""Measure how many calls AutoSearch saves over six baselines, on simulated and resampled worlds."""
+"""Measure the calls and the dollars that AutoSearch saves on suites resampled from real models' runs."""
 
 import argparse
-import json
-import sys
-from concurrent.futures import ProcessPoolExecutor
+import math
+from functools import partial
+from itertools import product
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from tqdm import tqdm
 
 import treequest as tq
-from benchmarks.quality import shared_worlds, validation_worlds
+from benchmarks.quality import recorded
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
-from benchmarks.quality.measure import CALLS, geometric_mean, run, savings, with_interval
+from benchmarks.quality.measure import kept, print_heading, print_row, run_suite
+from treequest.run.compare.bootstrap import geometric_mean
+from treequest.run.compare.curves import Curve, Progress, saving
 
-SETS = {"shared": shared_worlds.WORLDS, "validation": validation_worlds.WORLDS}
-WORLDS = shared_worlds.WORLDS | validation_worlds.WORLDS
-OURS = "AutoSearch"
-SCENARIOS = {"plain": {}, "in-flight": {"in_flight": 8}, "priced": {"priced": True}}
-# A column's title: its scenario, its rivals, the budget and the target.
-COMPARISONS = {
-    **{f"{name} at {CALLS}": ("plain", [name], CALLS, 3) for name in AB_MCTS},
-    **{f"{name} at 32": ("plain", [name], 32, 1.75) for name in AB_MCTS},
-    "best of six": ("plain", list(BASELINES), CALLS, 1),
-    "A, 8 in flight": ("in-flight", ["A"], CALLS, 2.5),
-    "A, in cost": ("priced", ["A"], CALLS, 4),
-}
-WORST_WORLD_TARGET = 0.8
+BUDGETS = (8, 32)  # the calls that a baseline may make on each problem
+CHANGES = {"none": lambda suite, rng: suite, "prices": recorded.repriced, "models": recorded.with_fewer_models}
 
 
-def runs_of(job: tuple[str, str, str], problems: int, cache: Path | None) -> np.ndarray:
-    world, scenario, policy = job
-    stored = cache / f"{world}.{scenario}.{policy}.{problems}.npy" if cache and policy != OURS else None
-    if stored and stored.exists():
-        return np.load(stored)
-    algo = tq.AutoSearch() if policy == OURS else BASELINES[policy]
-    runs = run(algo, WORLDS[world], problems, **SCENARIOS[scenario])
-    if stored:
-        stored.parent.mkdir(parents=True, exist_ok=True)
-        np.save(stored, runs)
-    return runs
+def as_curve(runs: list[np.ndarray], problems: int, budget: float = math.inf) -> Curve:
+    def progress(rows):
+        return [Progress(int(place), worth, cost) for place, calls, worth, cost in rows.tolist() if calls <= budget]
+
+    return Curve.mean([Curve.of_progress(np.zeros(problems), progress(rows)) for rows in runs])
 
 
-def jobs_for(world: str) -> list[tuple[str, str, str]]:
-    try:
-        actions = len(WORLDS[world](Random(0)))
-    except FileNotFoundError as error:
-        print(f"Skipping {world}: it resamples {error.filename}, which is absent.")
-        return []
-    jobs = [(world, scenario, policy) for scenario, rivals, *_ in COMPARISONS.values() for policy in (OURS, *rivals)]
-    return [job for job in dict.fromkeys(jobs) if job[1] != "priced" or actions == 1]
+def savings(name: str, draw: int, options: argparse.Namespace) -> dict:
+    """On one suite, by what is spent, the budget and the baseline. `draw` fixes the change of prices or models."""
+    make, worth = recorded.SUITES[name]
 
+    def suite(repeat):
+        rng = Random(draw)
+        changed = CHANGES[options.change](make(rng), rng)
+        rng.seed(f"{draw} {repeat}")
+        return recorded.part(changed, options.part)
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|")
+    def run(algo, repeat, **limits):
+        return run_suite(algo, suite(repeat), worth, repeat, **limits)
 
-
-def print_savings(title: str, worlds: list[str], runs: dict) -> None:
-    table = {
-        column: {
-            world: savings(runs[world, scenario, OURS], [runs[world, scenario, name] for name in rivals], budget, seed)
-            for seed, world in enumerate(worlds)
-            if (world, scenario, OURS) in runs
-        }
-        for column, (scenario, rivals, budget, _) in COMPARISONS.items()
+    problems, repeats, found = len(suite(0)), range(options.repeats), {}
+    theirs = {
+        baseline: [
+            kept(
+                options.cache,
+                f"{name}.{options.part}.{options.change}.{draw}.{baseline}.{repeat}",
+                partial(run, BASELINES[baseline], repeat, budget_each=max(BUDGETS)),
+            )
+            for repeat in repeats
+        ]
+        for baseline in options.baselines
     }
-    print(f"\n## Savings on the {title} worlds, with 95% intervals\n")
-    print_row("world", *table)
-    print_row(*["---"] * (len(table) + 1))
-    for world in worlds:
-        print_row(world, *(with_interval(cells[world]) if world in cells else "" for cells in table.values()))
-    means = {column: geometric_mean(list(cells.values())) for column, cells in table.items() if cells}
-    print_row("**geometric mean**", *(with_interval(means[column]) if column in means else "" for column in table))
-    targets = {column: target for column, (*_, target) in COMPARISONS.items() if column in means}
-    print_row("target", *(f"{goal}: {'met' if means[name][0] >= goal else 'missed'}" for name, goal in targets.items()))
-    worst, world, name = min((table[f"{n} at {CALLS}"][w][0], w, n) for n in AB_MCTS for w in worlds)
-    print(
-        f"\nThe least over AB-MCTS at {CALLS} calls: {worst:.2f}, on {world} over {name} (target {WORST_WORLD_TARGET})."
-    )
+    for budget in BUDGETS:
+        curves = {baseline: as_curve(runs, problems, budget) for baseline, runs in theirs.items()}
+        # One study serves for all the baselines: it gets the most that any spent, and is read up to each one's total.
+        limits = {
+            "calls": {"budget": math.ceil(problems * max(c.calls[-1] for c in curves.values())), "priced": False},
+            "cost": {"max_cost": problems * max(curve.cost[-1] for curve in curves.values())},
+        }
+        for by in options.by:
+            runs = [run(tq.AutoSearch(), repeat, in_flight=options.in_flight, **limits[by]) for repeat in repeats]
+            ours = as_curve(runs, problems)
+            found |= {(by, budget, rival): saving(ours, curve, by, at=math.inf) for rival, curve in curves.items()}
+    return found
 
 
-def baselines_match_reference(runs: dict) -> bool:
-    """Compare our baselines with the stored curves, which are means over 400 problems, at 32 and 128 calls."""
-    reference = json.loads(Path(__file__).with_name("reference.json").read_text(encoding="utf-8"))
-    gaps = [
-        (abs(ours.mean() - curve[calls - 1]) / (ours.std() * (1 / len(ours) + 1 / 400) ** 0.5 + 1e-3), name, world)
-        for world, curves in reference.items()
-        for name, curve in curves.items()
-        if (world, "plain", name) in runs
-        for calls in (32, CALLS)
-        for ours in [runs[world, "plain", name][:, 0, calls - 1]]
-    ]
-    if not gaps:
-        return True
-    gap, name, world = max(gaps)
-    print(
-        f"\nThe baselines lie within {gap:.1f} standard errors of the stored curves (the furthest: {name} on {world})."
-    )
-    return gap < 4.5
-
-
-def main(arguments: list[str] | None = None) -> int:
+def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    parser.add_argument("--worlds", nargs="+", choices=[*SETS, *WORLDS], default=list(SETS), metavar="WORLD_OR_SET")
-    parser.add_argument("--problems", type=int, default=400, help="for each world (default: 400)")
-    parser.add_argument("--jobs", type=int, default=1, help="processes to run at once")
+    parser.add_argument("--suites", nargs="+", choices=recorded.SUITES, default=list(recorded.SUITES))
+    parser.add_argument("--part", choices=["held-out", "fitting", "all"], default="held-out", help="of the problems")
+    parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=[*AB_MCTS, "plain"])
+    parser.add_argument("--by", nargs="+", choices=["cost", "calls"], default=["cost", "calls"])
+    parser.add_argument("--change", choices=CHANGES, default="none", help="shuffle the prices, or drop half the models")
+    parser.add_argument("--draws", type=int, default=1, help="of that change (default: 1)")
+    parser.add_argument("--repeats", type=int, default=16, help="of each study (default: 16)")
+    parser.add_argument("--in-flight", type=int, default=1, help="AutoSearch's calls at once (default: 1)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the baselines' runs for the next time")
-    parser.add_argument("--plot", type=Path, help="an image file for the curves; needs matplotlib")
     options = parser.parse_args(arguments)
-    if options.problems < 20:
-        parser.error("--problems must be at least 20, or the intervals mean nothing")
-    if options.plot:
-        from benchmarks.quality.plot import plot
+    if min(options.draws, options.repeats, options.in_flight) < 1:
+        parser.error("--draws, --repeats and --in-flight must be at least 1")
+    if not recorded.RUNS.is_dir():
+        parser.error(f"the suites resample the runs in {recorded.RUNS}, which is absent")
 
-    chosen = dict.fromkeys(world for name in options.worlds for world in SETS.get(name, [name]))
-    jobs = [job for world in chosen for job in jobs_for(world)]
-    with ProcessPoolExecutor(options.jobs) as pool:
-        futures = [pool.submit(runs_of, job, options.problems, options.cache) for job in jobs]
-        runs = {job: future.result() for job, future in zip(jobs, tqdm(futures, disable=None), strict=True)}
-
-    curves = {}
-    for title, members in SETS.items():
-        if worlds := [world for world in members if (world, "plain", OURS) in runs]:
-            print_savings(title, worlds, runs)
-            curves[title] = {
-                world: {name: runs[world, "plain", name][:, 0].mean(axis=0) for name in (OURS, *BASELINES)}
-                for world in worlds
-            }
-    if options.plot and curves:
-        plot(curves, options.plot)
-    return 0 if baselines_match_reference(runs) else 1
+    found = {name: [savings(name, draw, options) for draw in range(options.draws)] for name in options.suites}
+    columns = list(product(BUDGETS, options.baselines))
+    for by in options.by:
+        print(f"\n## Savings in {by}, with 95% intervals\n")
+        print_heading("suite", *(f"{baseline} at {budget}" for budget, baseline in columns))
+        rows = {
+            name: [geometric_mean([draw[by, *column] for draw in draws]) for column in columns]
+            for name, draws in found.items()
+        }
+        rows["**geometric mean**"] = [geometric_mean(cells) for cells in zip(*rows.values(), strict=True)]
+        for name, cells in rows.items():
+            print_row(name, *(f"{cell:.2f}" for cell in cells))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

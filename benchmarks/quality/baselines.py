@@ -1,9 +1,12 @@
-"""The six policies that AutoSearch is compared with."""
+"""The policies that AutoSearch is compared with."""
+
+import math
 
 import numpy as np
 
 import treequest as tq
 from treequest.state import ROOT
+from treequest.types import ANY_SCORE
 
 
 def any_action(search, actions):
@@ -17,20 +20,21 @@ class PublishedM(tq.ABMCTSM):
         return super().select(search, (any_action(search, actions),))
 
 
-class BestOfN(tq.Algorithm):
-    def select(self, search, actions):
-        return ROOT, any_action(search, actions)
-
-
 class DraftsThenBest(tq.Algorithm):
-    """Five fresh attempts, then always refine the best (any one of equals), as AIDE does."""
+    """Some fresh attempts, then refine the best (any one of equals), but draft again at every `period`th call."""
+
+    score_range = ANY_SCORE
+
+    def __init__(self, drafts, period=math.inf):
+        self.drafts, self.period = drafts, period
 
     def select(self, search, actions):
         columns = search.columns
-        if search.asked < 5 or not columns.size:
+        if search.asked < self.drafts or not columns.size or not (search.asked + 1) % self.period:
             return ROOT, any_action(search, actions)
-        top = columns.score[columns.best[columns.size - 1]]
-        equals = [node for node, score in enumerate(columns.score) if score == top]
+        scores = dict(enumerate(columns.score[:-1])) | ({ROOT: columns.score[ROOT]} if columns.has_start else {})
+        top = max(scores.values())
+        equals = [node for node, score in scores.items() if score == top]
         return equals[search.rng.integers(len(equals))], any_action(search, actions)
 
 
@@ -48,8 +52,9 @@ BASELINES = {
     "A": tq.ABMCTSA(),
     "A-beta-stack": tq.ABMCTSA("beta", model_selection_strategy="stack"),
     "M": PublishedM(),
-    "best-of-N": BestOfN(),
-    "5-drafts-then-best": DraftsThenBest(),
+    "best-of-N": tq.BestOfN(),
+    "5-drafts-then-best": DraftsThenBest(drafts=5),  # as AIDE does
+    "plain": DraftsThenBest(drafts=10, period=8),
     "REx": REx(),
 }
 AB_MCTS = ("A", "A-beta-stack", "M")

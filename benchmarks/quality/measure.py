@@ -1,71 +1,73 @@
-"""Curves of quality against calls, and the savings between them."""
+"""Running a policy on a world or on a recorded suite, and keeping and printing what it did."""
 
+import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from random import Random
 
 import numpy as np
 
 import treequest as tq
+from benchmarks.quality.recorded import Suite
 from benchmarks.quality.shared_worlds import World
 
 CALLS = 128
-RESAMPLES = 1000
+LATENCY = 0.01  # seconds: long enough for the runner to fill every slot
 
 
-def run(algo, world: World, problems: int, in_flight: int = 1, priced: bool = False, calls: int = CALLS) -> np.ndarray:
-    """After each call of each problem, the true quality of the best-scored answer and the cost so far.
+def run_world(algo, world: World, problems: int, in_flight: int = 1, calls: int = CALLS) -> np.ndarray:
+    """A row for each problem, of the true quality of the best-scored answer after each call.
 
-    The shape is (problems, 2, calls). A free slot is refilled at once, and calls end in the order that they began.
-    With `priced`, the world's one action is offered under two names, one at a tenth of the other's price.
+    A free slot is refilled at once, and calls end in the order that they began.
     """
-    found = np.empty((problems, 2, calls))
+    quality = np.empty((problems, calls))
     for number in range(problems):
-        generators = world(Random(number))
-        prices = dict.fromkeys(generators, 1.0)
-        if priced:
-            (generate,) = generators.values()
-            generators = {"a": generate, "b": generate}
-            prices = {"a": 1.0, "b": 0.1} if number % 2 else {"a": 0.1, "b": 1.0}
-        state, running, spent = algo.init_tree(seed=number), deque(), 0.0
+        generators, state, running = world(Random(number)), algo.init_tree(seed=number), deque()
         for call in range(calls):
             while len(running) < min(in_flight, calls - call):
                 state, trial = algo.ask(state, generators)
                 running.append(trial)
             trial = running.popleft()
-            answer, score = generators[trial.action](trial.parent_state)
-            state = algo.tell(state, trial, tq.Result(answer, score, prices[trial.action] if priced else 0.0))
-            spent += prices[trial.action]
-            found[number, :, call] = state.tree.best().state.quality, spent
-    return found
+            state = algo.tell(state, trial, generators[trial.action](trial.parent_state))
+            quality[number, call] = state.tree.best().state.quality
+    return quality
 
 
-def saving(ours: np.ndarray, theirs: np.ndarray, budget: int) -> float:
-    """What they spend in `budget` calls, over what we spend to reach their quality. Each is a mean (quality, cost).
+def run_suite(algo, suite: Suite, worth: Callable, seed: int, *, priced=True, in_flight=1, **limits) -> np.ndarray:
+    """A row for each call of one `search_many`: the problem's place, its calls so far, its worth, and the dollars."""
+    places, rows = {name: place for place, name in enumerate(suite)}, []
 
-    If we do not reach it in as many calls, it is what they spend to reach our quality, over what we spend.
-    """
-    (our_quality, our_cost), (their_quality, their_cost) = ours[:, :budget], theirs[:, :budget]
-    reached = our_quality >= their_quality[-1] - 1e-12
-    if reached.any():
-        return float(their_cost[-1] / our_cost[reached.argmax()])
-    return float(their_cost[(their_quality >= our_quality[-1]).argmax()] / our_cost[-1])
+    def generate(model, parent):
+        answer, score, dollars = model(parent)
+        if in_flight > 1:
+            time.sleep(LATENCY)
+        return tq.Result(answer, score, dollars * priced)
 
+    def note(name, state, trial):
+        rows.append((places[name], state.size, worth(state.best_score), trial.cost))
 
-def savings(ours: np.ndarray, rivals: list[np.ndarray], budget: int, seed: int = 0) -> np.ndarray:
-    """The saving over the rival that ends highest; then the same on each of many resamples of the problems."""
-    problems = len(ours)
-    counts = np.random.default_rng(seed).multinomial(problems, np.full(problems, 1 / problems), RESAMPLES)
-    weights = np.vstack([np.ones(problems), counts]) / problems
-    best = max(rivals, key=lambda runs: runs[:, 0, budget - 1].mean())
-    means = (np.tensordot(weights, runs, 1) for runs in (ours, best))
-    return np.array([saving(*pair, budget) for pair in zip(*means, strict=True)])
+    problems = {name: {key: partial(generate, model) for key, model in suite[name].items()} for name in suite}
+    tq.search_many(problems, algo, target=1, seed=seed, concurrency=in_flight, on_result=note, progress=False, **limits)
+    return np.array(rows)
 
 
-def geometric_mean(by_world: list[np.ndarray]) -> np.ndarray:
-    return np.exp(np.log(by_world).mean(axis=0))
+def kept(folder: Path | None, name: str, measure: Callable[[], np.ndarray]) -> np.ndarray:
+    """What `measure` returns, or what it returned the last time if `folder` has that."""
+    if folder is None:
+        return measure()
+    path = folder / f"{name}.npy"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        np.save(path, measure())
+    return np.load(path)
 
 
-def with_interval(samples: np.ndarray) -> str:
-    """A result of `savings`, with its 95% bootstrap interval."""
-    low, high = np.quantile(samples[1:], [0.025, 0.975])
-    return f"{samples[0]:.2f} ({low:.2f}–{high:.2f})"
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print_row(*cells)
+    print_row(*["---"] * len(cells))

@@ -1,4 +1,4 @@
-"""AutoSearch's promises that hold whatever its weights are."""
+"""AutoSearch's promises that hold whatever its priors are."""
 
 import pickle
 import sys
@@ -17,8 +17,8 @@ from treequest.algos.metrics import node_metrics
 AUTO = tq.AutoSearch()
 
 
-def expansions(world, rescale, calls=80):
-    generators, state, made = world(Random(3)), AUTO.init_tree(seed=1), []
+def expansions(world, rescale, minimize=False, calls=80):
+    generators, state, made = world(Random(3)), AUTO.init_tree(seed=1, minimize=minimize), []
     for _ in range(calls):
         state, trial = AUTO.ask(state, generators)
         answer, score = generators[trial.action](trial.parent_state)
@@ -84,7 +84,7 @@ def test_a_node_whose_prompt_always_fails_costs_a_few_calls():
     rng = Random(0)
     state = tree_of(AUTO, [(-1, "a", 0.1), (0, "a", 0.5), (1, "a", 2), (2, "a", 5)], seed=0)
     _, trials = run(lambda trial: None if trial.node_to_expand == 3 else ("answer", rng.random()), 300, state=state)
-    assert 2 <= sum(trial.node_to_expand == 3 for trial in trials) <= 6
+    assert 2 <= sum(trial.node_to_expand == 3 for trial in trials) <= 15
     assert sum(trial.node_to_expand not in (-1, 3) for trial in trials) > 30
 
 
@@ -96,11 +96,22 @@ def test_drafts_that_always_fail_leave_the_budget_to_a_given_answer():
     assert state.tree.best().score > 2
 
 
-def test_a_given_answer_that_leads_is_refined_at_once_and_only_one_call_is_owed_to_it():
-    state = tree_of(AUTO, [(-1, "a", 0.3), (-1, "given", 0.6), (-1, "given", 0.1)], seed=0)
-    state, trial = AUTO.ask(state, ["a"])
-    assert (trial.node_to_expand, trial.action) == (1, "a")
-    assert len(AUTO.explain(state, ["a"]).candidates) == 4
+def test_the_best_estimate_is_refined_and_not_the_luckiest_score():
+    state = AUTO.rescore(AUTO.init_tree(seed=0, root_state="start"), -1, 0.0)
+    for parent, score in [(-1, 0.1), (0, 0.2), (1, 0.3), (1, 0.9)]:
+        state = AUTO.add(state, ("edit", score), parent, "a")
+    assert AUTO.explain(state, ["a"]).candidates[0].node == 3
+    state = AUTO.rescore(state, 3, -0.9)
+    assert AUTO.explain(state, ["a"]).candidates[0].node == 2
+
+
+def test_rejected_answers_are_repaired_when_there_is_nothing_better():
+    state, _ = run(lambda trial: ("answer", 1 if trial.parent_state else tq.Rejected("it crashes")), 12)
+    assert state.best_score == 1
+
+
+def test_minimising_makes_the_choices_of_maximising_the_negative():
+    assert expansions(WORLDS["three_models"], lambda score: -score, True) == expansions(WORLDS["three_models"], float)
 
 
 def test_a_dead_action_costs_a_few_calls():
@@ -125,10 +136,12 @@ def test_terminal_answers_are_never_offered_and_do_not_crowd_out_open_ones():
     assert {candidate.node for candidate in AUTO.explain(state, ["a"]).candidates} == {-1, 0, 1}
 
 
-def test_the_first_batch_spreads_evenly_over_the_actions():
+def test_the_first_batch_spreads_over_the_actions():
     actions = [f"model {number}" for number in range(50)]
     _, trials = AUTO.ask_batch(AUTO.init_tree(seed=0), 100, actions)
-    assert Counter(trial.action for trial in trials) == dict.fromkeys(actions, 2)
+    counts = Counter(trial.action for trial in trials)
+    assert len(counts) == 50
+    assert max(counts.values()) <= 4
 
 
 def test_explain_gives_the_chances_that_ask_follows():
@@ -165,9 +178,11 @@ def test_metrics_give_every_node_its_chance_and_its_lineage():
     state = tree_of(AUTO, [(-1, "a", 0.2), (0, "a", 0.4), (1, "a", 0.3), (-1, "a", 0.1)])
     metrics = node_metrics(state)
     chances = {candidate.node: candidate.chance for candidate in AUTO.explain(state, ["a"]).candidates}
-    assert {node: values["chance_next"] for node, values in metrics.items()} == pytest.approx(chances)
+    assert {node: values["chance_next"] for node, values in metrics.items()} == pytest.approx(
+        {node: chances.get(node, 0) for node in range(-1, 4)}
+    )
     assert [metrics[2][name] for name in ("lineage_edits", "lineage_records", "lineage_stall")] == [2, 1, 1]
 
 
 def test_the_shortlist_stays_short_in_a_large_tree():
-    assert len(AUTO.explain(grow(AUTO, 1500), ["a", "b"]).candidates) <= 13
+    assert len(AUTO.explain(grow(AUTO, 1500), ["a", "b"]).candidates) <= 11

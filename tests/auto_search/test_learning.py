@@ -1,4 +1,4 @@
-"""What the shipped weights learn within a run. A refit must keep these true."""
+"""What the shipped model learns within a run. A refit must keep these true."""
 
 from random import Random
 
@@ -59,10 +59,10 @@ def test_finds_the_action_that_refines_and_the_one_that_drafts():
 
 
 def test_prefers_the_cheaper_of_equals_but_not_a_cheap_action_that_is_useless():
-    nodes = late_nodes(lambda rng: {"dear": model(rng, cost=10), "cheap": model(rng, cost=1)})
+    nodes = late_nodes(lambda rng: {"expensive": model(rng, cost=10), "cheap": model(rng, cost=1)})
     assert share(nodes, lambda node: node.action == "cheap") > 0.9
-    nodes = late_nodes(lambda rng: {"dear": model(rng, 2, 0.2, cost=3), "cheap": model(rng, 0, -2, cost=1)})
-    assert share(nodes, lambda node: node.action == "dear") > 0.6
+    nodes = late_nodes(lambda rng: {"expensive": model(rng, 2, 0.2, cost=3), "cheap": model(rng, 0, -2, cost=1)})
+    assert share(nodes, lambda node: node.action == "expensive") > 0.6
 
 
 def test_finds_the_few_good_actions_among_fifty():

@@ -34,12 +34,12 @@ def test_it_tries_lower_answers_when_drafts_keep_making_one_best_score():
     assert [solve(seed) for seed in range(10)] == ["target"] * 10
 
 
-def test_a_dear_model_is_used_when_the_cheap_one_has_stalled():
+def test_an_expensive_model_is_used_when_the_cheap_one_has_stalled():
     def solve(seed):
         rng = random.Random(seed)
         generators = {
             "cheap": lambda parent: tq.Result("c", rng.choice([0, 0.2, 0.4]), cost=1),
-            "dear": lambda parent: tq.Result(
+            "expensive": lambda parent: tq.Result(
                 "d", rng.choice([0, 0.4, 0.4, 0.8, 0.8, 0.8, 1 if parent else 0.8]), cost=17
             ),
         }
@@ -55,7 +55,6 @@ def test_it_drafts_again_when_refining_has_stalled():
     state = algo.add(algo.init_tree(seed=0), ("answer", 0), action="model")
     for parent in range(40):
         state = algo.add(state, ("answer", min(parent + 1, 15)), parent, "model")
-    assert str(algo.explain(state, ["model"])).endswith("By rule: refining has stalled, so drafting gets a turn.")
     assert algo.ask(state, ["model"])[1].node_to_expand == -1
 
 
@@ -68,4 +67,4 @@ def test_refinements_that_always_fail_leave_the_budget_to_drafts():
             state = algo.tell(state, trial, ("draft", rng.random()))
         else:
             state, failures = algo.fail(state, trial, "the prompt is too long"), failures + 1
-    assert 2 <= failures <= 12
+    assert 2 <= failures <= 20

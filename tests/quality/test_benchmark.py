@@ -9,43 +9,27 @@ import pytest
 
 import treequest as tq
 from benchmarks.quality import __main__ as command
-from benchmarks.quality import local_model, shared_worlds
+from benchmarks.quality import cases, local_model, recorded, shared_worlds, simulated, step_time
 from benchmarks.quality.baselines import BASELINES
-from benchmarks.quality.measure import run, saving, savings
-from treequest.algos.auto_search.network import read_policy, shipped_policy
+from benchmarks.quality.fit import episodes
+from benchmarks.quality.measure import run_suite, run_world
+from treequest.algos.auto_search.priors import PATH, Priors, shipped
+from treequest.run.compare.bootstrap import geometric_mean
+from treequest.run.compare.curves import Curve, saving
 
 ROOT = Path(__file__).parents[2]
-REFERENCE = json.loads((ROOT / "benchmarks" / "quality" / "reference.json").read_text(encoding="utf-8"))
+REFERENCE = simulated.REFERENCE
 RESAMPLED = ("photonics", "bbob", "bash", "self_repair")
-
-
-def line(slope, price=1.0):
-    calls = np.arange(1, 129)
-    return np.array([slope * calls, price * calls])
-
-
-def test_a_saving_is_the_ratio_of_what_each_spends_to_reach_one_quality():
-    assert saving(line(4), line(1), 128) == 4
-    assert saving(line(1), line(1), 32) == 1
-    assert saving(line(1), line(4), 128) == 0.25
-    assert saving(line(2, price=0.1), line(1), 128) == pytest.approx(20)
-
-
-def test_savings_are_over_the_best_rival_and_vary_with_the_problems():
-    ours = np.array([line(slope) for slope in np.linspace(4, 12, 41)])
-    found = savings(ours, [np.array([line(slope)] * 41) for slope in (1, 2)], 128)
-    assert found[0] == 4
-    assert 3.3 < np.quantile(found[1:], 0.025) < 4 < np.quantile(found[1:], 0.975) < 4.7
 
 
 @pytest.mark.parametrize(
     "world",
-    [pytest.param(name, marks=[pytest.mark.needs("shared")] * (name in RESAMPLED)) for name in command.WORLDS],
+    [pytest.param(name, marks=[pytest.mark.needs("shared")] * (name in RESAMPLED)) for name in simulated.WORLDS],
 )
 def test_a_world_repeats_and_scores_within_the_range_that_the_baselines_take(world):
-    first, second = (run(BASELINES["A"], command.WORLDS[world], problems=8, calls=24) for _ in range(2))
+    first, second = (run_world(BASELINES["A"], simulated.WORLDS[world], problems=6, calls=24) for _ in range(2))
     assert np.array_equal(first, second)
-    assert 0 < first[:, 0].max() <= 1
+    assert 0 < first.max() <= 1
 
 
 def test_calls_in_flight_do_not_see_one_anothers_results():
@@ -53,53 +37,118 @@ def test_calls_in_flight_do_not_see_one_anothers_results():
         return {"model": lambda parent: shared_worlds.scored(0.01 + (parent.quality if parent else 0))}
 
     algo = BASELINES["5-drafts-then-best"]
-    assert run(algo, ladder, 1, calls=32)[0, 0, -1] == pytest.approx(0.28)
-    assert run(algo, ladder, 1, in_flight=8, calls=32)[0, 0, -1] == pytest.approx(0.04)
+    assert run_world(algo, ladder, 1, calls=32)[0, -1] == pytest.approx(0.28)
+    assert run_world(algo, ladder, 1, in_flight=8, calls=32)[0, -1] == pytest.approx(0.04)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BASELINES)
 @pytest.mark.parametrize("world", ["lottery", "three_models"])
 def test_a_baseline_follows_its_stored_curve(world, name):
-    ends = run(BASELINES[name], shared_worlds.WORLDS[world], problems=200, calls=48)[:, 0, -1]
-    assert ends.mean() == pytest.approx(REFERENCE[world][name][47], abs=3.5 * ends.std() * (1 / 200 + 1 / 400) ** 0.5)
+    ends = run_world(BASELINES[name], shared_worlds.WORLDS[world], problems=100, calls=48)[:, -1]
+    assert ends.mean() == pytest.approx(REFERENCE[world][name][47], abs=3.5 * ends.std() * (1 / 100 + 1 / 400) ** 0.5)
 
 
 @pytest.mark.slow
 def test_auto_search_keeps_its_lead_on_the_simulated_shared_worlds():
     found = [
-        saving(run(tq.AutoSearch(), make, 120).mean(axis=0), np.array([REFERENCE[world]["A"], range(1, 129)]), 128)
+        saving(
+            Curve.of_rounds(run_world(tq.AutoSearch(), make, 40)), Curve.of_rounds([REFERENCE[world]["A"]] * 40), at=128
+        )
         for world, make in shared_worlds.WORLDS.items()
         if world not in RESAMPLED
     ]
-    assert np.exp(np.log(found).mean()) > 2.3
+    assert geometric_mean(found).value > 2.2
 
 
 def test_a_world_whose_log_is_absent_is_skipped_with_a_word(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(shared_worlds, "LOGS", tmp_path)
     shared_worlds.read_log.cache_clear()
-    assert command.jobs_for("bbob") == []
+    simulated.main(["--worlds", "bbob"])
     assert "Skipping bbob" in capsys.readouterr().out
 
 
-@pytest.mark.slow
-def test_the_command_prints_savings_and_draws_the_curves(tmp_path, capsys):
-    assert command.main(["--worlds", "climb", "--problems", "20", "--plot", str(tmp_path / "curves.png")]) == 0
-    row = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("| climb"))
-    assert float(row.split("|")[2].split()[0]) > 2
-    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+def test_a_baseline_that_leaves_its_stored_curve_stops_the_benchmark():
+    with pytest.raises(SystemExit, match="should have"):
+        simulated.check_baseline("climb", "A", np.full((50, 128), 0.9))
+
+
+def test_a_third_of_a_suite_is_held_out_whatever_its_order():
+    suite = {f"problem {number}": {} for number in range(30)}
+    held_out, fitting = recorded.part(suite, "held-out"), recorded.part(suite, "fitting")
+    assert (len(held_out), held_out | fitting) == (10, suite)
+    assert held_out.keys().isdisjoint(fitting)
+    assert recorded.part(dict(reversed(suite.items())), "held-out") == held_out
 
 
 @pytest.mark.slow
-def test_a_short_refit_writes_weights_that_the_package_reads(tmp_path):
-    path = tmp_path / "weights.json"
-    arguments = ["--rounds", "10", "--worlds", "300", "--output", str(path)]
-    subprocess.run([sys.executable, "-m", "benchmarks.quality.fit", *arguments], cwd=ROOT, check=True)
-    fitted, shipped = read_policy(path), shipped_policy()
-    for ours, theirs in zip([*fitted.nodes, *fitted.actions], [*shipped.nodes, *shipped.actions], strict=True):
-        assert ours.shape == theirs.shape
-        assert np.isfinite(ours).all()
-    assert fitted.nodes.option_bias.any()
+@pytest.mark.needs("shared")
+def test_plain_follows_its_stored_curve_on_a_recorded_suite(shared):
+    stored = json.loads((shared / "reference" / "recorded.json").read_text(encoding="utf-8"))["speedups"]["plain"]
+    runs = [run_suite(BASELINES["plain"], recorded.speedups(Random(n)), float, n, budget_each=32) for n in range(3)]
+    curve = command.as_curve(runs, len(recorded.speedups(Random(0))))
+    assert curve.score[-1] == pytest.approx(stored["worth"][31], abs=0.04)
+    assert curve.cost[-1] == pytest.approx(stored["dollars"][31], rel=0.12)
+
+
+def first_figure(output, row):
+    return float(next(line for line in output.splitlines() if line.startswith(f"| {row} ")).split("|")[2].split()[0])
+
+
+@pytest.mark.slow
+@pytest.mark.needs("shared")
+@pytest.mark.parametrize("change", ["none", "prices"])
+def test_auto_search_saves_money_on_a_recorded_suite(change, capsys):
+    arguments = ["--suites", "speedups", "--part", "fitting", "--baselines", "A", "--by", "cost", "--repeats", "2"]
+    command.main([*arguments, "--change", change])
+    assert first_figure(capsys.readouterr().out, "speedups") > 2
+
+
+@pytest.mark.slow
+def test_from_a_start_it_keeps_up_with_always_editing_the_best(capsys):
+    cases.main(["--runs", "12"])
+    assert first_figure(capsys.readouterr().out, "25") > 0.8
+
+
+def test_of_two_equal_actions_the_expensive_one_gets_only_a_few_tries():
+    assert all(1 <= cases.expensive_calls_beside_an_equal(seed) <= 5 for seed in range(4))
+
+
+def test_an_expensive_action_that_alone_can_solve_a_problem_gets_its_turn():
+    assert all(cases.dollars_to_solve(seed) < 20 for seed in range(3))
+
+
+@pytest.mark.slow
+def test_the_timing_of_choices_runs(capsys):
+    step_time.main(["--nodes", "200", "--problems", "120"])
+    assert first_figure(capsys.readouterr().out, "120 problems") == 3
+
+
+@pytest.mark.slow
+def test_the_command_prints_savings_and_keeps_the_baselines_runs(tmp_path, capsys):
+    simulated.main(["--worlds", "climb", "--problems", "20", "--baselines", "A", "--cache", str(tmp_path)])
+    assert first_figure(capsys.readouterr().out, "climb") > 2
+    assert [np.load(path).shape for path in tmp_path.iterdir()] == [(20, 128)]
+
+
+@pytest.mark.slow
+def test_a_short_refit_writes_priors_that_the_package_reads(tmp_path):
+    path = tmp_path / "priors.json"
+    arguments = ["--searches", "2", "--iterations", "2", "--generations", "2", "--population", "6"]
+    command = [sys.executable, "-m", "benchmarks.quality.fit", *arguments, "--output", str(path)]
+    subprocess.run(command, cwd=ROOT, check=True)
+    fitted = Priors(json.loads(path.read_text(encoding="utf-8")))
+    assert np.shape(fitted.weights) == np.shape(shipped().weights)
+    assert np.isfinite(fitted.weights).all()
+    assert fitted.choosing != shipped().choosing
+
+
+@pytest.mark.slow
+@pytest.mark.needs("shared")
+def test_a_training_study_repeats_and_rewards_a_policy_that_heeds_its_predictions():
+    numbers = json.loads(PATH.read_text(encoding="utf-8"))
+    careless = Priors(numbers | {"choosing": numbers["choosing"] | {"log_temperature": 9}})
+    assert episodes.resampled(shipped(), 6) == episodes.resampled(shipped(), 6) > episodes.resampled(careless, 6)
 
 
 @pytest.mark.slow

@@ -1,89 +1,114 @@
-"""Fit AutoSearch's weights from nothing, on the training family. One seed gives one result on one machine."""
+"""Refit AutoSearch's priors, starting from the shipped ones, on the training family and the suites' fitting part.
+
+The predictions are fitted by maximum likelihood to searches played with them. How a prediction becomes a choice is
+then fitted by CMA-ES to what searches achieve.
+"""
 
 import argparse
+import copy
 import json
-import os
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
-# The matrices are small, and one thread keeps the order of sums, and so the result, the same from run to run.
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
-
+import cma
 import numpy as np
+from scipy.optimize import least_squares
 from tqdm import trange
 
-from benchmarks.quality.fit import episodes, family, learning
-from treequest.algos.auto_search import features
-from treequest.algos.auto_search.network import WEIGHTS, Policy
+from benchmarks.quality import recorded
+from benchmarks.quality.fit import episodes
+from treequest.algos.auto_search.model import BONUS, GAIN, SIZE, TARGET, learn
+from treequest.algos.auto_search.priors import PATH, Priors
+from treequest.bayes.effects import Effect
 
-ROUNDS = 1200
-WORLDS = 20_000
-STEPS_A_ROUND = 65_536
-BATCH = 1024
-NODE_WIDTH, ACTION_WIDTH = 32, 16
-RATE = 3e-3
-# Each pair is the value at the start and at the end. A short trace is the less noisy, a long one the less biased.
-ENTROPY = 0.01, 0.002
-TRACE = 0.72, 0.85
+SEARCHES_A_STUDY = 10
+PULL = 2.0  # towards the starting values, so that what the data say little about stays as it is
+STEP = 0.15
 
 
-def fit(seed: int, rounds: int, world_count: int) -> Policy:
-    rng = np.random.default_rng(seed)
-    episodes.seed(seed)
-    worlds, gauges = episodes.gauge_worlds(family.draw_worlds(rng, world_count))
-    networks = (
-        learning.random_network(rng, len(features.Situation._fields), len(features.NodeFeatures._fields), NODE_WIDTH),
-        learning.random_network(rng, len(features.Job._fields), len(features.ActionFeatures._fields), ACTION_WIDTH),
+def places(numbers: dict, tables: tuple[str, ...], columns: tuple[int, ...]) -> list[tuple]:
+    return [(table, name, column) for table in tables for name in numbers[table] for column in columns]
+
+
+def read(numbers: dict, where: list[tuple]) -> np.ndarray:
+    return np.array([numbers[table][name][column] for table, name, column in where])
+
+
+def written(numbers: dict, where: list[tuple], values) -> dict:
+    numbers = copy.deepcopy(numbers)
+    for (table, name, column), value in zip(where, values, strict=True):
+        numbers[table][name][column] = float(value)
+    return numbers
+
+
+def fit_predictions(numbers: dict, searches: int, iterations: int) -> dict:
+    played, seen = Priors(numbers), []
+    episodes.reward(played, 0, searches, searches // SEARCHES_A_STUDY, seen)
+    kinds = {id(played.effect(kind).prior_variance): kind for kind in numbers["effects"]}
+    where = places(numbers, ("nodes", "actions", "effects"), (GAIN, SIZE, TARGET))
+    start = read(numbers, where)
+
+    def residuals(values):
+        priors, anew, likelihoods = Priors(written(numbers, where, values)), {}, []
+
+        def renewed(effect: Effect) -> Effect:
+            if effect not in anew:
+                anew[effect] = priors.effect(kinds[id(effect.prior_variance)])
+            return anew[effect]
+
+        for observation in seen:
+            likelihoods += learn(priors, observation._replace(effects=list(map(renewed, observation.effects))))
+        return np.concatenate([np.sqrt(-2 * np.log(likelihoods)), PULL * (values - start)])
+
+    return written(numbers, where, least_squares(residuals, start, max_nfev=iterations, diff_step=1e-4).x)
+
+
+def loss(numbers: dict, generation: int, searches: int) -> float:
+    return -episodes.reward(Priors(numbers), generation, searches, searches // SEARCHES_A_STUDY)
+
+
+def fit_choices(numbers: dict, options: argparse.Namespace) -> dict:
+    where = places(numbers, ("nodes", "actions"), (BONUS,))
+
+    def with_values(values):
+        choosing = dict(zip(numbers["choosing"], map(float, values[len(where) :]), strict=True))
+        return written(numbers, where, values[: len(where)]) | {"choosing": choosing}
+
+    start = [*read(numbers, where), *numbers["choosing"].values()]
+    settings = {"popsize": options.population, "seed": options.seed + 1, "CMA_diagonal": True, "verbose": -9}
+    strategy = cma.CMAEvolutionStrategy(start, STEP, settings)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for generation in trange(1, options.generations + 1, disable=None):
+            candidates = strategy.ask()
+            measure = partial(loss, generation=generation, searches=options.searches)
+            strategy.tell(candidates, list(pool.map(measure, map(with_values, candidates))))
+    return with_values(strategy.result.xfavorite)
+
+
+def as_text(numbers: dict) -> str:
+    """JSON with a line for each feature, effect and constant."""
+    tables = (
+        f' "{table}": {{\n' + ",\n".join(f'  "{name}": {np.round(row, 3).tolist()}' for name, row in rows.items())
+        for table, rows in numbers.items()
     )
-    optimisers = [learning.Optimiser(network) for network in networks]
-    critic = learning.Critic(rng, len(features.Situation._fields) + episodes.SECRETS)
-    steps = episodes.blank_steps(STEPS_A_ROUND)
-    for number in trange(rounds, mininterval=5):
-        done = number / rounds
-        entropy, trace = (first ** (1 - done) * final**done for first, final in (ENTROPY, TRACE))
-        count = episodes.play_many(worlds, gauges, networks, steps, 1.0)
-        situations, secrets = steps.nodes.contexts[:count], steps.secrets[:count]
-        worth, last = steps.worth[:count], steps.last[:count]
-        seen = np.hstack([situations, secrets])
-        value = critic.predict(seen) * worth
-        reward = learning.without_luck(steps.reward[:count], steps.luck[:count], value, last, secrets)
-        advantage = learning.advantages(reward, value, last, trace)
-        targets = (value + advantage) / worth
-        # Late choices are worth little, but are learnt too.
-        advantage /= np.sqrt(worth)
-        advantage = (advantage - advantage.mean()) / advantage.std()
-
-        rate = RATE * (1.01 - done)
-        for batch in np.array_split(rng.permutation(count), count // BATCH):
-            critic.learn(seen[batch[::2]], targets[batch[::2]], 0.6 * rate)
-            for network, optimiser, choices in zip(networks, optimisers, (steps.nodes, steps.actions), strict=True):
-                real = batch[choices.counts[batch] > 1]
-                optimiser.descend(learning.policy_gradient(network, choices, real, advantage[real], entropy), rate)
-    return Policy(*networks, np.average(situations, axis=0, weights=worth))
-
-
-def write(policy: Policy, path: Path) -> None:
-    def plain(array):
-        return np.round(array.astype(float), 4).tolist()
-
-    stored = {
-        "nodes": {name: plain(array) for name, array in policy.nodes._asdict().items()},
-        "actions": {name: plain(array) for name, array in policy.actions._asdict().items()},
-        "typical_situation": plain(policy.typical_situation),
-    }
-    path.write_text(json.dumps(stored, separators=(",", ":")).replace("],", "],\n") + "\n", encoding="utf-8")
+    return "{\n" + "\n },\n".join(tables) + "\n }\n}\n"
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality.fit", description=__doc__)
+    parser.add_argument("--searches", type=int, default=320, help="that judge each candidate (default: 320)")
+    parser.add_argument("--iterations", type=int, default=6, help="of the likelihood's optimiser (default: 6)")
+    parser.add_argument("--generations", type=int, default=60, help="of CMA-ES (default: 60)")
+    parser.add_argument("--population", type=int, default=32, help="candidates in a generation (default: 32)")
+    parser.add_argument("--jobs", type=int, default=1, help="processes to run at once")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=ROUNDS, help=f"of {STEPS_A_ROUND:,} calls (default: {ROUNDS})")
-    parser.add_argument("--worlds", type=int, default=WORLDS, help=f"to draw from the family (default: {WORLDS})")
-    parser.add_argument("--output", type=Path, default=WEIGHTS, help="default: the package's own weights")
+    parser.add_argument("--output", type=Path, default=PATH, help="(default: the package's priors.json)")
     options = parser.parse_args(arguments)
-    if min(options.rounds, options.worlds) < 10:
-        parser.error("--rounds and --worlds must be at least 10")
-    options.output.parent.mkdir(parents=True, exist_ok=True)
-    write(fit(options.seed, options.rounds, options.worlds), options.output)
+    if options.searches >= SEARCHES_A_STUDY and not recorded.RUNS.is_dir():
+        parser.error(f"the suites resample the runs in {recorded.RUNS}, which is absent")
+    numbers = fit_predictions(json.loads(PATH.read_text(encoding="utf-8")), options.searches, options.iterations)
+    options.output.write_text(as_text(fit_choices(numbers, options)), encoding="utf-8")
 
 
 if __name__ == "__main__":

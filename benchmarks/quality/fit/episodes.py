@@ -1,313 +1,201 @@
-"""Play searches on the training family, with the product's own evidence, features and network, compiled."""
+"""Searches on the training problems, played by the package's own model, and what each is worth.
 
-import bisect
-import dataclasses
-import inspect
+Rewards are in units of the logarithm of a saving: quality, over what a plain rule gains by spending e times as much.
+"""
+
+import functools
 import math
 import random
-from typing import NamedTuple
+from collections import Counter, deque
+from statistics import fmean, pstdev
 
-import numpy as np
-from numba import njit
-from numba.extending import overload, register_jitable
+from benchmarks.quality import recorded
+from benchmarks.quality.fit import family
+from treequest.algos.auto_search.agenda import Agenda
+from treequest.algos.auto_search.model import Model
+from treequest.algos.auto_search.rating import MOST_TOLL, Left, Ratings
+from treequest.state import ROOT
 
-from benchmarks.quality.fit.family import MECHANISMS, MOST_ACTIONS, Hidden, draft, edit, given_answer, judge
-from treequest.algos.auto_search import evidence as ev
-from treequest.algos.auto_search import features as ft
-from treequest.algos.auto_search import network
-from treequest.algos.auto_search.evidence import FRESH
-
-for module in (ev, ft, network):
-    for _, function in inspect.getmembers(module, inspect.isfunction):
-        if function.__module__ == module.__name__:
-            register_jitable(error_model="numpy", forceinline=True)(function)
-
-
-def overload_bisect(function, is_before):
-    def search(values, value):
-        low, high = 0, len(values)
-        while low < high:
-            middle = (low + high) // 2
-            if is_before(values[middle], value):
-                low = middle + 1
-            else:
-                high = middle
-        return low
-
-    overload(function, strict=False, jit_options={"forceinline": True})(lambda values, value: search)
+WORLDS = 20_000
+# For each suite: the calls a problem at which a study is marked, the same in calls at the mean price when it reports
+# costs, and the worth that AB-MCTS gains there by spending e times as much.
+MARKS = {
+    "verilog": ((1.7, 2.2, 3, 4.5), (0.6, 1, 1.6, 3), 0.07),
+    "verilog_one_model": ((2, 2.6, 4, 5.5), (2.6, 3.4, 6, 9), 0.06),
+    "speedups": ((3, 5, 9, 14), (1.2, 2, 4, 7), 0.15),
+    "contests": ((2.2, 3, 6, 10), (0.6, 1.2, 3, 5), 0.05),
+}
+MOST_PROBLEMS = 70
 
 
-overload_bisect(bisect.bisect_left, njit(lambda entry, value: entry < value))
-overload_bisect(bisect.bisect_right, njit(lambda entry, value: entry <= value))
+class Problem:
+    """`call(parent, action)` returns an answer, its score, its true quality and its cost."""
+
+    def __init__(self, call, actions, target=math.inf, start=None):
+        self.call, self.actions, self.target, self.start = call, actions, target, start
 
 
-@overload(bisect.insort)
-def insort(values, value):
-    return lambda values, value: values.insert(bisect.bisect_right(values, value), value)
+def play(priors, problems, marks, *, in_flight=1, spend=lambda cost: 1.0, left=lambda spent: Left(), seen=None):
+    """The mean quality of the problems' best-scored answers, as the spending on each passes each of `marks`."""
+    model, agenda, uniform = Model(priors), Agenda(), random.Random(random.random()).random
+    evidence, answers = [model.new_problem() for _ in problems], [[] for _ in problems]
+    best = [(-math.inf, 0.0)] * len(problems)
+    for at, problem in enumerate(problems):
+        evidence[at].target, evidence[at].running = problem.target, Counter()
+        if problem.start:
+            evidence[at].revise(ROOT, problem.start[1])
+            best[at] = problem.start[1:]
+        agenda.put(at, is_opened=False)
+    running, spent, found, unsolved = deque(), 0.0, [], len(problems)
 
+    def rate(at):
+        return Ratings(model, evidence[at], problems[at].actions, left(spent / unsolved))
 
-ANSWER, LINEAGE, SKILL, TOTALS = (
-    np.dtype([(field.name, field.type) for field in dataclasses.fields(kind)])
-    for kind in (ev.Answer, ev.Lineage, ev.Skill, ev.Totals)
-)
-SHORTEST, LONGEST = 48, 320
-YARDSTICKS = (3, 12, 40, 128)  # drafts before a fixed rule turns to editing its best answer
-GAUGE = np.dtype([("curves", float, (len(YARDSTICKS), 3)), ("goal", float), ("scale", float), ("patience", float)])
-SECRETS = 20 + 2 * len(YARDSTICKS) + MECHANISMS
-RETRIES = 5  # of each call, to tell luck from a good choice
-
-
-class Choices(NamedTuple):
-    """One network's decisions. Step i had `counts[i]` options, which start at row `starts[i]` of `options`."""
-
-    contexts: np.ndarray
-    options: np.ndarray
-    starts: np.ndarray
-    counts: np.ndarray
-    chosen: np.ndarray
-    log_chance: np.ndarray
-
-
-class Steps(NamedTuple):
-    nodes: Choices
-    actions: Choices
-    secrets: np.ndarray  # what only the critic may know
-    worth: np.ndarray  # of a unit of gain at this time
-    reward: np.ndarray
-    luck: np.ndarray  # the reward, less the mean of the same call's retries
-    last: np.ndarray
-
-
-def blank_steps(steps: int) -> Steps:
-    def choices(context, option):
-        return Choices(
-            np.zeros((steps, len(context._fields)), np.float32),
-            np.zeros((steps * 13 + LONGEST * MOST_ACTIONS, len(option._fields)), np.float32),
-            *(np.zeros(steps + 1, np.int64) for _ in range(3)),
-            np.zeros(steps, np.float32),
-        )
-
-    return Steps(
-        choices(ft.Situation, ft.NodeFeatures),
-        choices(ft.Job, ft.ActionFeatures),
-        np.zeros((steps, SECRETS), np.float32),
-        *(np.zeros(steps, np.float32) for _ in range(4)),
-    )
-
-
-@njit
-def seed(value):
-    random.seed(value)
-
-
-@register_jitable(forceinline=True, fastmath=True)
-def put(row, values):
-    for at, value in enumerate(values):
-        row[at] = value
-
-
-@register_jitable
-def choose(weights, choices, step, count, sharpness):
-    """Draw one of the options that were just written for this step."""
-    start = choices.starts[step]
-    choices.counts[step], choices.starts[step + 1] = count, start + count
-    if count < 2:
-        return 0
-    ratings = network.rate(weights, choices.contexts[step], choices.options[start : start + count])
-    top, total = ratings.max(), 0.0
-    for at in range(count):
-        ratings[at] = math.exp(sharpness * (ratings[at] - top))
-        total += ratings[at]
-    chosen, left = 0, random.random() * total
-    while chosen < count - 1 and left >= ratings[chosen]:
-        left -= ratings[chosen]
-        chosen += 1
-    choices.chosen[step], choices.log_chance[step] = chosen, math.log(ratings[chosen] / total + 1e-30)
-    return chosen
-
-
-@register_jitable
-def decide(evidence, actions, weights, steps, step, sharpness):
-    units, nodes, jobs = ft.measure_units(evidence), steps.nodes, steps.actions
-    listed = ev.shortlist(evidence)
-    put(nodes.contexts[step], ft.describe_situation(evidence, units, len(actions)))
-    for at, node in enumerate(listed):
-        put(nodes.options[nodes.starts[step] + at], ft.describe_node(evidence, units, node))
-    node = listed[choose(weights[0], nodes, step, len(listed), sharpness)]
-    if len(actions) > 1:
-        dear = ft.dearness(evidence, actions)
-        put(jobs.contexts[step], ft.describe_job(evidence, node, len(actions), max(dear)))
-        for action in actions:
-            put(
-                jobs.options[jobs.starts[step] + action],
-                ft.describe_action(evidence, units, node, action, dear[action]),
-            )
-    return node, choose(weights[1], jobs, step, len(actions), sharpness), listed
-
-
-@register_jitable
-def stock_of_drafts(world):
-    """Some models have only so many different first answers."""
-    return [draft(world, 0) for _ in range(world.stock if world.actions == 1 else 0)]
-
-
-@register_jitable
-def next_draft(world, action, stock):
-    return stock[random.randrange(len(stock))] if len(stock) else draft(world, action)
-
-
-@njit
-def survey(worlds, runs):
-    """Per world, the mean quality of each fixed rule after 8, 32 and 128 calls, and its mean square after 128."""
-    found = np.zeros((len(worlds), len(YARDSTICKS), 4))
-    for at, world in enumerate(worlds):
-        for rule, drafts in enumerate(YARDSTICKS):
-            for _ in range(runs):
-                stock, best, quality, top = stock_of_drafts(world), Hidden(0.0, 0.0, 0.0, 0), 0.0, -math.inf
-                for call in range(128):
-                    action, fresh = random.randrange(world.actions), call < drafts
-                    new = next_draft(world, action, stock) if fresh else edit(world, action, best, False)
-                    if call == 0 and world.given:
-                        new = given_answer(world)
-                    true, score = judge(world, new, fresh)
-                    if score > top:
-                        best, quality, top = new, max(0.0, true), score
-                    if call in (7, 31, 127):
-                        found[at, rule, (call > 7) + (call > 31)] += quality / runs
-                found[at, rule, 3] += quality * quality / runs
-    return found
-
-
-class Made(NamedTuple):
-    hidden: Hidden
-    quality: float
-    score: float
-    dead_end: bool
-    parent: int
-    action: int
-
-
-@register_jitable
-def call_model(world, made, stock, node, action):
-    if world.given and len(made) == 0:
-        hidden = given_answer(world)
-    elif node == FRESH:
-        hidden = next_draft(world, action, stock)
-    else:
-        hidden = edit(world, action, made[node].hidden, made[node].dead_end)
-    quality, score = judge(world, hidden, node == FRESH)
-    return Made(hidden, quality, score, random.random() < world.dead_end, node, action)
-
-
-@register_jitable
-def standing(answer, gauge):
-    """True quality beside the best fixed rule's after 128 calls. A crash is no worse than any very poor answer."""
-    return max(-3.0, (answer.quality - gauge.goal) / gauge.scale)
-
-
-@register_jitable
-def gain(new, best, gauge):
-    return standing(new, gauge) - standing(best, gauge) if new.score > best.score else 0.0
-
-
-@register_jitable
-def toll(world, action):
-    """How much of the budget a call uses. Searches are short of money, but of calls and time as well."""
-    return 0.3 + 0.7 * world.price[action]
-
-
-@register_jitable
-def tell(evidence, world, answer):
-    ev.count_running(evidence, answer.parent, answer.action, -1)
-    ev.bill(evidence.skills[answer.action], world.price[answer.action])
-    depth = 1 if answer.parent == FRESH else evidence.answers[answer.parent].depth + 2
-    ev.observe(evidence, answer.parent, answer.action, answer.score, depth < world.max_depth)
-
-
-@register_jitable
-def write_secrets(row, world, gauge, made, listed, best, clock, calls_left):
-    leader, scale, now = best.hidden, gauge.scale, standing(best, gauge)
-    promise = hope = value = pace = -1.0
-    for node in listed[1:]:
-        other = made[node].hidden
-        promise, value, pace = max(promise, other.promise), max(value, other.value), max(pace, other.pace)
-        hope = max(hope, (other.promise + other.value) / 2)
-    capped = 1.0 * (world.mechanism == 2) / scale
-    put(row, (
-        now, ft.soft(now, 0.3), ft.soft(calls_left, 30.0), ft.soft(clock, gauge.patience), gauge.patience / 40,
-        leader.value, ft.soft(leader.promise, 1.0), ft.soft(leader.pace, 1.0), 1.0 * best.dead_end,
-        ft.soft(promise, 1.0), ft.soft(pace, 1.0), ft.soft(value - leader.value, scale),
-        capped * (leader.promise - leader.value), capped * max(0.0, promise - leader.value),
-        capped * max(0.0, hope - leader.value), ft.soft(best.score - best.quality, scale),
-        ft.soft(world.noise, scale), world.idle, world.crash, ft.soft(scale, 0.2),
-    ))  # fmt: skip
-    for at in range(2 * len(YARDSTICKS)):
-        row[20 + at] = ft.soft((gauge.curves[at // 2, 1 + at % 2] - gauge.goal) / scale - now, 0.5)
-    row[-MECHANISMS:] = 0
-    row[world.mechanism - MECHANISMS] = 1
-
-
-@register_jitable
-def play(world, gauge, totals, weights, steps, step, sharpness):
-    """One search. Each gain in true quality is rewarded, the more the earlier it comes and the less was spent."""
-    calls = int(SHORTEST * (LONGEST / SHORTEST) ** random.random())
-    evidence = ev.Evidence(
-        totals[0], np.zeros(calls, ANSWER), np.zeros(calls, LINEAGE), np.zeros(world.actions, SKILL),
-        [0.0][:0], [0.0][:0], [0.0][:0], [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0], [(0.0, 0)][:0],
-    )  # fmt: skip
-    actions, stock, clock = list(range(world.actions)), stock_of_drafts(world), 0.0
-    best = Made(Hidden(0.0, 0.0, 0.0, 0), -math.inf, -math.inf, False, FRESH, 0)
-    made = [best][:0]
-    for call in range(calls):
-        told = evidence.totals.answers
-        if call - told == world.in_flight:
-            for at in range(told, call if world.waves else told + 1):
-                tell(evidence, world, made[at])
-        if evidence.totals.answers == 0:
-            node, action = FRESH, call % world.actions
-            new = call_model(world, made, stock, node, action)
+    for _ in range(int(len(problems) * max(2 * marks[-1], 20))):
+        while unsolved and len(running) < in_flight:
+            at, ratings = agenda.choose(rate)
+            running.append((at, ratings.draw(uniform)))
+            evidence[at].running[running[-1][1]] += 1
+            agenda.put(at, is_opened=True)
+        if not unsolved or len(found) == len(marks):
+            break
+        at, (node, action) = running.popleft()
+        problem = problems[at]
+        evidence[at].running[node, action] -= 1
+        if not evidence[at].running[node, action]:
+            del evidence[at].running[node, action]
+        start = problem.start[0] if problem.start else None
+        answer, score, quality, cost = problem.call(start if node == ROOT else answers[at][node], action)
+        spent += spend(cost)
+        while len(found) < len(marks) and spent > marks[len(found)] * len(problems) + 1e-9:
+            found.append(fmean(quality for _, quality in best))
+        if best[at][0] >= problem.target:
+            continue
+        answers[at].append(answer)
+        observation = model.observe(evidence[at], node, action, score, cost)
+        if seen is not None:
+            seen.append(observation)
+        if score > best[at][0]:
+            best[at] = score, quality
+        if score >= problem.target:
+            agenda.remove(at)
+            unsolved -= 1
         else:
-            node, action, listed = decide(evidence, actions, weights, steps, step, sharpness)
-            write_secrets(steps.secrets[step], world, gauge, made, listed, best, clock, calls - call)
-            # Results are told in the order asked, so the reward can go at once to the choice that earned it.
-            new, usual = call_model(world, made, stock, node, action), 0.0
-            for _ in range(RETRIES):
-                usual += gain(call_model(world, made, stock, node, action), best, gauge) / RETRIES
-            worth = 1 / (1 + (clock + toll(world, action)) / gauge.patience)
-            steps.reward[step], steps.luck[step] = (
-                worth * gain(new, best, gauge),
-                worth * (gain(new, best, gauge) - usual),
-            )
-            steps.worth[step], steps.last[step] = 1 / (1 + clock / gauge.patience), call == calls - 1
-            step += 1
-        ev.count_running(evidence, node, action, 1)
-        made.append(new)
-        clock += toll(world, action)
-        if new.score > best.score:
-            best = new
-    return step
+            agenda.put(at, is_opened=True)
+    return found + [fmean(quality for _, quality in best)] * (len(marks) - len(found))
 
 
-@njit
-def play_many(worlds, gauges, weights, steps, sharpness):
-    """Fill `steps` with whole searches, and return how many steps they took."""
-    step = 0
-    while step + LONGEST <= len(steps.reward):
-        at = random.randrange(len(worlds))
-        totals = np.zeros(1, TOTALS)  # made here, as a record does not keep its array alive
-        step = play(worlds[at], gauges[at], totals, weights, steps, step, sharpness)
-    return step
+def simulated_problem(world, target=math.inf):
+    def made(hidden, fresh):
+        quality, score = family.judge(world, hidden, fresh)
+        return (hidden, random.random() < world.dead_end), score, quality
+
+    # The first drafts are drawn ahead, so that policies with one seed meet the same ones.
+    ahead = [[made(family.draft(world, action), True) for _ in range(10)] for action in range(world.actions)]
+    stock = [family.draft(world, 0) for _ in range(world.stock if world.actions == 1 else 0)]
+
+    def call(parent, name):
+        action = int(name)
+        if parent:
+            result = made(family.edit(world, action, *parent), False)
+        elif ahead[action]:
+            result = ahead[action].pop()
+        else:
+            result = made(random.choice(stock) if stock else family.draft(world, action), True)
+        return (*result, world.price[action])
+
+    start = None
+    if world.start:
+        (hidden, _), score, quality = made(family.start(world), True)
+        start = (hidden, False), score, quality
+    return Problem(call, [str(action) for action in range(world.actions)], target, start)
 
 
-def gauge_worlds(worlds):
-    """The worlds in which searching gains something, and a GAUGE for each."""
-    found = survey(worlds, 12)
-    gauges = np.zeros(len(worlds), GAUGE)
-    gauges["curves"], best_rule = found[:, :, :3], found[:, :, :3].max(axis=1)
-    gauges["goal"], growth = best_rule[:, 2], best_rule[:, 2] - best_rule[:, 0]
-    # A gain of one scale is then worth about the same multiple of calls in any world.
-    gauges["scale"] = growth + 0.3 * np.maximum(0, found[:, :, 3] - found[:, :, 2] ** 2).mean(axis=1) ** 0.5 + 0.01
-    # Where refining soon overtakes 128 drafts, a saving is decided early.
-    overtakes = [np.interp(wide, rule, [3, 5, 7]) for wide, rule in zip(found[:, -1, 2], best_rule, strict=True)]
-    gauges["patience"] = 10 + 2 ** np.array(overtakes) / 4
-    return worlds[growth > 0.01], gauges[growth > 0.01]
+@functools.cache
+def world_and_slope(number):
+    """A world, and what a plain rule gains there by e times the calls, or a share of its luck if that is more."""
+    random.seed(number)
+    world, early, late = family.World(), [], []
+    for _ in range(8):
+        problem = simulated_problem(world)
+        best = problem.start or (None, -math.inf, 0.0)
+        for call in range(128):
+            is_draft = not world.start and (call < 10 or call % 8 == 0)
+            new = problem.call(None if is_draft else best[0], random.choice(problem.actions))
+            best = new if new[1] > best[1] else best
+            if call == 23:
+                early.append(best[2])
+        late.append(best[2])
+    return world, max((fmean(late) - fmean(early)) / math.log(128 / 24), 0.3 * pstdev(early + late), 0.01)
+
+
+def simulated(priors, seed, seen=None):
+    """One search on a world of the family, or now and then a small study of it."""
+    world, slope = world_and_slope(seed % WORLDS)
+    random.seed(seed)
+    target = 1.0 if random.random() < 0.25 else math.inf
+    marks, is_told = (8, 16, 32, 64, 100) if world.start else (16, 32, 48, 64, 96, 128), random.random() < 0.2
+    count = 6 if random.random() < 0.08 else 1
+    if is_told or count > 1:
+        marks = (family.scaled(random.random(), 8, 128 if count == 1 else 32),)
+    toll = MOST_TOLL * max(world.price) or 1.0
+    usual = fmean(world.price) + toll
+    found = play(
+        priors,
+        [simulated_problem(world, target) for _ in range(count)],
+        marks,
+        in_flight=world.in_flight,
+        spend=lambda cost: (cost + toll) / usual,
+        left=lambda spent: Left(calls=marks[-1] - spent if is_told else math.inf),
+        seen=seen,
+    )
+    return fmean(found) / slope
+
+
+@functools.cache
+def fitting_part(name):
+    rng = random.Random()
+    return recorded.part(recorded.SUITES[name][0](rng), "fitting"), rng
+
+
+def resampled(priors, seed, seen=None):
+    """One study of a recorded suite's fitting part, in calls or in money, at times with other prices or models."""
+    name, in_money = list(MARKS)[seed % 4], seed // 4 % 2
+    (suite, rng), worth = fitting_part(name), recorded.SUITES[name][1]
+    rng.seed(seed)
+    random.seed(seed)
+    suite = {each: suite[each] for each in rng.sample(list(suite), min(len(suite), MOST_PROBLEMS))}
+    if rng.random() < 0.25:
+        suite = recorded.with_fewer_models(suite, rng)
+    if rng.random() < 0.3:
+        suite = recorded.repriced(suite, rng)
+    usual = fmean(generate(None)[2] for models in suite.values() for generate in models.values())
+
+    def call(models, streams, parent, action):
+        # Each model's nth call on a problem meets the same luck under every policy.
+        streams[action] += 1
+        rng.seed(streams[action])
+        answer, score, dollars = models[action](parent)
+        return answer, score, worth(score), dollars * in_money
+
+    problems = [
+        Problem(functools.partial(call, models, {m: random.getrandbits(30) for m in models}), list(models), 1.0)
+        for models in suite.values()
+    ]
+    marks, slope = MARKS[name][in_money], MARKS[name][2]
+    found = play(
+        priors,
+        problems,
+        marks,
+        in_flight=16 if random.random() < 0.3 else 1,
+        spend=lambda cost: cost / usual if in_money else 1.0,
+        left=lambda spent: Left(cost=usual * 64) if in_money else Left(),
+        seen=seen,
+    )
+    return fmean(found) / slope
+
+
+def reward(priors, generation, searches, studies, seen=None):
+    """The mean of some searches' rewards, plus that of some studies'. One generation is the same for any priors."""
+    total = fmean(simulated(priors, generation * searches + at, seen) for at in range(searches))
+    return total + sum(resampled(priors, generation * studies + at, seen) / studies for at in range(studies))

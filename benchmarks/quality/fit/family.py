@@ -2,66 +2,50 @@
 
 A world is one of ten mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
 complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
-price, calls in flight. Everything here is compiled, and draws from Numba's own seeded generator.
+price, calls in flight. Everything here draws from `random`'s own generator, which the caller seeds.
 """
 
 import math
 import random
 from typing import NamedTuple
 
-import numpy as np
-from numba.extending import register_jitable
-
-MECHANISMS = 10
-MOST_ACTIONS = 40
-WORLD = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("mechanism", "actions", "in_flight", "waves", "max_depth", "stock", "marks", "given")
-    ]
-    + [(name, np.float64) for name in ("noise", "crash", "crash_score", "harm", "idle", "dead_end", "warp", "rethink")]
-    + [("knobs", np.float64, 10)]
-    + [(name, np.float64, MOST_ACTIONS) for name in ("drafting", "editing", "boldness", "price")]
-)
+SHARES = (14, 8, 24, 9, 5, 7, 8, 10, 6, 9)  # of the mechanisms
 
 
-def draw_worlds(rng: np.random.Generator, count: int) -> np.ndarray:
-    def sometimes(chance, low, high, otherwise=0.0):
-        return np.where(rng.random(count) < chance, np.exp(rng.uniform(np.log(low), np.log(high), count)), otherwise)
+def sometimes(chance, low, high, otherwise=0.0):
+    return scaled(random.random(), low, high) if random.random() < chance else otherwise
 
-    def by_action(chance, values, otherwise):
-        return np.where(rng.random((count, 1)) < chance, values, otherwise)
 
-    worlds, each = np.zeros(count, WORLD), (count, MOST_ACTIONS)
-    worlds["mechanism"] = rng.choice(MECHANISMS, count, p=np.array([14, 8, 24, 9, 5, 7, 8, 10, 6, 9]) / 100)
-    worlds["knobs"] = rng.random((count, 10))
-    worlds["actions"] = sometimes(0.38, 2, 5.5, sometimes(0.04, 6, MOST_ACTIONS, 1))
-    worlds["in_flight"] = sometimes(0.22, 3, 17, 1)
-    worlds["waves"] = rng.random(count) < 0.4
-    worlds["max_depth"] = sometimes(0.03, 2, 10, 10**6)
-    worlds["stock"] = sometimes(0.1 + 0.5 * (worlds["mechanism"] == 9), 12, 100)
-    worlds["given"] = sometimes(0.05, 10, 100)
-    worlds["marks"] = sometimes(0.22, 6, 100)
-    worlds["noise"] = sometimes(0.2, 0.015, 0.13)
-    worlds["crash"] = sometimes(0.3, 0.03, 0.5)
-    worlds["crash_score"] = -sometimes(0.4, 0.5, 30)  # far below the rest, which then lie in a narrow band
-    worlds["harm"] = sometimes(0.12, 0.05, 0.5)
-    worlds["idle"] = sometimes(0.15, 0.07, 0.85)
-    worlds["dead_end"] = sometimes(0.08, 0.1, 0.6)
-    worlds["rethink"] = sometimes(0.08, 0.02, 0.3)
-    worlds["warp"] = sometimes(0.35, 0.4, 3.5, 1.0)
-    worlds["drafting"] = by_action(0.75, rng.choice([1, 1, 1, 2, 4, 10], each), 1)
-    worlds["editing"] = by_action(0.75, rng.choice([0.03, 0.2, 0.5, 1.0, 1.0], each), 1)
-    worlds["boldness"] = by_action(0.25, np.exp(rng.uniform(-1, 1, each)), 1)
-    alone = worlds["actions"] == 1
-    for name in ("drafting", "editing", "boldness"):
-        worlds[name][alone] = 1
-    # A dearer model tends to be a better one.
-    premium = 0.6 * rng.random((count, 1)) * np.log(worlds["drafting"] * worlds["editing"])
-    log_price = by_action(0.4, premium + 2 * rng.random((count, 1)) ** 2 * rng.standard_normal(each), 0)
-    offered = np.arange(MOST_ACTIONS) < worlds["actions"][:, None]
-    worlds["price"] = np.exp(log_price - np.mean(log_price, axis=1, where=offered, keepdims=True))
-    return worlds
+class World:
+    def __init__(self):
+        (self.mechanism,) = random.choices(range(len(SHARES)), SHARES)
+        self.knobs = [random.random() for _ in range(10)]
+        self.actions = int(sometimes(0.38, 2, 5.5, sometimes(0.02, 6, 20, 1)))
+        self.in_flight = int(sometimes(0.2, 3, 17, 1))
+        self.stock = int(sometimes(0.1 + 0.5 * (self.mechanism == 9), 12, 100))  # of different drafts
+        self.start = int(sometimes(0.15, 1, 40))  # the calls' worth of work that went into it
+        self.marks = int(sometimes(0.22, 6, 100))
+        self.noise = sometimes(0.2, 0.015, 0.13)
+        self.crash = sometimes(0.3, 0.03, 0.5)
+        self.crash_score = random.choice([0.0, 0.0, -math.inf, -sometimes(1, 0.5, 30)])
+        self.harm = sometimes(0.12, 0.05, 0.5)
+        self.idle = sometimes(0.15, 0.07, 0.85)
+        self.dead_end = sometimes(0.08, 0.1, 0.6)
+        self.rethink = sometimes(0.08, 0.02, 0.3)
+        self.warp = sometimes(0.35, 0.4, 3.5, 1.0)
+        self.drafting = self.by_action(0.75, lambda: random.choice([1, 1, 1, 2, 4, 10]))
+        self.editing = self.by_action(0.75, lambda: random.choice([0.03, 0.2, 0.5, 1.0, 1.0]))
+        self.boldness = self.by_action(0.25, lambda: math.exp(random.uniform(-1, 1)))
+        # A more expensive model tends to be a better one.
+        premium, scatter, is_priced = 0.6 * random.random(), 2 * random.random() ** 2, random.random() < 0.4
+        self.price = [
+            is_priced * (self.drafting[action] * self.editing[action]) ** premium * random.lognormvariate(0, scatter)
+            for action in range(self.actions)
+        ]
+
+    def by_action(self, chance, draw):
+        differ = self.actions > 1 and random.random() < chance
+        return [draw() if differ else 1 for _ in range(self.actions)]
 
 
 class Hidden(NamedTuple):
@@ -73,22 +57,18 @@ class Hidden(NamedTuple):
     passed: int
 
 
-@register_jitable
 def between(knob, low, high):
     return low + knob * (high - low)
 
 
-@register_jitable
 def scaled(knob, low, high):
     return low * (high / low) ** knob
 
 
-@register_jitable
 def first_value(knobs):
     return random.betavariate(scaled(knobs[0], 0.9, 6), scaled(knobs[1], 2.5, 12))
 
 
-@register_jitable
 def walk(knobs, old, fresh, bold):
     """Edits take random steps, which may shrink with depth, differ by lineage, and have heavy tails."""
     if fresh:
@@ -98,7 +78,6 @@ def walk(knobs, old, fresh, bold):
     return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.45, 1.8)), 0)
 
 
-@register_jitable
 def spoil(knobs, old, fresh, bold):
     """Edits mostly harm, and at best help a little."""
     if fresh:
@@ -107,14 +86,13 @@ def spoil(knobs, old, fresh, bold):
     return Hidden(old.value * factor, 0.0, 0.0, 0)
 
 
-@register_jitable
 def ceiling(knobs, old, fresh, bold):
     """Edits approach the ceiling of the draft's idea, which the draft's score may hide or belie."""
     if fresh:
         top = random.betavariate(scaled(knobs[0], 1, 5), scaled(knobs[1], 2, 6))
         middle = between(knobs[2], 0.3, 0.85)
         start = top * (middle + (2 * random.random() - 1) * min(middle, 1 - middle) * between(knobs[3], 0.2, 1))
-        if knobs[4] < 0.15:
+        if knobs[4] < 0.25:
             start = min(top, first_value(knobs) * (1 - 0.5 * top))
         return Hidden(start, top, 0.0, 0)
     pace = bold * scaled(knobs[5], 0.15, 0.95)
@@ -123,7 +101,6 @@ def ceiling(knobs, old, fresh, bold):
     return Hidden(min(value, old.promise) if knobs[8] < 0.7 else value, old.promise, 0.0, 0)
 
 
-@register_jitable
 def tests(knobs, old, fresh, bold):
     """Each edit fixes some tests and breaks others; the later tests are the harder."""
     count, passed, total = int(scaled(knobs[0], 6, 40)), 0, 0
@@ -137,7 +114,6 @@ def tests(knobs, old, fresh, bold):
     return Hidden(total / count, talent, 0.0, passed)
 
 
-@register_jitable
 def rare(knobs, old, fresh, bold):
     """An answer passes or fails, and only some failures are near enough to mend."""
     chance = scaled(knobs[0], 0.003, 0.05)
@@ -148,7 +124,6 @@ def rare(knobs, old, fresh, bold):
     return Hidden(1.0 * (random.random() < chance), old.promise, (old.pace + 1) * min(1.0, 0.4 + knobs[4]) - 1, 0)
 
 
-@register_jitable
 def jumps(knobs, old, fresh, bold):
     """A few edits make a jump; the rest change nothing or harm."""
     if fresh:
@@ -161,7 +136,6 @@ def jumps(knobs, old, fresh, bold):
     return Hidden(value, old.promise, 0.0, 0)
 
 
-@register_jitable
 def regress(knobs, old, fresh, bold):
     """An edit keeps a share of its parent's luck, and falls back towards its lineage's mean."""
     own = max(0.0, between(knobs[0], -0.8, 0.8))
@@ -179,7 +153,6 @@ def regress(knobs, old, fresh, bold):
     return Hidden(1 / (1 + math.exp(between(knobs[5], -1.5, 1.5) - scaled(knobs[6], 0.25, 1.2) * luck)), mean, luck, 0)
 
 
-@register_jitable
 def basin(knobs, old, fresh, bold):
     """Random steps in a bowl of many dimensions, whose depth varies by draft: gains get rarer near the bottom."""
     dimensions = scaled(knobs[0], 2, 40)
@@ -195,7 +168,6 @@ def basin(knobs, old, fresh, bold):
     return Hidden(math.exp(-floor - scaled(knobs[4], 0.3, 1.5) * distance**2), floor, distance, 0)
 
 
-@register_jitable
 def ladder(knobs, old, fresh, bold):
     """Progress is hidden until it clears a rung, so equal scores are not equal answers."""
     if fresh:
@@ -207,7 +179,6 @@ def ladder(knobs, old, fresh, bold):
     return Hidden(math.floor(progress * rungs) / rungs, talent, progress, 0)
 
 
-@register_jitable
 def tinker(knobs, old, fresh, bold):
     """As in recorded runs: drafts bunch below a limit, few edits win, and their sizes span orders of magnitude."""
     if fresh:
@@ -219,33 +190,14 @@ def tinker(knobs, old, fresh, bold):
     return Hidden(old.value * (1 - size * scaled(knobs[6], 0.5, 4)), 0.0, 0.0, 0)
 
 
-@register_jitable
+MECHANISMS = (walk, spoil, ceiling, tests, rare, jumps, regress, basin, ladder, tinker)
+
+
 def attempt(world, old, fresh, bold):
-    knobs, kind = world.knobs, world.mechanism
-    if kind == 0:
-        new = walk(knobs, old, fresh, bold)
-    elif kind == 1:
-        new = spoil(knobs, old, fresh, bold)
-    elif kind == 2:
-        new = ceiling(knobs, old, fresh, bold)
-    elif kind == 3:
-        new = tests(knobs, old, fresh, bold)
-    elif kind == 4:
-        new = rare(knobs, old, fresh, bold)
-    elif kind == 5:
-        new = jumps(knobs, old, fresh, bold)
-    elif kind == 6:
-        new = regress(knobs, old, fresh, bold)
-    elif kind == 7:
-        new = basin(knobs, old, fresh, bold)
-    elif kind == 8:
-        new = ladder(knobs, old, fresh, bold)
-    else:
-        new = tinker(knobs, old, fresh, bold)
+    new = MECHANISMS[world.mechanism](world.knobs, old, fresh, bold)
     return Hidden(min(1.0, max(0.0, new.value)), new.promise, new.pace, new.passed)
 
 
-@register_jitable
 def draft(world, action):
     """A better drafter takes the best of more attempts."""
     best = attempt(world, Hidden(0.0, 0.0, 0.0, 0), True, 1.0)
@@ -256,7 +208,6 @@ def draft(world, action):
     return best
 
 
-@register_jitable
 def edit(world, action, old, dead_end):
     """A worse editor, and any editor at a dead end, has its improvements drawn again or taken away."""
     if random.random() < world.idle:
@@ -276,22 +227,20 @@ def edit(world, action, old, dead_end):
     return new
 
 
-@register_jitable
-def given_answer(world):
-    """Some searches begin from an answer that has had work put into it."""
+def start(world):
+    """An answer that has had work put into it."""
     best = draft(world, 0)
-    for call in range(world.given):
+    for call in range(world.start - 1):
         other = draft(world, 0) if call < 10 else edit(world, 0, best, False)
         if other.value > best.value:
             best = other
     return best
 
 
-@register_jitable
 def judge(world, hidden, fresh):
     """The true quality of an answer, and the score that the search sees."""
     if random.random() < world.crash:
-        return world.crash_score, world.crash_score
+        return 0.0, world.crash_score
     quality = hidden.value
     if world.warp != 1:
         quality = 1 - (1 - quality) ** world.warp

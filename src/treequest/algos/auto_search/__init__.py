@@ -1,1 +1,1 @@
-"""AutoSearch: `tracker` keeps the `evidence`, `guards` limit the options, and a `network` rates their `features`."""
+"""AutoSearch: a `reader` feeds each problem's `evidence` to one `model`, from which `rating` weighs the next calls."""

@@ -1,61 +1,117 @@
 """The default algorithm."""
 
 from collections.abc import Iterable
+from math import inf
+from typing import Any
 
 from treequest import checks
-from treequest.algos.auto_search import guards, options
+from treequest.algos.allocation import Allocator, Choice, Outlook, Usable
+from treequest.algos.auto_search.agenda import Agenda
 from treequest.algos.auto_search.explanation import Explanation, explain
-from treequest.algos.auto_search.network import shipped_policy
-from treequest.algos.auto_search.tracker import Tracker
+from treequest.algos.auto_search.model import Model
+from treequest.algos.auto_search.priors import shipped
+from treequest.algos.auto_search.rating import Left, Ratings
+from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
 from treequest.state import ROOT, SearchState
 from treequest.types import StateT
 
 
 class AutoSearch(Algorithm[StateT]):
-    """Learns during the run whether width or depth pays, which lineage is worth more, and which action is best.
+    """Learns during the run which action is worth its price, and whether a new draft or a refinement pays.
 
-    It has nothing to tune. It takes any finite score, higher being better, and its choices are the same on any
-    scale. Each choice rates a shortlist of answers and a fresh draft by named features of the search so far, with
-    weights fitted on simulated problems; `explain` shows the ratings and their reasons.
+    It has nothing to tune, and takes scores on any scale. In `search_many` it learns from all the problems at once,
+    and gives each call to the problem where it is worth the most. `explain` shows a choice and its reasons.
     """
 
     score_range = ANY_SCORE
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
-        tracker, policy = Tracker.of(search), shipped_policy()
-        if not search.columns.size:
-            turns = guards.allowed_actions(tracker, ROOT, actions)
-            return ROOT, turns[int(search.rng.integers(len(turns)))]
-        nodes, _ = guards.allowed_nodes(tracker, actions)
-        node = options.node_options(tracker, nodes, len(actions)).draw(policy.nodes, search.rng)
-        usable = guards.allowed_actions(tracker, node, actions)
-        if len(usable) == 1:
-            return node, usable[0]
-        return node, options.action_options(tracker, node, usable).draw(policy.actions, search.rng)
+        return _ratings(search, actions).draw(search.rng.random)
 
-    def explain(self, state: SearchState[StateT], actions: Iterable[str]) -> Explanation:
+    def allocator(self, seed: int | None) -> Allocator:
+        # A subclass's own rule must not be bypassed.
+        return LearningAllocator() if type(self).select is AutoSearch.select else Allocator()
+
+    def explain(
+        self, state: SearchState[StateT], actions: Iterable[str], *, target: float | None = None
+    ) -> Explanation:
         """The chance of each option at the next ask from `state`, and the reasons. Print it."""
         self._check_state(state)
+        target = None if target is None else checks.number(target, "target")
         with Search(state) as search:
-            return explain(search, checks.action_names(actions), shipped_policy())
+            return explain(state, _ratings(search, checks.action_names(actions), target))
 
     @classmethod
     def node_metrics(cls, search: Search[StateT]) -> Metrics:
         """Each node's chance of being expanded next, and how its lineage has fared."""
         if not search.columns.size:
             return {}
-        tracker = Tracker.of(search)
-        evidence, actions = tracker.evidence, set(search.columns.action[:-1])
-        listed = options.node_options(tracker, guards.allowed_nodes(tracker, actions)[0], len(actions))
-        chances = dict(zip(listed.names, listed.chances(shipped_policy().nodes), strict=True))
-        metrics = {ROOT: {"chance_next": chances.get(ROOT, 0.0)}}
-        for node, answer in enumerate(evidence.answers):
-            lineage = evidence.lineages[answer.lineage]
+        ratings = _ratings(search, tuple(dict.fromkeys(search.columns.action[:-1])))
+        chances = dict(zip(ratings.nodes, ratings.node_chances(), strict=True))
+        metrics = {ROOT: {"chance_next": chances[ROOT]}}
+        for node, answer in enumerate(ratings.evidence.nodes):
             metrics[node] = {
                 "chance_next": chances.get(node, 0.0),
-                "lineage_edits": float(lineage.edits),
-                "lineage_records": float(lineage.records),
-                "lineage_stall": float(lineage.stall),
+                "lineage_edits": float(answer.lineage.edits),
+                "lineage_records": float(answer.lineage.gains),
+                "lineage_stall": float(answer.lineage.stall),
             }
         return metrics
+
+
+def _ratings(search: Search[Any], actions: tuple[str, ...], target: float | None = None) -> Ratings:
+    reader = Reader.alone(search, target)
+    return Ratings(reader.model, reader.evidence, actions, Left())
+
+
+class LearningAllocator(Allocator):
+    """One model for all the problems. Each gets a first call, and then the best-rated call goes next."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._model = Model(shipped())
+        self._agenda: Agenda[str] = Agenda()
+        self._readers: dict[str, Reader] = {}
+        self._unread: dict[str, None] = {}
+
+    def update(self, problem: str, state: SearchState[Any]) -> None:
+        self.states[problem] = state
+        self._unread[problem] = None
+
+    def offer(self, problem: str) -> None:
+        if problem not in self.offered:
+            self.offered.add(problem)
+            self._unread[problem] = None
+
+    def withhold(self, problem: str) -> None:
+        self.offered.discard(problem)
+        self._agenda.remove(problem)
+
+    def choose(self, usable: Usable, outlook: Outlook) -> Choice | None:
+        for problem in self._unread:
+            self._read(problem, outlook.target)
+        self._unread.clear()
+
+        def rate(problem: str) -> Ratings | None:
+            actions = usable(problem)
+            own_calls = (inf if outlook.budget_each is None else outlook.budget_each) - self.states[problem].asked
+            sharers = len(self.offered)
+            left = Left(calls=min(own_calls, outlook.calls_left / sharers), cost=outlook.cost_left / sharers)
+            return Ratings(self._model, self._readers[problem].evidence, actions, left) if actions else None
+
+        chosen = self._agenda.choose(rate)
+        if chosen is None:
+            return None
+        problem, ratings = chosen
+        with Search(self.states[problem]) as search:
+            return Choice(problem, ratings.draw(search.rng.random))
+
+    def _read(self, problem: str, target: float | None) -> None:
+        state = self.states[problem]
+        with Search(state) as search:
+            if problem not in self._readers:
+                self._readers[problem] = Reader(self._model, search.columns.header.minimize, target)
+            self._readers[problem].read(search)
+        if problem in self.offered:
+            self._agenda.put(problem, is_opened=state.asked > 0)

@@ -1,288 +1,202 @@
-"""What a search has shown so far, kept up to date one result at a time.
+"""What has happened on one problem, kept so that no question about it takes longer in a larger tree."""
 
-The refit (`python -m benchmarks.quality.fit`) compiles this module and `features` with Numba, with a record array
-for each list of dataclasses. So both keep to plain functions over numbers, and every field starts at zero.
-"""
+from bisect import bisect_left, insort
+from collections.abc import Callable, Mapping
+from math import inf, log
 
-from bisect import bisect_left, bisect_right, insort
-from dataclasses import dataclass
-from typing import NamedTuple
+from treequest.bayes.effects import Effect
+from treequest.state import ROOT
 
-FRESH = -1
-"""The root: to expand it is to draft a fresh answer."""
-RECENT = 0.3
-"""The weight of the latest result in a moving average."""
-ROUNDING = 1e-14
-"""Scores this close, as a share of their size, differ by rounding error alone."""
+OUTLIER = 100  # a score this many spreads below the others is a penalty, and says nothing of their scale
+FADE = 0.99  # what is left of a run of failures after each later call
 
 
-@dataclass(slots=True)
-class Answer:
-    score: float = 0.0
-    change: float = 0.0  # over its parent
-    depth: int = 0
-    lineage: int = 0
-    action: int = 0
-    children: int = 0
-    better_children: int = 0
-    equal_children: int = 0
-    child_changes: float = 0.0
-    last_action: int = 0  # the one that made its latest child
-    running: int = 0
-    resting: bool = False
+class Reliability:
+    """How often calls of some kind come back with an answer."""
+
+    __slots__ = ("answers", "failures", "in_a_row", "last_failure")
+
+    def __init__(self) -> None:
+        self.answers = self.failures = self.last_failure = 0
+        self.in_a_row = 0.0
+
+    def count(self, has_answered: bool, now: int) -> None:
+        if has_answered:
+            self.answers, self.in_a_row = self.answers + 1, 0.0
+        else:
+            self.failures, self.in_a_row, self.last_failure = self.failures + 1, self._recent(now) + 1, now
+
+    def log_chance(self, now: int) -> float:
+        """Failures in a row suggest a cause that lasts. They fade, as the cause may have been an outage."""
+        if not self.failures:
+            return 0.0
+        return 0.5 * log((self.answers + 1) / (self.answers + self.failures + 1)) - max(0.0, self._recent(now) - 1)
+
+    def _recent(self, now: int) -> float:
+        return float(self.in_a_row * FADE ** (now - self.last_failure))
 
 
-@dataclass(slots=True)
 class Lineage:
-    """A draft and everything refined from it. A record is a score above all earlier ones in the lineage."""
+    """A draft and all that was refined from it. The root's holds the drafts themselves, and the start."""
 
-    draft: float = 0.0
-    action: int = 0  # the one that drafted it
-    best: float = 0.0
-    leader: int = 0  # its best open answer, the latest of equals
-    edits: int = 0
-    records: int = 0
-    stall: int = 0  # edits since the last record
-    last_gain: float = 0.0  # the size of that record
-    pace: float = 0.0  # moving average of the gain an edit
-    level: float = 0.0  # moving average of the scores
-    running: int = 0
+    __slots__ = ("edits", "effect", "gains", "ranking", "stall")
 
+    def __init__(self, effect: Effect) -> None:
+        self.effect = effect
+        self.ranking: list[tuple[float, int]] = []
+        self.edits = 0
+        self.gains = 0  # answers that beat all its earlier ones
+        self.stall = 0  # answers since the last of those
 
-@dataclass(slots=True)
-class Skill:
-    """One action's results. A rank runs from -1 to 1, among the results of that kind that were known at the time."""
-
-    drafts: int = 0
-    draft_scores: float = 0.0  # summed as distances from the search's first score, to keep precision
-    draft_ranks: float = 0.0
-    best_draft: float = 0.0
-    best_descendant: float = 0.0
-    running_drafts: int = 0
-    edits: int = 0
-    edit_ranks: float = 0.0
-    wins: int = 0
-    recent_wins: float = 0.0
-    stall: int = 0
-    gains: float = 0.0
-    running_edits: int = 0
-    spent: float = 0.0
-    billed: int = 0  # calls that reported a cost
-    failures: int = 0
+    @property
+    def best(self) -> float:
+        return self.ranking[-1][0] if self.ranking else -inf
 
 
-@dataclass(slots=True)
-class Totals:
-    answers: int = 0
-    best: float = 0.0
-    worst: float = 0.0
-    finest: float = 0.0  # the least that a score has differed from the best of its time
-    at_best: int = 0
-    at_worst: int = 0
-    best_lineage: int = 0
-    newest_open: int = 0
-    stall: int = 0  # answers since the best score last rose
-    draft_scores: float = 0.0
-    wins: int = 0
-    gains: float = 0.0
-    records: int = 0
-    first_edits: int = 0  # edits of a lineage that has no record yet
-    first_records: int = 0
-    late_edits: int = 0  # edits of a lineage that has three or more
-    late_records: int = 0
-    stalled_edits: int = 0  # edits of a lineage that has gone four or more without one
-    stalled_records: int = 0
-    explored: int = 0  # lineages that have had three edits
-    takeovers: int = 0  # times that an edit put another lineage ahead
-    running_drafts: int = 0
-    running_edits: int = 0
+class Node:
+    __slots__ = ("children", "depth", "effect", "is_open", "lineage", "parent", "reliability", "score")
+
+    def __init__(self, parent: int, depth: int, score: float, lineage: Lineage, effect: Effect, is_open: bool) -> None:
+        self.parent, self.depth, self.score, self.is_open = parent, depth, score, is_open
+        self.lineage, self.effect = lineage, effect
+        self.children = 0
+        self.reliability = Reliability()
 
 
-class Evidence(NamedTuple):
-    totals: Totals
-    answers: list[Answer]
-    lineages: list[Lineage]
-    skills: list[Skill]
-    # Ascending.
-    drafts: list[float]
-    changes: list[float]
-    gains: list[float]  # the sizes of lineages' records
-    # Open answers as ascending (score, id).
-    ranked: list[tuple[float, int]]
-    leaders: list[tuple[float, int]]
-    unedited: list[tuple[float, int]]
-    unedited_drafts: list[tuple[float, int]]
+class Job:
+    """One action's record at drafting, or at refining, on one problem or on all."""
+
+    __slots__ = ("cost", "effect", "priced", "reliability", "repeats", "standing")
+
+    def __init__(self, effect: Effect) -> None:
+        self.effect = effect
+        self.reliability = Reliability()
+        self.repeats = 0  # answers with a score that the problem had seen before
+        self.standing = 0.0  # answers above their parent, or the median draft, less those below
+        self.cost, self.priced = 0.0, 0  # a total, and the calls that it is of
 
 
-def rank(values: list[float], value: float, tolerance: float) -> float:
-    """Where `value` stands among ascending `values`, from -1 (below all) to 1 (above all)."""
-    below, above = bisect_left(values, value - tolerance), len(values) - bisect_right(values, value + tolerance)
-    return (below - above) / (len(values) + 1)
+class Action:
+    """One action's record, on one problem or on all."""
+
+    __slots__ = ("best", "effect", "jobs", "misses")
+
+    def __init__(self, effect: Effect, refining: Effect, drafting: Effect) -> None:
+        self.effect = effect
+        self.jobs = (Job(refining), Job(drafting))  # by whether it drafts
+        self.best = -inf
+        self.misses = 0  # answers since it last raised the best score
 
 
-def discard(entries: list[tuple[float, int]], entry: tuple[float, int]) -> bool:
-    at = bisect_left(entries, entry)
-    found = at < len(entries) and entries[at] == entry
-    if found:
-        entries.pop(at)
-    return found
+class Evidence:
+    """One problem's tree. Higher scores are better, and a rejected answer's is -inf.
+
+    A ranking is a sorted list of (score, node), so the newest of the best is last.
+    """
+
+    def __init__(self, new_effect: Callable[[str], Effect]) -> None:
+        self._new_effect = new_effect
+        self.effect = new_effect("problem")
+        self.step_effects = [new_effect("problem_step") for _ in range(3)]  # by the parent's depth
+        self.drafts = Lineage(new_effect("drafts"))
+        self.root = Node(ROOT, 0, -inf, self.drafts, new_effect("drafts"), is_open=False)
+        self.nodes: list[Node] = []
+        self.actions: dict[str, Action] = {}
+        self.running: Mapping[tuple[int, str], int] = {}
+        self.target = inf
+        self.calls = 0  # that have ended
+        self.stall = 0  # answers since the best score rose
+        self.latest_gain = ROOT
+        self.relative_cost, self.priced = 1.0, 1  # a total of costs over the usual ones, and the calls that it is of
+        self.ranking: list[tuple[float, int]] = []  # of the open nodes, and the start
+        self.best = -inf
+        self.spread = 0.0  # from the median draft to the best score
+        self._leaders: list[tuple[float, int]] = []  # the best of each lineage
+        self._unrefined: list[tuple[float, int]] = []  # drafts
+
+    @property
+    def has_start(self) -> bool:
+        return self.root.is_open
+
+    def is_draft(self, parent: int) -> bool:
+        """Whether a call on `parent` writes from nothing."""
+        return parent == ROOT and not self.has_start
+
+    def node(self, node: int) -> Node:
+        return self.root if node == ROOT else self.nodes[node]
+
+    def has_seen(self, score: float) -> bool:
+        at = bisect_left(self.ranking, (score, ROOT))
+        return at < len(self.ranking) and self.ranking[at][0] == score
+
+    def median_draft(self) -> float:
+        drafts = self.drafts.ranking
+        return drafts[(len(drafts) - 1) // 2][0] if drafts else -inf
+
+    def add(self, parent: int, score: float, is_open: bool) -> None:
+        above, node = self.node(parent), len(self.nodes)
+        above.lineage.edits += 1
+        if score > above.lineage.best:
+            above.lineage.gains, above.lineage.stall, self.latest_gain = above.lineage.gains + 1, 0, node
+        else:
+            above.lineage.stall += 1
+        self.stall = 0 if score > self.best else self.stall + 1
+        if above.depth == 1 and above.is_open and not above.children:
+            _remove(self._unrefined, (above.score, parent))
+        above.children += 1
+        lineage = Lineage(self._new_effect("lineage")) if parent == ROOT else above.lineage
+        self.nodes.append(Node(parent, above.depth + 1, score, lineage, self._new_effect("node"), is_open))
+        self._rank(node, insort)
+        self._measure()
+
+    def revise(self, node: int, score: float) -> None:
+        """Change a node's score. The root's first makes it a start."""
+        self._rank(node, _remove)
+        self.node(node).score = score
+        self.root.is_open = self.root.is_open or node == ROOT
+        self._rank(node, insort)
+        self._measure()
+
+    def shortlist(self) -> list[int]:
+        """The root, and the few answers that may deserve the next call."""
+        ranking = self.ranking
+        if not ranking:
+            return [ROOT]
+        listed = [node for _, node in ranking[:-3:-1] + self._leaders[:-4:-1] + self._unrefined[-1:]]
+        # Steps of the golden ratio visit all of the ranking evenly, so no answer is ruled out for good.
+        wanderer = ranking[int(self.calls * 0.6180339887 % 1 * len(ranking))][1]
+        listed += [len(self.nodes) - 1, self.latest_gain, self.node(listed[0]).parent, wanderer]
+        return [ROOT] + [node for node in dict.fromkeys(listed) if node != ROOT and self.nodes[node].is_open]
+
+    def _rank(self, node: int, change: Callable[[list[tuple[float, int]], tuple[float, int]], None]) -> None:
+        """Put a node into every ranking that it belongs in, or take it out."""
+        answer = self.node(node)
+        entry, own = (answer.score, node), answer.lineage.ranking
+        if answer.depth == 1 or (node == ROOT and self.has_start):
+            change(self.drafts.ranking, entry)
+        if answer.is_open:
+            change(self.ranking, entry)
+        if answer.is_open and node != ROOT:
+            if own:
+                _remove(self._leaders, own[-1])
+            change(own, entry)
+            if own:
+                insort(self._leaders, own[-1])
+            if answer.depth == 1 and not answer.children:
+                change(self._unrefined, entry)
+
+    def _measure(self) -> None:
+        ranking, low = self.ranking, self.median_draft()
+        self.best = best = max(ranking[-1][0] if ranking else -inf, self.drafts.best)
+        if low == best:
+            below = bisect_left(ranking, (best, ROOT))
+            low = ranking[below - 1][0] if below else best
+        above = bisect_left(ranking, (low, len(self.nodes)))
+        next_up = ranking[above][0] if above < len(ranking) else best
+        if low == -inf or 0 < best - next_up < (next_up - low) / OUTLIER:
+            low = next_up
+        self.spread = best - low if best > low else 0.0
 
 
-def count_running(evidence: Evidence, node: int, action: int, step: int) -> None:
-    """Count `step` more running trials, or fewer."""
-    totals, skill = evidence.totals, evidence.skills[action]
-    if node == FRESH:
-        totals.running_drafts += step
-        skill.running_drafts += step
-    else:
-        answer = evidence.answers[node]
-        totals.running_edits += step
-        skill.running_edits += step
-        answer.running += step
-        evidence.lineages[answer.lineage].running += step
-
-
-def bill(skill: Skill, cost: float) -> None:
-    skill.spent += cost
-    skill.billed += cost > 0
-
-
-def observe(evidence: Evidence, parent: int, action: int, score: float, is_open: bool) -> None:
-    """Take in the next answer. Its blank row must be in `answers` already, and a draft's in `lineages`."""
-    totals = evidence.totals
-    node = totals.answers
-    if node == 0:
-        totals.best = totals.worst = score
-    tolerance = ROUNDING * max(abs(score), abs(totals.best))
-    if abs(score - totals.best) <= tolerance:
-        score = totals.best
-    elif parent != FRESH and abs(score - evidence.answers[parent].score) <= tolerance:
-        score = evidence.answers[parent].score
-
-    answer = evidence.answers[node]
-    answer.score, answer.action = score, action
-    if parent == FRESH:
-        observe_draft(evidence, answer, tolerance)
-    else:
-        observe_edit(evidence, answer, parent, tolerance)
-    if is_open:
-        offer(evidence, node)
-
-    totals.answers += 1
-    totals.stall += 1
-    if score != totals.best and not 0 < totals.finest < abs(score - totals.best):
-        totals.finest = abs(score - totals.best)
-    if score > totals.best:
-        totals.takeovers += parent != FRESH and answer.lineage != totals.best_lineage
-        totals.best, totals.at_best, totals.stall, totals.best_lineage = score, 0, 0, answer.lineage
-    if score < totals.worst - tolerance:
-        totals.worst, totals.at_worst = score, 0
-    totals.at_best += score == totals.best
-    totals.at_worst += score <= totals.worst + tolerance
-
-
-def observe_draft(evidence: Evidence, answer: Answer, tolerance: float) -> None:
-    score, skill = answer.score, evidence.skills[answer.action]
-    answer.lineage = len(evidence.drafts)
-    lineage = evidence.lineages[answer.lineage]
-    lineage.draft = lineage.best = lineage.level = score
-    lineage.leader = FRESH
-
-    skill.best_draft = max(skill.best_draft, score) if skill.drafts else score
-    skill.best_descendant = max(skill.best_descendant, score) if skill.drafts else score
-    skill.drafts += 1
-    skill.draft_ranks += rank(evidence.drafts, score, tolerance)
-    skill.draft_scores += score - evidence.answers[0].score
-    evidence.totals.draft_scores += score - evidence.answers[0].score
-    lineage.action = answer.action
-    insort(evidence.drafts, score)
-
-
-def observe_edit(evidence: Evidence, answer: Answer, parent_id: int, tolerance: float) -> None:
-    totals, parent, skill = evidence.totals, evidence.answers[parent_id], evidence.skills[answer.action]
-    lineage = evidence.lineages[parent.lineage]
-    change, gain = answer.score - parent.score, answer.score - lineage.best
-    won, record = change > 0, gain > tolerance
-    gain = gain if record else 0.0
-    answer.change, answer.depth, answer.lineage = change, parent.depth + 1, parent.lineage
-
-    if parent.children == 0:
-        discard(evidence.unedited if parent.depth else evidence.unedited_drafts, (parent.score, parent_id))
-    parent.children += 1
-    parent.last_action = answer.action
-    parent.better_children += won
-    parent.equal_children += change == 0
-    parent.child_changes += change
-
-    skill.edits += 1
-    skill.edit_ranks += rank(evidence.changes, change, tolerance)
-    skill.wins += won
-    skill.recent_wins += RECENT * (won - skill.recent_wins)
-    skill.stall = 0 if won else skill.stall + 1
-    skill.gains += gain
-    insort(evidence.changes, change)
-
-    totals.wins += won
-    totals.gains += gain
-    totals.records += record
-    if lineage.records == 0:
-        totals.first_edits += 1
-        totals.first_records += record
-    if lineage.records >= 3:
-        totals.late_edits += 1
-        totals.late_records += record
-    if lineage.stall >= 4:
-        totals.stalled_edits += 1
-        totals.stalled_records += record
-
-    lineage.edits += 1
-    totals.explored += lineage.edits == 3
-    lineage.stall += 1
-    lineage.pace += RECENT * (gain - lineage.pace)
-    lineage.level += RECENT * (answer.score - lineage.level)
-    if record:
-        lineage.records += 1
-        lineage.best, lineage.last_gain, lineage.stall = answer.score, gain, 0
-        insort(evidence.gains, gain)
-        drafter = evidence.skills[lineage.action]
-        drafter.best_descendant = max(drafter.best_descendant, answer.score)
-
-
-def offer(evidence: Evidence, node: int) -> None:
-    """Enter an open answer in the lists that the shortlist is drawn from."""
-    answer = evidence.answers[node]
-    entry, lineage = (answer.score, node), evidence.lineages[answer.lineage]
-    evidence.totals.newest_open = node
-    insort(evidence.ranked, entry)
-    insort(evidence.unedited if answer.depth else evidence.unedited_drafts, entry)
-    if lineage.leader != FRESH:
-        leading = (evidence.answers[lineage.leader].score, lineage.leader)
-        if leading > entry:
-            return
-        discard(evidence.leaders, leading)
-    lineage.leader = node
-    insort(evidence.leaders, entry)
-
-
-def shortlist(evidence: Evidence) -> list[int]:
-    """A fresh draft and at most twelve answers worth editing, so that a choice costs the same in any tree."""
-    nodes = [FRESH]
-    take_best(evidence, evidence.ranked, 3, nodes)
-    take_best(evidence, evidence.leaders, 4, nodes)
-    take_best(evidence, evidence.unedited_drafts, 3, nodes)
-    take_best(evidence, evidence.unedited, 1, nodes)
-    newest = evidence.totals.newest_open
-    if evidence.answers[newest].depth and not evidence.answers[newest].resting and newest not in nodes:
-        nodes.append(newest)
-    return nodes
-
-
-def take_best(evidence: Evidence, entries: list[tuple[float, int]], count: int, nodes: list[int]) -> None:
-    at = len(entries)
-    while at and count:
-        at -= 1
-        node = entries[at][1]
-        if not evidence.answers[node].resting:
-            count -= 1
-            if node not in nodes:
-                nodes.append(node)
+def _remove(ranking: list[tuple[float, int]], entry: tuple[float, int]) -> None:
+    del ranking[bisect_left(ranking, entry)]
