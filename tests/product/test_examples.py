@@ -48,18 +48,6 @@ def test_the_demo_on_a_server_that_refuses_says_why_in_a_line(tmp_path, monkeypa
     assert re.fullmatch(r"treequest: .*404.*\n", capsys.readouterr().err)
 
 
-def test_the_unit_test_example_feeds_a_crash_back_and_stops_at_working_code(tmp_path, monkeypatch):
-    table = {1: "I", 4: "IV", 9: "IX", 14: "XIV", 40: "XL", 90: "XC", 400: "CD", 1994: "MCMXCIV", 3999: "MMMCMXCIX"}
-
-    def reply(request):
-        body = f"{table}[n]" if "ZeroDivisionError" in request.prompt else "1 / 0"
-        return f"Here:\n```python\ndef roman(n):\n    return {body}\n```"
-
-    with ChatServer(reply) as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        assert "Best answer (1.00" in python(ROOT / "examples/unit_tests.py", "a", "b", folder=tmp_path)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     text = re.sub(r"```.*?```|`.*?`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)

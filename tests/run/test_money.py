@@ -43,18 +43,19 @@ def test_cheap_fast_calls_beside_expensive_slow_ones_pass_the_limit_by_at_most_o
     assert 0.999 <= provider.billed <= 1.25
 
 
-def test_costs_and_times_that_vary_widely():
+@pytest.mark.parametrize(("limit", "runs"), [(1, 30), (5, 6)])
+def test_costs_and_times_that_vary_widely(limit, runs):
     def billed(seed):
         rng, provider = random.Random(seed), Provider()
         model = provider.model(lambda: [rng.lognormvariate(math.log(0.02), 1)] * 2)  # as many seconds as dollars
-        return provider, tq.asearch(model, tq.BestOfN(), max_cost=1, concurrency=64)
+        return provider, tq.asearch(model, tq.BestOfN(), max_cost=limit, concurrency=64)
 
     async def main():
-        providers, searches = zip(*map(billed, range(30)), strict=True)
+        providers, searches = zip(*map(billed, range(runs)), strict=True)
         await asyncio.gather(*searches)
         return [provider.billed for provider in providers]
 
-    assert 1 <= statistics.mean(asyncio.run(main())) < 1.15
+    assert 1 <= statistics.mean(asyncio.run(main())) / limit < 1.15
 
 
 def test_far_from_the_limit_the_slots_are_full():

@@ -34,11 +34,11 @@ class Accounts:
                 if record.is_cost_presumed and not record.cost:
                     self.charge_when_priced(run, record.trial_id, route)
                 elif record.cost and not record.is_cost_presumed:
-                    self.wallet.learn(route, record.cost)
+                    self.wallet.learn(route, record.cost, (record.completed or record.created) - record.created)
         for node, evaluations in state.ledger.evaluations.items():
             for evaluation in evaluations if run.action_of(node) else ():
                 if evaluation.cost and evaluation.purpose != "holdout":
-                    self.wallet.learn(run.step_for(Look(node, "look")).route, evaluation.cost)
+                    self.wallet.learn(run.step_for(Look(node, "look")).route, evaluation.cost, evaluation.seconds)
         return len(cut_off)
 
     def write(self, run: ProblemRun, record: Record) -> None:

@@ -137,7 +137,7 @@ class BlockingPool:
             cost = wallet.cost_of(call.charges, None)
             wallet.spent += cost
             if error is None:
-                wallet.learn(route, cost, ticket.units)
+                wallet.learn(route, cost, now - ticket.started, ticket.units)
                 throttle.answered(now)
                 pool.breaker(route).succeeded()
                 pool.release(ticket)

@@ -212,7 +212,7 @@ class Dispatcher:
             return
         self.pool.throttle(flight.step.route).answered(now)
         if job.gives == "verdict":
-            wallet.learn(flight.step.route, cost)
+            wallet.learn(flight.step.route, cost, report.seconds)
             self.evaluations += 1
             self.evaluation_seconds += report.seconds
         value = map_answer(job, report.value, job.loan.unpack)

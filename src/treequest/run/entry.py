@@ -14,7 +14,7 @@ from treequest.run.options import Keywords, Options
 from treequest.run.problem import Posed, Problem, as_problem
 from treequest.run.referee import Referee
 from treequest.run.result import SearchResult, Study
-from treequest.run.run import Run
+from treequest.run.runner import Runner
 from treequest.types import StateT
 
 
@@ -96,13 +96,13 @@ def run_study(
     problems: Mapping[str, Problem[Any]], algo: Any, options: Options, referee: type[Referee] = Referee
 ) -> Study[Any]:
     news: SimpleQueue[None] = SimpleQueue()  # its `put` is safe in a signal handler, unlike an Event's `set`
-    with Run(problems, algo, options, referee, lambda: news.put(None), None) as run:
-        while (wait := run.advance()) is not None:
+    with Runner(problems, algo, options, referee, lambda: news.put(None), None) as runner:
+        while (wait := runner.advance()) is not None:
             with suppress(Empty):
                 news.get(timeout=wait)
             while not news.empty():
                 news.get()
-    return run.study
+    return runner.study
 
 
 async def _arun_study(problems: Mapping[str, Problem[Any]], algo: Any, options: Options) -> Study[Any]:
@@ -115,10 +115,10 @@ async def _arun_study(problems: Mapping[str, Problem[Any]], algo: Any, options: 
             with suppress(RuntimeError):  # a call that timed out may outlive the loop
                 loop.call_soon_threadsafe(news.set)
 
-    with Run(problems, algo, options, Referee, wake, loop) as run:
-        while (wait := run.advance()) is not None:
+    with Runner(problems, algo, options, Referee, wake, loop) as runner:
+        while (wait := runner.advance()) is not None:
             timer = loop.call_later(wait, news.set)
             await news.wait()
             timer.cancel()
             news.clear()
-    return run.study
+    return runner.study

@@ -98,7 +98,7 @@ class Flights:
         assert isinstance(record, Record)
         if record.action in run.actions:
             route = run.actions[record.action].generate.route
-            wallet.learn(route, flight.cost)
+            wallet.learn(route, flight.cost, time() - record.created)
             self.pool.breaker(route).succeeded()
             run.breakers[record.action].succeeded()
         if wallet.limit < math.inf and not flight.has_reported_cost:
@@ -158,7 +158,7 @@ class Flights:
             return
         route = flight.step.route
         if presumed is None and cost and not route.is_evaluation:
-            self.pool.wallet.learn(route, cost)
+            self.pool.wallet.learn(route, cost, time() - subject.created)
         elif presumed is not None and self.pool.wallet.price(route) is None and not route.is_evaluation:
             self.accounts.charge_when_priced(run, subject.trial_id, route)
         record = subject._replace(

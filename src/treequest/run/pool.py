@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass
+from time import monotonic
 from typing import NamedTuple
 
 from treequest.run import throttle
@@ -27,7 +28,8 @@ class Ticket:
     """A slot, with the money that is reserved for it."""
 
     route: Route
-    units: int = 1
+    units: int
+    started: float
 
 
 class Pool:
@@ -84,15 +86,16 @@ class Pool:
     def admit(self, route: Route, units: int = 1, is_last_resort: bool = False) -> Ticket:
         self.in_flight += 1
         self.calls += not route.is_evaluation
-        self.wallet.in_flight[route] += units
         self.breaker(route).started(is_last_resort)
-        return Ticket(route=route, units=units)
+        ticket = Ticket(route=route, units=units, started=monotonic())
+        self.wallet.hold(route, units, ticket.started)
+        return ticket
 
     def release(self, ticket: Ticket, is_withdrawn: bool = False) -> None:
         """Free its slot and its reserve. A withdrawn call also gives back its part of the budget."""
         self.in_flight -= 1
         self.calls -= is_withdrawn and not ticket.route.is_evaluation
-        self.wallet.in_flight[ticket.route] -= ticket.units
+        self.wallet.release(ticket.route, ticket.units, ticket.started)
         self.breaker(ticket.route).in_flight -= 1
 
     def turned_away(self, route: Route, failure: Failure, now: float) -> None:

@@ -94,7 +94,7 @@ class ProblemRun:
         self._note(evaluation)
 
     def revise(self) -> None:
-        if estimates := self.referee.estimates(self.state):
+        if self.is_evaluated and (estimates := self.referee.estimates(self.state)):
             self.become(self.state.extend([Estimate(node=node, score=score) for node, score in estimates.items()]))
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:

@@ -1,12 +1,15 @@
 """Money: what was spent, and what is reserved for the calls in flight."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from time import monotonic
 
-# The first calls to end are the cheap ones, so a price counts this many times over until it rests on many calls.
-CAUTION = 24
+# The first calls to end are the cheap ones. So a price is raised until it rests on many more calls than this, and a
+# call that is still running is reserved a multiple of what its time so far has cost others.
+CAUTION = 32
+ACCRUAL, MOST_ACCRUED_PRICES = 3, 10
 WIDEST_PRICE_RATIO = 500  # between a model that has not answered yet and the most expensive that has
 ROUNDING = 1e-9  # costs such as 0.1 do not add up exactly
 
@@ -16,11 +19,19 @@ class _Price:
     samples: int = 0
     total: float = 0.0
     squares: float = 0.0
+    seconds: float = 0.0
 
     @property
     def in_flight(self) -> float:
         """The mean cost of a call that is under way. Expensive calls take longer, so they weigh more."""
         return self.squares / self.total if self.total else 0.0
+
+
+@dataclass(slots=True)
+class _InFlight:
+    calls: int = 0
+    units: int = 0
+    starts: float = 0.0  # their sum, on a monotonic clock
 
 
 class Wallet:
@@ -30,7 +41,7 @@ class Wallet:
         self.limit = limit
         self.unit = unit
         self.spent = 0.0
-        self.in_flight: Counter[Hashable] = Counter()
+        self._in_flight: defaultdict[Hashable, _InFlight] = defaultdict(_InFlight)
         self._prices: dict[Hashable, _Price] = {}
         self._highest = 0.0
 
@@ -42,7 +53,23 @@ class Wallet:
     def unreserved(self) -> float:
         if self.limit == math.inf:
             return math.inf
-        return self.left - sum(count * self.reserve(route) for route, count in self.in_flight.items() if count)
+        left, now = self.left, monotonic()
+        for route, held in self._in_flight.items():
+            left -= held.units * self.reserve(route)
+            if (price := self._prices.get(route)) and price.seconds:
+                accrued = price.total / price.seconds * (held.calls * now - held.starts)
+                left -= min(ACCRUAL * accrued, MOST_ACCRUED_PRICES * held.units * price.in_flight)
+        return left
+
+    def hold(self, route: Hashable, units: int, started: float) -> None:
+        held = self._in_flight[route]
+        held.calls, held.units, held.starts = held.calls + 1, held.units + units, held.starts + started
+
+    def release(self, route: Hashable, units: int, started: float) -> None:
+        held = self._in_flight[route]
+        held.calls, held.units, held.starts = held.calls - 1, held.units - units, held.starts - started
+        if not held.calls:
+            del self._in_flight[route]
 
     def price(self, route: Hashable) -> float | None:
         price = self._prices.get(route)
@@ -59,13 +86,14 @@ class Wallet:
         if self.limit == math.inf or route in self._prices:
             return False
         if self._highest:
-            return self.in_flight[route] > 0
-        return any(count and other not in self._prices for other, count in self.in_flight.items())
+            return route in self._in_flight
+        return any(other not in self._prices for other in self._in_flight)
 
-    def learn(self, route: Hashable, cost: float, units: int = 1) -> None:
+    def learn(self, route: Hashable, cost: float, seconds: float, units: int = 1) -> None:
         price = self._prices.get(route) or self._prices.setdefault(route, _Price())
         price.samples += units
         price.total += cost
+        price.seconds += seconds
         price.squares += cost * cost / units
         self._highest = max(self._highest, cost / units)
 

@@ -30,7 +30,7 @@ logger = logging.getLogger("treequest")
 LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
 
 
-class Run:
+class Runner:
     """Enter it, call `advance` until it returns None, and read `study` after leaving.
 
     `wake` is called, from any thread or a signal handler, when `advance` has something to do.
