@@ -165,7 +165,7 @@ def test_an_expensive_holdout_is_paid_within_max_cost():
         bill.pay(2.0)
         return depth
 
-    comparison = tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=80, rescores=0)
+    comparison = tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=80)
     assert 60 < sum(bill.charges) <= 82
     assert "a limit kept" not in str(comparison)
 

@@ -5,14 +5,14 @@
 
 A Kalman filter follows the few answers that matter, jointly, so a score also tells about that answer's relatives.
 Nobody says how large changes are, whether a child takes after its parent, or whether the level moves. So one filter
-runs for each combination, weighted by how well it has predicted (West and Harrison 1997, chapter 12).
+runs for each combination, weighted by how well it has predicted (a multi-process model).
 A score costs the same however many answers there are.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import NamedTuple
 
@@ -21,58 +21,62 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-import os
-
-
-def P(name, default):
-    return type(default)(os.environ.get(name, default))
-
+import os  # TUNING
+def P(name, default): return type(default)(os.environ.get(name, default))  # TUNING
 
 # Standard deviations are in units of the noise's, so the scale of the scores does not matter.
-CHANGES = eval(P("CH", "(0.25, 0.5, 0.8, 1.4, 3.0, 8.0, 50.0)"))
-INHERITANCES = eval(P("IN", "(1.0, 0.0)"))
-DRIFTS = eval(P("DR", "{0.0: 0.0, 0.05: -2.0, 0.25: -2.0}"))
+CHANGES = (0.25, 0.5, 0.8, 1.4, 3.0, 8.0, 50.0)
+# With the logarithm of each one's prior weight.
+KINDS = {
+    (1.0, 0.0): 0.0,  # inheritance, and the level's step
+    (1.0, 0.05): -2.0,
+    (1.0, 0.25): -2.0,
+    (0.0, 0.0): -P("RHO", 2.0),
+    (0.0, 0.2): -P("RHO", 2.0) - 2,
+}
 
-_CHANGE, _INHERITANCE, _DRIFT = np.array(list(product(CHANGES, INHERITANCES, DRIFTS))).T.copy()
-_LOG_PRIOR = np.array([DRIFTS[drift] for drift in _DRIFT]) - P("RHO", 0.0) * (1 - _INHERITANCE)
-_CHANGE_VARIANCE, _DRIFT_VARIANCE = _CHANGE**2, _DRIFT**2
+_CHANGE, _INHERITANCE, _STEP, _LOG_PRIOR = np.array(
+    [(change, *kind, KINDS[kind]) for change, kind in product(CHANGES, KINDS)]
+).T.copy()
+_CHANGE_VARIANCE, _STEP_VARIANCE = _CHANGE**2, _STEP**2
 
-FOLLOWED = P("FOL", 12)
+FOLLOWED = P("FOL", 9)
 """How many answers are followed jointly. The others keep a mean and a variance."""
-SURPRISE = P("SUR", 3.0)
+SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
-MEMORY = 0.995
-"""What a forecast's error still counts for, one score later."""
+REWEIGH, MEMORY = 6, 0.97
+"""The filters are weighed again after this many scores, and their earlier errors then count for this share."""
 AHEAD = P("AHEAD", 8.0)
 """A look is valued as one of this many, as a single one seldom changes the lead."""
 
-# The filter's first rows are not answers.
+# The rows of a filter's covariance are these, and then the other answers. Its last column holds the means.
 LEVEL, USUAL_CHANGE, ORIGIN = range(3)
+MEAN = -1
 
 
 class Parked(NamedTuple):
     mean: Array
-    variance: Array
+    variance: Array  # of the answer plus the level
     time: int
 
 
 class Belief:
-    """Answers have whole-number keys. `origin` is the key of their common ancestor, which need not be scored."""
+    """Answers have whole-number keys. `origin` is the key of their common ancestor, which need not be scored.
+
+    Estimates are of what an answer would have scored before any drift.
+    """
 
     def __init__(self, origin: int, first_score: float, noise: float) -> None:
         self.noise = noise  # a standard deviation; the caller keeps it up to date
+        self.means: dict[int, float] = {}  # of the scored answers that are followed
         self._zero = first_score
-        size, filters = ORIGIN + 1 + FOLLOWED, len(_CHANGE)
-        self._mean = np.zeros((size, filters))
-        self._covariance = np.zeros((size, size, filters))
-        self._covariance[USUAL_CHANGE, USUAL_CHANGE] = _CHANGE_VARIANCE * np.where(_INHERITANCE, 1, 25) + 4 * (
-            1 - _INHERITANCE
-        )
-        self._mean[USUAL_CHANGE] = -P("MU", 0.0) * _CHANGE * _INHERITANCE * noise
-        self._covariance[USUAL_CHANGE, USUAL_CHANGE] *= np.where(_INHERITANCE, P("MV", 1.0), 1)
-        self._covariance[ORIGIN, ORIGIN] = 100 * (1 + _CHANGE_VARIANCE)
-        self._scratch = np.empty_like(self._covariance)
-        self._log_likelihood = np.zeros(filters)
+        size = ORIGIN + 1 + FOLLOWED
+        self._filters = filters = np.zeros((size, size + 1, len(_CHANGE)))
+        filters[USUAL_CHANGE, USUAL_CHANGE] = np.where(_INHERITANCE, P("MV", 1.0) * _CHANGE_VARIANCE, 25 * _CHANGE_VARIANCE + 4)
+        filters[ORIGIN, ORIGIN] = 100 * (1 + _CHANGE_VARIANCE)
+        self._flat, self._scratch = filters.reshape(-1, len(_CHANGE)), np.empty_like(filters)
+        self._log_likelihood = np.zeros(len(_CHANGE))
+        self._forecasts: list[tuple[Array, Array]] = []  # errors and variances since the filters were weighed
         self._rows = {origin: ORIGIN}
         self._free = list(range(ORIGIN + 1, size))
         self._parked: dict[int, Parked] = {}
@@ -80,68 +84,64 @@ class Belief:
         self._surprises: dict[int, bool] = {}  # whether an answer's last score, if a surprise, was high
         self._time = 0
         self._level_sum = self._level_squares = 0.0
+        self._weigh()
         self._summarize()
 
     def __contains__(self, key: int) -> bool:
         return key in self._counts
 
-    def add(self, key: int, parent: int) -> None:
-        """A new answer, not yet scored. Its parent is the origin or has been scored."""
-        above = self._follow(parent)
-        row = self._take_row(keep=above)
-        covariance = self._covariance
-        shared = _INHERITANCE * covariance[above] + covariance[USUAL_CHANGE]
-        shared[row] = _INHERITANCE * shared[above] + shared[USUAL_CHANGE] + _CHANGE_VARIANCE
-        covariance[row] = covariance[:, row] = shared
-        self._mean[row] = _INHERITANCE * self._mean[above] + self._mean[USUAL_CHANGE]
-        self._rows[key] = row
-
-    def observe(self, key: int, score: float) -> None:
-        row, covariance, mean = self._follow(key), self._covariance, self._mean
-        count = self._counts.get(key, 0)
-        self._counts[key] = count + 1
-        self._time += 1
-        covariance[LEVEL, LEVEL] += _DRIFT_VARIANCE
-        shared = covariance[row] + covariance[LEVEL]
-        variance = shared[row] + shared[LEVEL] + 1
-        error = (score - self._zero) - mean[row] - mean[LEVEL]
-        square = (error / self.noise) ** 2 / variance
-        self._log_likelihood *= MEMORY
-        self._log_likelihood -= 0.5 * np.log(variance) + 4.5 * np.log1p(square / 8)  # Student's t
-
-        # A surprise is a large change at an answer's first score, or when it is repeated. After two ordinary scores
-        # it is an outlier. At the second score, either of the two may be the wild one.
-        excess = variance * np.maximum(square / SURPRISE**2 - 1, 0)
-        was_high = self._surprises.pop(key, None)
-        if count and excess[self._likeliest]:
-            self._surprises[key] = is_high = bool(error[self._likeliest] > 0)
-            doubt = 1.0 if is_high == was_high else 0.5 if count == 1 else 0.0
-        else:
-            doubt = float(not count)
-        if doubt:
-            covariance[row, row] += doubt * excess
-            shared[row] += doubt * excess
-
-        gain = shared / (variance + excess)
-        mean += gain * error
-        covariance -= np.multiply(gain[:, None], shared, out=self._scratch)
-        self._summarize()
-        self._level_sum += self._means[LEVEL]
-        self._level_squares += self._means[LEVEL] ** 2
-
-    def means(self) -> dict[int, float]:
-        """The estimates of the answers that are followed."""
-        means, zero = self._means, self._zero
-        return {key: zero + means[row] for key, row in self._rows.items() if key in self._counts}
-
     @property
     def level(self) -> float:
-        """What drift now adds to a score. Estimates are of what an answer would have scored at the beginning."""
-        return self._means[LEVEL]
+        """What drift now adds to a score."""
+        return self._mixture[LEVEL][MEAN]
+
+    def drift(self) -> float:
+        """How far the level has typically been from where it is now."""
+        now, time = self.level, max(self._time, 1)
+        return math.sqrt(max(self._level_squares / time - 2 * now * self._level_sum / time + now**2, 0))
+
+    def add(self, key: int, parent: int) -> None:
+        """A new answer, about to be observed. Its parent is the origin or has been scored."""
+        above = self._follow(parent)
+        row = self._rows[key] = self._take_row(keep=above)
+        shared = _INHERITANCE * self._filters[above] + self._filters[USUAL_CHANGE]
+        shared[row] = _INHERITANCE * shared[above] + shared[USUAL_CHANGE] + _CHANGE_VARIANCE
+        self._set_row(row, shared)
+
+    def observe(self, key: int, score: float) -> None:
+        row, filters = self._follow(key), self._filters
+        self._time += 1
+        filters[LEVEL, LEVEL] += _STEP_VARIANCE
+        shared = filters[row] + filters[LEVEL]
+        variance, error = shared[row] + shared[LEVEL] + 1.0, shared[MEAN]
+        error -= score - self._zero
+        self._forecasts.append((error, variance))
+
+        was_high, miss = self._surprises.pop(key, None), error.item(self._likeliest) / self.noise
+        count = self._counts.get(key, 0)
+        self._counts[key] = count + 1
+        if miss * miss > SURPRISE**2 * variance.item(self._likeliest):
+            # At an answer's first score, or when repeated, a surprise is a large change. After two ordinary scores
+            # it is an outlier. At the second score, either of the two may be the wild one.
+            if count:
+                self._surprises[key] = miss < 0
+            answers_share = 1.0 if not count or was_high == (miss < 0) else 0.5 if count == 1 else 0.0
+            excess = np.maximum((error / (SURPRISE * self.noise)) ** 2 - variance, 0)
+            filters[row, row] += answers_share * excess
+            shared[row] += answers_share * excess
+            variance = variance + excess
+
+        filters -= np.multiply(shared[:MEAN, None] / variance, shared, out=self._scratch)
+        if self._time % REWEIGH == 0 or self._time < 4 * REWEIGH:
+            self._weigh()
+        self._summarize()
+        level = self.level
+        self._level_sum += level
+        self._level_squares += level * level
 
     def mean(self, key: int) -> float:
-        row = self._rows.get(key)
-        return self._zero + (float(self._parked[key].mean @ self._weights) if row is None else self._means[row])
+        mean = self.means.get(key)
+        return self._zero + float(self._parked[key].mean @ self._weights) if mean is None else mean
 
     def follow(self, key: int) -> None:
         """Bring a scored answer back among those that are followed."""
@@ -152,86 +152,94 @@ class Belief:
     def park(self, key: int) -> None:
         """Stop following an answer, to make room."""
         if self._rows.get(key, ORIGIN) != ORIGIN:
-            row, covariance = self._rows.pop(key), self._covariance
-            variance = covariance[row, row] + 2 * covariance[row, LEVEL] + covariance[LEVEL, LEVEL]
-            self._parked[key] = Parked(mean=self._mean[row].copy(), variance=variance, time=self._time)
+            row, filters = self._rows.pop(key), self._filters
+            variance = filters[row, row] + 2 * filters[row, LEVEL] + filters[LEVEL, LEVEL]
+            self._parked[key] = Parked(mean=filters[row, MEAN].copy(), variance=variance, time=self._time)
             self._free.append(row)
+            self.means.pop(key, None)
 
     def difference(self, key: int, other: int) -> tuple[float, float]:
         """The mean and standard deviation of how much better one followed answer is than another."""
-        one, two, covariance = self._rows[key], self._rows[other], self._covariance
-        variance = (covariance[one, one] + covariance[two, two] - 2 * covariance[one, two]) @ self._weights
-        return self._means[one] - self._means[two], self.noise * math.sqrt(max(variance, 0))
+        one, two, mixture = self._rows[key], self._rows[other], self._mixture
+        variance = mixture[one][one] + mixture[two][two] - 2 * mixture[one][two]
+        return self.means[key] - self.means[other], self.noise * math.sqrt(max(variance, 0))
 
-    def drift(self) -> float:
-        """How far the level has typically been from where it is now."""
-        now, time = self._means[LEVEL], max(self._time, 1)
-        return math.sqrt(max(self._level_squares / time - 2 * now * self._level_sum / time + now**2, 0))
+    def best_look(self, leader: int, rivals: Iterable[int], pending: Mapping[int, int]) -> tuple[int, float]:
+        """Which followed answer to score again, and what that is expected to add to the leader's worth.
 
-    def best_look(self, leader: int, rivals: Collection[int], pending: Mapping[int, int]) -> tuple[int, float]:
-        """Which followed answer to score again, and by how many of the noise's standard deviations that is expected
-        to raise the leader's worth (the knowledge gradient). `pending` counts scores that are on their way."""
-        covariance, means, rows = (self._covariance @ self._weights).tolist(), self._means, self._rows
-        level, first = covariance[LEVEL], rows[leader]
-
-        def reach(key: int, row: int) -> float:
-            """From an answer's covariance with something, to how far more looks may move the mean of that."""
-            variance = max(covariance[row][row] + 2 * level[row] + level[LEVEL], 0)
-            coming = pending.get(key, 0)
-            return math.sqrt(1 / (variance + 1 / (coming + AHEAD)) - coming / (coming * variance + 1))
-
-        choice, most, of_leader, leader_reach = leader, 0.0, 0.0, reach(leader, first)
+        That is the knowledge gradient, in units of the noise. `pending` counts the scores that are on their way.
+        """
+        mixture, rows, noise, first = self._mixture, self._rows, self.noise, self._rows[leader]
+        lead, level = mixture[first], mixture[LEVEL]
+        leader_reach = _reach(self._variance(first), pending.get(leader, 0))
+        choice, most = leader, 0.0
         for key in rivals:
             row = rows[key]
-            gap = (means[first] - means[row]) / self.noise
-            own, lead = covariance[row], covariance[first]
-            if key == leader or gap * gap > 9 * (own[row] + lead[first] - 2 * own[first]):
+            own = mixture[row]
+            gap = (lead[MEAN] - own[MEAN]) / noise
+            by_rival, by_leader = own[row] - own[first], lead[first] - own[first]
+            if key == leader or gap * gap > 6 * (by_rival + by_leader):
                 continue
             by_level = level[row] - level[first]
-            value = _expected_excess(gap, abs(own[row] - own[first] + by_level) * reach(key, row))
+            by_rival = abs(by_rival + by_level) * _reach(self._variance(row), pending.get(key, 0))
+            by_leader = abs(by_leader - by_level) * leader_reach
+            value = _expected_excess(gap, by_rival if by_rival > by_leader else by_leader)
             if value > most:
-                choice, most = key, value
-            of_leader = max(of_leader, _expected_excess(gap, abs(own[first] - lead[first] + by_level) * leader_reach))
-        return (leader, of_leader) if of_leader > most else (choice, most)
+                choice, most = key if by_rival > by_leader else leader, value
+        return choice, most
 
-    def _summarize(self) -> None:
+    def _variance(self, row: int) -> float:
+        """Of an answer plus the level."""
+        level = self._mixture[LEVEL]
+        return abs(self._mixture[row][row] + 2 * level[row] + level[LEVEL])
+
+    def _weigh(self) -> None:
+        if self._forecasts:
+            errors, variances = np.array(self._forecasts).swapaxes(0, 1)
+            self._forecasts.clear()
+            student = 9 * np.log1p((errors / self.noise) ** 2 / (8 * variances)) + np.log(variances)
+            self._log_likelihood = MEMORY * self._log_likelihood - student.sum(axis=0) / 2
         log_weights = self._log_likelihood + _LOG_PRIOR
         self._likeliest = int(log_weights.argmax())
         weights = np.exp(log_weights - log_weights[self._likeliest])
         self._weights: Array = weights / weights.sum()
-        self._means: list[float] = (self._mean @ self._weights).tolist()
+
+    def _summarize(self) -> None:
+        """As lists, since single numbers are slow to take from an array."""
+        mixture: list[list[float]] = self._flat.dot(self._weights).reshape(len(self._filters), -1).tolist()
+        self._mixture, zero, counts = mixture, self._zero, self._counts
+        self.means = {key: zero + mixture[row][MEAN] for key, row in self._rows.items() if key in counts}
+
+    def _set_row(self, row: int, values: Array) -> None:
+        self._filters[row], self._filters[:, row] = values, values[:MEAN]
 
     def _follow(self, key: int) -> int:
         row = self._rows.get(key)
         if row is None:
             row = self._rows[key] = self._take_row()
-            parked, covariance = self._parked.pop(key), self._covariance
-            # What is known of it is its score at the time, so it is as uncertain as the level, in the other direction.
-            shared = -covariance[LEVEL]
-            shared[row] = parked.variance - shared[LEVEL] + _DRIFT_VARIANCE * (self._time - parked.time)
-            covariance[row] = covariance[:, row] = shared
-            self._mean[row] = parked.mean
+            parked = self._parked.pop(key)
+            # What is known of it is its score at the time, so it errs as the level does, in the other direction.
+            shared = -self._filters[LEVEL]
+            shared[row] = parked.variance - shared[LEVEL] + _STEP_VARIANCE * (self._time - parked.time)
+            shared[MEAN] = parked.mean
+            self._set_row(row, shared)
         return row
 
     def _take_row(self, keep: int = ORIGIN) -> int:
         """A free row, or else that of the answer least likely to lead."""
-        if self._free:
-            return self._free.pop()
-        deviations = self.noise * np.sqrt(np.abs(self._score_variances() @ self._weights))
-        hopes = self._mean @ self._weights + P_HOPE * deviations
-        hopes[: ORIGIN + 1] = hopes[keep] = math.inf
-        row = int(hopes.argmin())
-        self.park(next(key for key, taken in self._rows.items() if taken == row))
+        if not self._free:
+            hopes = {
+                key: mean + 2 * self.noise * math.sqrt(self._variance(row))
+                for key, mean in self.means.items()
+                if (row := self._rows[key]) not in (ORIGIN, keep)
+            }
+            self.park(min(hopes, key=hopes.__getitem__))
         return self._free.pop()
 
-    def _score_variances(self) -> Array:
-        """By row and filter, of the answer plus the level."""
-        covariance = self._covariance
-        variances: Array = covariance.diagonal().T + 2 * covariance[LEVEL] + covariance[LEVEL, LEVEL]
-        return variances
 
-
-P_HOPE = P("HOPE", 2.0)
+def _reach(variance: float, pending: int) -> float:
+    """How far more looks at an answer may move the mean of something, for each unit of their covariance."""
+    return math.sqrt(abs(1 / (variance + 1 / (pending + AHEAD)) - pending / (pending * variance + 1)))
 
 
 def _expected_excess(gap: float, deviation: float) -> float:
@@ -239,4 +247,4 @@ def _expected_excess(gap: float, deviation: float) -> float:
     if deviation <= 0:
         return 0.0
     z = gap / deviation
-    return deviation * (math.exp(-z * z / 2) / math.sqrt(2 * math.pi) - z * math.erfc(z / math.sqrt(2)) / 2)
+    return deviation * (math.exp(-z * z / 2) * 0.3989422804014327 - z * math.erfc(z * 0.7071067811865476) / 2)

@@ -41,7 +41,8 @@ class Scheduler:
         self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want an evaluation, or be done
         self._routes: dict[Route, None] = {}
         self._evaluation_routes: dict[Route, None] = {}
-        self._held_back = 0  # evaluations
+        self._holdout_routes: dict[Route, None] = {}
+        self._held_back = self._holdouts_held_back = 0  # evaluations
         self._drops_seen = 0
 
     def add(self, runs: Iterable[ProblemRun]) -> None:
@@ -53,7 +54,7 @@ class Scheduler:
                 if action.evaluate:
                     self._evaluation_routes[action.evaluate.route] = None
             if run.problem.holdout is not None:
-                self._evaluation_routes[run.step_for(Look(ROOT, "holdout")).route] = None
+                self._holdout_routes[run.step_for(Look(ROOT, "holdout")).route] = None
 
     def note_change(self, run: ProblemRun) -> None:
         self._changed[run] = None
@@ -78,7 +79,9 @@ class Scheduler:
 
     def _check_limits(self, now: float) -> None:
         options, wallet = self._options, self._pool.wallet
-        held_seconds = min(self._held_back * self._seconds_a_look() * TIME_MARGIN, options.max_seconds / 2)
+        held_seconds = min(
+            (self._held_back + self._holdouts_held_back) * self._seconds_a_look() * TIME_MARGIN, options.max_seconds / 2
+        )
         reason: StopReason | None = None
         if now >= self.deadline - held_seconds:
             reason = "max_seconds"
@@ -109,8 +112,15 @@ class Scheduler:
 
     def _money_held_back(self) -> float:
         """For the last evaluations, with room for one call, which would otherwise eat into it."""
-        held = self._held_back and self._held_back * self._price(self._evaluation_routes)
+        held = (self._held_back and self._held_back * self._price(self._evaluation_routes)) + self._money_for_holdouts()
         return held and min(held + self._price(self._routes), self._pool.wallet.limit / 2)
+
+    def _money_for_holdouts(self) -> float:
+        """Until a holdout has been called, it is taken to cost what the evaluator does."""
+        if not self._holdouts_held_back:
+            return 0.0
+        is_priced = any(self._pool.wallet.price(route) is not None for route in self._holdout_routes)
+        return self._holdouts_held_back * self._price(self._holdout_routes if is_priced else self._evaluation_routes)
 
     def _seconds_a_look(self) -> float:
         """By the clock, when as many run at once as may."""
@@ -146,13 +156,14 @@ class Scheduler:
         else:
             self._allocator.offer(run.name)
         if run.is_evaluated:
-            self._hold_back(run, referee.held_back(state))
+            self._hold_back(run, referee.held_back(state), referee.holdouts_held_back(state))
         if run.is_evaluated or run.stop_reason:
             self._to_consult[run] = None
 
-    def _hold_back(self, run: ProblemRun, evaluations: int) -> None:
-        self._held_back += evaluations - run.held_back
-        run.held_back = evaluations
+    def _hold_back(self, run: ProblemRun, looks: int, holdouts: int) -> None:
+        self._held_back += looks - run.held_back
+        self._holdouts_held_back += holdouts - run.holdouts_held_back
+        run.held_back, run.holdouts_held_back = looks, holdouts
 
     def _why_hopeless(self, run: ProblemRun) -> BaseException | None:
         dropped, failure, is_its_own = self._pool.dropped, None, False
@@ -192,8 +203,10 @@ class Scheduler:
         if look is not None:
             step = run.step_for(look)
             price = wallet.price(step.route)
-            is_unpriced_holdout = price is None and look.purpose == "holdout"
-            if step.route not in self._pool.dropped and (wallet.left > 0 or price == 0 or is_unpriced_holdout):
+            # Second looks are kept within the limit by their allowance, and calls may be waiting for them.
+            least = (price or -math.inf) * (1 - 1e-9) if look.purpose == "holdout" else 0.0
+            fits = price == 0 or wallet.left > least
+            if step.route not in self._pool.dropped and fits:
                 is_affordable = price == 0 or not self._pool.in_flight or wallet.unreserved > 0
                 if not is_affordable or wallet.is_waiting_for_price(step.route):
                     return False
@@ -202,19 +215,19 @@ class Scheduler:
         del self._to_consult[run]
         if is_ending and not run.looks_in_flight and run.stop_reason is not None:
             run.conclude(run.stop_reason, run.error)
-            self._hold_back(run, 0)
+            self._hold_back(run, 0, 0)
             del self.open[run.name]
         return True
 
     def _allowance(self, run: ProblemRun, now: float) -> float:
-        """The evaluations that money and time still allow a problem."""
+        """The second looks that money and time still allow a problem."""
         price, seconds = self._price(self._evaluation_routes), self._seconds_a_look()
         shared, own = math.inf, math.inf
         if price:
-            shared = self._pool.wallet.left / price - self._pool.in_flight
+            shared = (self._pool.wallet.left - self._money_for_holdouts()) / price - self._pool.in_flight
             own = (run.state.cost - 2 * run.look_cost) / price
         if seconds:
-            shared = min(shared, (self.deadline - now) / seconds)
+            shared = min(shared, (self.deadline - now) / seconds - self._holdouts_held_back)
             mean_seconds = self._dispatcher.evaluation_seconds / self._dispatcher.evaluations
             own = min(own, (max(FREE_LOOK_SECONDS, run.search_seconds) - run.look_seconds) / mean_seconds)
         # What the others hold back is theirs, unless there is too little for all.

@@ -45,10 +45,10 @@ class LeaderReferee(Referee):
             self._note_leader(leader_at(state, state.length))
         return next((Look(node, "holdout") for node in self._leaders if not running[node]), None)
 
-    def held_back(self, state: SearchState[Any]) -> int:
+    def holdouts_held_back(self, state: SearchState[Any]) -> int:
         if self.terms.has_holdout:
             self._follow(state)
-        return super().held_back(state) + len(self._leaders)
+        return super().holdouts_held_back(state) + len(self._leaders)
 
     def _follow(self, state: SearchState[Any]) -> None:
         first = self._entries_read or 0

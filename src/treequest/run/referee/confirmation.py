@@ -48,6 +48,10 @@ class Confirmation:
         if score is not None and math.isfinite(score):
             self._scores[node].append(score)
 
+    @property
+    def size(self) -> int:
+        return self._attempts.total()
+
     def next_side(self, running: Counter[NodeId], allowance: float) -> NodeId | None:
         begun = [self._attempts[side] + running[side] for side in self.sides]
         if begun[0] > begun[-1]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from treequest.run.referee.confirmation import Confirmation
+from treequest.run.referee.holdout import Holdout
 from treequest.run.referee.standings import Standings
 from treequest.run.referee.terms import Terms
 from treequest.state import ROOT, Evaluation, Record, SearchState
@@ -20,18 +21,17 @@ class History:
     def __init__(self, terms: Terms) -> None:
         self.standings = Standings()
         self.confirmation: Confirmation | None = None  # unless an answer has come since
-        self.holdouts: dict[NodeId, list[float | None]] = {}
+        self.holdout = Holdout()
         self.outdated: dict[NodeId, None] = {}  # still to be scored anew, in order
         self.claimants: dict[NodeId, None] = {}  # with a score that met the target; the reader drops them
         self.sign = 1.0
+        self.top = ROOT  # the first by the scores in the tree
         self.calls = self.looks = self.size = 0
         self._terms = terms
         self._length = 0
 
     def read(self, state: SearchState[Any]) -> None:
         """Catch up with `state`, which continues the one last read."""
-        if state.length == self._length:
-            return
         self.sign = -1.0 if state.ledger.header.minimize else 1.0
         for entry in state.entries(self._length):
             if type(entry) is Record:
@@ -40,6 +40,10 @@ class History:
             elif type(entry) is Evaluation:
                 self._read_evaluation(state, entry)
         self._length, self.calls = state.length, state.ledger.trial_count(state.length)
+        self.top = state.original_of(state.ledger.best[state.length])
+
+    def leader(self) -> NodeId | None:
+        return self.standings.leader(self.top)
 
     @property
     def progress(self) -> tuple[int, int, int]:
@@ -68,7 +72,7 @@ class History:
         node, purpose = state.original_of(evaluation.node), evaluation.purpose
         score = None if evaluation.score is None else self.sign * evaluation.score
         if purpose == "holdout":
-            self.holdouts.setdefault(node, []).append(score)
+            self.holdout.add(node, score)
         elif purpose == "anew":
             self._read_anew(state, node, score)
         elif purpose == "start":

@@ -23,13 +23,13 @@ class Sample(NamedTuple):
 class ResumeCheck:
     """Evaluates the leader, the oldest answer and the newest again."""
 
-    def __init__(self, state: SearchState[Any], history: History, leader: NodeId) -> None:
+    def __init__(self, state: SearchState[Any], history: History) -> None:
         standings, answers = history.standings, list(history.answers(state))
         scored = [node for node in answers if not standings.is_rejected(node)] or answers
         level = standings.belief.level if standings.belief else 0.0
         self._samples = {
             node: Sample(stored=standings.estimate(node) + level, fresh=[])
-            for node in (leader, *scored[:1], *scored[-1:])
+            for node in (state.original_of(state.best_node), *scored[:1], *scored[-1:])
             if node in scored and standings.count(node)
         }
         self._far = FAR * math.hypot(standings.meter.noise.deviation, standings.belief.drift() if level else 0)

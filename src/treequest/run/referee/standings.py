@@ -69,8 +69,20 @@ class Standings:
 
     def contenders(self) -> dict[NodeId, float]:
         """The answers that the belief follows and that are not rejected, with their means."""
-        means, barred = self.belief.means() if self.belief else {}, self.flakiness.barred
+        means, barred = self.belief.means if self.belief else {}, self.flakiness.barred
         return {node: mean for node, mean in means.items() if node not in barred} if barred else means
+
+    def leader(self, top: NodeId) -> NodeId | None:
+        """The answer with the best estimate, given the first in the tree. None if all are rejected."""
+        means = self.contenders()
+        leader = max(means, key=means.__getitem__, default=None)
+        if top in means or self.is_rejected(top):
+            return leader
+        if self.belief is not None:
+            if leader is not None and self.belief.mean(top) <= means[leader]:
+                return leader
+            self.belief.follow(top)
+        return top
 
     def _within_reach(self, mean: float) -> float:
         """So that marks out of ten never give an estimate of 10.1."""

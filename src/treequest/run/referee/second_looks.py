@@ -1,0 +1,55 @@
+"""Which answer to evaluate again during a search."""
+
+import math
+from collections import Counter
+
+from treequest.bayes.belief import P  # TUNING
+from treequest.run.referee.history import History
+from treequest.state import ROOT
+from treequest.types import NodeId
+
+CALLS_PER_PROBE, LAST_PROBES = 10, 2
+"""While scores seem exact the leader is probed at first, once in so many calls, and so many times at the end."""
+FEWEST_REPEATS = 4
+"""Until there are this many, too little is known of the noise to say which look is worth its cost."""
+WORTHWHILE, WORTHLESS, SAVED_LOOKS = P("TH", 0.02), P("FLOOR", 0.001), P("BK", 20.0)
+"""The least gain for which a look is taken falls from the first to the second as unused looks pile up."""
+FLAKY_LOOKS = 6
+"""How often a leader is evaluated, and twice that at the end, once some answer has both passed and been rejected."""
+
+
+def probes_left(history: History, is_last: bool) -> int:
+    return 1 + history.calls // CALLS_PER_PROBE + LAST_PROBES * is_last - history.looks
+
+
+def next_probe(history: History, running: Counter[NodeId], is_ending: bool) -> NodeId | None:
+    """Luck gathers at the top, so that is where rare noise shows soonest."""
+    if probes_left(history, is_ending) < 1 or running.total():
+        return None
+    leader = history.leader()
+    return leader if leader is not None and history.can_evaluate(leader) else None
+
+
+def next_for_flakiness(history: History, running: Counter[NodeId], is_ending: bool) -> NodeId | None:
+    standings, flakiness, newest = history.standings, history.standings.flakiness, history.size - 1
+    wanted = []
+    if not flakiness.blames_answers and standings.is_rejected(newest) and standings.count(newest) == 1:
+        wanted.append(newest)  # the tests may have been at fault
+    leader = history.leader()
+    if leader is not None and standings.count(leader) < FLAKY_LOOKS * (1 + is_ending):
+        wanted.append(leader)
+    if flakiness.wants_start:
+        wanted.append(ROOT)
+    return next((node for node in wanted if not running[node] and history.can_evaluate(node)), None)
+
+
+def next_for_noise(history: History, running: Counter[NodeId], spare: float, calls_left: float) -> NodeId | None:
+    """A look that is not taken now is saved for a closer race, while there are calls to come."""
+    standings, leader = history.standings, history.leader()
+    if standings.belief is None or leader is None or spare < 1:
+        return None
+    if standings.meter.repeats < FEWEST_REPEATS and history.can_evaluate(leader):
+        return None if running[leader] else leader
+    node, gain = standings.belief.best_look(leader, standings.contenders(), running)
+    least = WORTHWHILE * math.exp(-spare / min(SAVED_LOOKS, calls_left)) if calls_left else 0.0
+    return node if gain > max(least, WORTHLESS) and history.can_evaluate(node) else None
