@@ -11,6 +11,7 @@ from treequest import __version__
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",
+    "improve": "improve files against a command that scores them, and write the patch",
     "show": "summarise a checkpoint and draw it",
     "tot": "run Tree of Thoughts on a task",
 }

@@ -43,7 +43,7 @@ def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
     opened = _Opened(files)
     edited: list[str] = []
     for number, replacement in enumerate(replacements, 1):
-        edited.append(_replace(replacement, number, opened, edited[-1] if edited else None))
+        edited.append(_replace(replacement, number, opened, edited[-1:]))
     for path, lines in _whole_files(blocks, opened, are_names_needed=bool(edited)).items():
         if path in edited:
             raise EditError(f"The reply has both blocks for {path} and the whole of it. Give one or the other.")
@@ -67,11 +67,11 @@ class _Opened(dict[str, Lines]):
         return self[path]
 
 
-def _replace(edit: Replacement, number: int, opened: _Opened, previous: str | None) -> str:
+def _replace(edit: Replacement, number: int, opened: _Opened, previous: list[str]) -> str:
     named = _named(edit.intro, opened.files)
     paths = [named] if named else list(opened.files)
     # A path is often written once above several blocks, or only in a sentence.
-    hinted = _mentioned(edit.intro, opened.files) or [previous]
+    hinted = _mentioned(edit.intro, opened.files) or previous
     for way in WAYS:
         found = [(path, match) for path in paths for match in way(opened[path].lines, edit.old, edit.new)]
         found = [(path, match) for path, match in found if path in hinted] or found

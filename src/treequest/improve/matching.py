@@ -77,7 +77,7 @@ def _indent_as(found: list[str], old: list[str], new: list[str]) -> list[str] | 
     moves: list[Callable[[str], str | None]] = [
         lambda indent: ours.removesuffix(theirs) + indent,
         lambda indent: indent[len(theirs) - len(ours) :] if len(indent) >= len(theirs) - len(ours) >= 0 else None,
-        *(lambda indent, width=width: indent.replace(" " * width, "\t") for width in (4, 2, 8)),  # type: ignore[misc]
+        *(lambda indent, width=width: indent.replace(" " * width, "\t") for width in (4, 2, 8)),
     ]
     for move in moves:
         if all(move(_indentation(line)) == _indentation(there) for line, there in zip(old, found, strict=True)):

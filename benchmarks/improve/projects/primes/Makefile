@@ -1,0 +1,2 @@
+count: main.o primes.o
+	$(CC) -o $@ $^ -lm

@@ -1,0 +1,95 @@
+"""The generators: a model that replies with edits, and an agent that makes them itself."""
+
+import os
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+from treequest.call import Parent, current_call
+from treequest.improve.edits import apply_edits
+from treequest.improve.output import output_of, shorten
+from treequest.improve.project import MOST_BYTES, Files, decode
+from treequest.improve.prompts import Prompts
+from treequest.improve.replies import EditError
+from treequest.improve.workspaces import Workspaces
+from treequest.llm import Chat
+from treequest.types import FailedCall
+
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+
+
+class ModelEditor:
+    def __init__(self, chat: Chat, prompts: Prompts) -> None:
+        self._chat = chat
+        self._prompts = prompts
+        self.server = chat.server
+        self.cost_unit = chat.cost_unit
+
+    def __call__(self, files: Files) -> Files:
+        (reply,) = self._chat.replies(self._prompts.for_model(files, _parent()))
+        if reply.flaw:  # One that was cut off between two blocks would look whole.
+            raise FailedCall(f"The reply {reply.describe_flaw()}.", result=reply.text if reply.has_answer else None)
+        try:
+            return apply_edits(reply.text, files)
+        except EditError as error:
+            raise FailedCall(str(error), result=reply.text) from None
+
+
+class AgentEditor:
+    def __init__(self, arguments: list[str], prompts: Prompts, workspaces: Workspaces, timeout: float) -> None:
+        self._arguments = arguments
+        self._prompts = prompts
+        self._workspaces = workspaces
+        self._timeout = timeout
+
+    def __call__(self, files: Files) -> Files:
+        project = self._workspaces.snapshot.project
+        prompt = self._prompts.for_agent(files, _parent(), project.folder.relative_to(project.root).as_posix())
+        arguments = [argument.replace("{prompt}", prompt) for argument in self._arguments]
+        with self._workspaces.holding(files) as workspace:
+            result = workspace.run(arguments, self._timeout, input=prompt if arguments == self._arguments else None)
+            said = shorten(output_of(result), 1000)
+            try:
+                edited = {name: _read(workspace.folder, name) for name in files}
+            except ValueError as error:
+                raise FailedCall(str(error), result=said) from None
+        # Edits are paid for, so they are scored even if the agent then failed.
+        if edited != files:
+            return edited
+        if result.timed_out:
+            raise FailedCall(f"The agent did not end within {self._timeout:g} seconds. {said}")
+        if result.returncode:
+            raise FailedCall(f"The agent failed, with exit code {result.returncode}. {said}")
+        return files
+
+
+def agent_arguments(command: str, folder: Path) -> list[str]:
+    """An agent's command as a list, into which a prompt can go without being read as code."""
+    try:
+        program, *arguments = shlex.split(command)
+    except ValueError:
+        raise ValueError(f"--agent must be a command with its quotes closed, not {command!r}.") from None
+    program = os.path.expanduser(program)  # noqa: PTH111  (Path would drop a leading ./)
+    if not shutil.which(folder / program if "/" in program else program):
+        raise ValueError(f"The agent {program!r} is no program that can be run. It is not given to a shell.")
+    for before, argument in zip([program, *arguments], arguments, strict=False):
+        is_script = re.fullmatch(r"-\w*c", before) and any(Path(word).name in _SHELLS for word in (program, *arguments))
+        if "{prompt}" in argument and (is_script or not re.fullmatch(r"(-[\w-]+=)?\{prompt\}", argument)):
+            raise ValueError(
+                f"In --agent, {{prompt}} must be an argument of its own, not part of {argument!r}, where it could be "
+                """run as code. For a shell, write: sh -c 'my-agent "$1"' sh {prompt}"""
+            )
+    return [program, *arguments]
+
+
+def _read(folder: Path, name: str) -> str:
+    path = folder / name
+    if not path.is_file() or path.resolve() != path or path.stat().st_size > 2 * MOST_BYTES:
+        raise ValueError(f"{name} was removed, replaced by a link, or made too large.")
+    return decode(name, path.read_bytes())
+
+
+def _parent() -> Parent:
+    call = current_call()
+    return call.parent if call else Parent()

@@ -1,0 +1,112 @@
+"""What a model or an agent is told. What never changes comes first, so that a provider can cache it."""
+
+import math
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from treequest.call import Attempt, Parent
+from treequest.improve.evaluator import Command
+from treequest.improve.lines import plain
+from treequest.improve.metrics import Elapsed, FailingTests, Metric, show
+from treequest.improve.output import shorten
+from treequest.improve.patch import hunks
+from treequest.improve.project import Files
+from treequest.improve.replies import BLOCK_FORM
+
+_SHORT_FILE = 4000
+_ATTEMPTS = 4
+_LANGUAGES = {"py": "python", "rs": "rust", "js": "javascript", "ts": "typescript", "rb": "ruby", "txt": ""}
+
+_WHOLE = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
+_BLOCKS = f"""\
+Reply with your changes as blocks like this one, each under the path of its file:
+
+path/of/the/file
+{BLOCK_FORM}
+
+The SEARCH lines must match one place in the file. Blocks apply in order."""
+
+
+@dataclass(frozen=True)
+class Prompts:
+    goal: str | None
+    commands: list[Command]
+    metric: Metric
+    minimize: bool
+    original: Files
+    context: Files
+
+    @cached_property
+    def task(self) -> str:
+        *checks, run = (f"`{command.text}`" for command in self.commands)
+        if isinstance(self.metric, FailingTests):
+            aim = f"Make {run} pass."
+        elif isinstance(self.metric, Elapsed):
+            aim = f"Make {run} run faster, with the same results."
+        else:
+            aim = f"Make `{self.metric.name}`, which {run} prints, as {'low' if self.minimize else 'high'} as you can."
+        return " ".join(filter(None, [self.goal, aim, *(f"{check} must still pass." for check in checks)]))
+
+    def for_model(self, files: Files, parent: Parent) -> str:
+        is_short = all(len(text) <= _SHORT_FILE for text in self.original.values())
+        parts = [self.task]
+        if self.context:
+            parts += ["You may read these files, and not change them:", *map(_listing, self.context.items())]
+        # Those that still have their first text come first, which lengthens what can be cached.
+        ordered = sorted(files.items(), key=lambda file: file[1] != self.original[file[0]])
+        parts += ["You may change these files:", *map(_listing, ordered), *self._history(files, parent)]
+        return "\n\n".join([*parts, _WHOLE if is_short else _BLOCKS])
+
+    def for_agent(self, files: Files, parent: Parent, prefix: str) -> str:
+        """An agent reads the files itself. Its working folder is `prefix` in the project."""
+        editable, context = (
+            ", ".join(posixpath.relpath(path, prefix) for path in paths) for paths in (files, self.context)
+        )
+        parts = [f"Edit files in your working folder. {self.task}"]
+        parts.append(f"Only your changes to these files are kept: {editable}")
+        parts += [f"These are worth reading: {context}"] if context else []
+        return "\n\n".join([*parts, *self._history(files, parent)])
+
+    def _history(self, files: Files, parent: Parent) -> Iterator[str]:
+        if parent.score is not None:
+            output = f" The output:\n{_fenced(parent.feedback)}" if parent.feedback else ""
+            yield f"As they are now: {self._verdict(parent.score)}.{output}"
+        attempts = dict.fromkeys(filter(None, (self._attempt(files, one) for one in parent.tried[-_ATTEMPTS:])))
+        if attempts:
+            yield "These were already tried from here. Do something else."
+            yield from attempts
+
+    def _attempt(self, files: Files, attempt: Attempt) -> str | None:
+        if isinstance(attempt.state, str):
+            return f"- A reply could not be used. {shorten(attempt.feedback or '', 800)}"
+        if attempt.score is None:
+            return None  # The server's failures are nothing that a model can mend.
+        changes = [
+            f"{path}\n{_change(files[path], text)}" for path, text in attempt.state.items() if text != files[path]
+        ]
+        if not changes:
+            return "- A reply changed nothing."
+        why = "" if math.isfinite(attempt.score) else f"\nIt ended with: {(attempt.feedback or '')[-400:]}"
+        return f"- This change: {self._verdict(attempt.score)}.\n{_fenced(shorten(''.join(changes), 800))}{why}"
+
+    def _verdict(self, score: float) -> str:
+        return f"{self.metric.name} = {show(self.metric, score)}" if math.isfinite(score) else "rejected"
+
+
+@lru_cache(64)
+def _change(before: str, after: str) -> str:
+    return "".join(line for line in hunks(before, after, context=0) if line[0] in "+-")
+
+
+def _listing(file: tuple[str, str]) -> str:
+    path, text = file
+    suffix = posixpath.splitext(path)[1][1:]
+    return f"{path}\n{_fenced(plain(text), _LANGUAGES.get(suffix, suffix))}"
+
+
+def _fenced(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(marks) + 1 for marks in re.findall("```+", text))])
+    return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
