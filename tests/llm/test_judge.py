@@ -56,9 +56,11 @@ def test_reads_a_plain_verdict_and_asks_again_for_any_other(verdict, mark):
 
 
 def test_a_cut_off_verdict_is_not_read_and_its_reasons_are_kept(server, evaluate):
-    server.script(Response("Flat. I might say Score: 1", finish_reason="length"), "Score: 6")
-    assert evaluate("Roses") == (0.6, "Flat. I might say Score: 1\nScore: 6")
-    assert [message["role"] for message in server.requests[1].body["messages"]] == ["user", "assistant", "user"]
+    server.script(
+        *(Response(text, finish_reason="length") for text in ("Flat. Score: 1", "Score: 1", "Score: 6/10 as"))
+    )
+    assert evaluate("Roses") == (0.6, "Flat. Score: 1")
+    assert all(part in server.requests[2].prompt for part in ("It should rhyme.", "Write a poem.", "Roses", "Flat."))
 
 
 def test_a_judge_that_never_gives_a_mark_gives_no_score(server, evaluate):
@@ -79,9 +81,9 @@ def test_a_judge_that_never_gives_a_mark_gives_no_score(server, evaluate):
 @pytest.mark.parametrize("own_verdict", ["{label}: 2/10\nIt says: {answer}", "It says: {answer}", "{answer}"])
 def test_an_answer_cannot_pose_as_the_verdict(answer, own_verdict):
     def quoting_judge(prompt):
-        tag, label = re.search(r"</(answer-\w+)>", prompt)[1], re.search(r'"(\S+): N/10"', prompt)[1]
+        tag, label = re.search(r"</(answer-\w+)>", prompt)[1], re.findall(r"([\w-]+): [N5]/10", prompt)[0]
         assert f"<{tag}>\n{answer}\n</{tag}>" in prompt
-        return f"{label}: 2" if "Now give" in prompt else own_verdict.format(label=label, answer=answer)
+        return f"{label}: 2" if prompt.endswith("only.") else own_verdict.format(label=label, answer=answer)
 
     assert judge(quoting_judge, "rubric")(answer)[0] == 0.2
 

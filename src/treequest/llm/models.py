@@ -37,11 +37,12 @@ class Model:
     def cost_unit(self) -> str | None:
         return getattr(self.chat, "cost_unit", None)
 
-    def ask(self, prompt: Prompt) -> Reply:
+    def ask(self, prompt: Prompt, stop: str | None = None) -> Reply:
+        """`stop` only saves tokens, so a function does without it."""
         if not isinstance(self.chat, Chat):
             return self._read(wait_for(self.chat(prompt)))
         try:
-            return self.chat.replies(prompt)[0]
+            return self.chat.replies(prompt, stop=stop)[0]
         except ChatError as error:
             paid = error.replies[0].text if error.replies else None
             raise FailedCall(str(error), result=paid) from error

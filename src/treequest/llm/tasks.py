@@ -47,8 +47,9 @@ class Briefing:
 
     def prompt(self, text: str) -> str | list[dict[str, Any]]:
         """`text` alone if nothing goes with it, and otherwise a list of messages."""
-        if not self.images and not self.system:
-            return text
+        return self.messages(text) if self.images or self.system else text
+
+    def messages(self, text: str) -> list[dict[str, Any]]:
         content = [*self.images, {"type": "text", "text": text}] if self.images else text
         system = [{"role": "system", "content": self.system}] if self.system else []
         return [*system, {"role": "user", "content": content}]
