@@ -174,6 +174,16 @@ def test_a_subclass_that_overrides_a_hook_of_treequests_is_refused(kind, hook):
         types.new_class("Mixed", (mixin, kind))
 
 
+def test_a_subclass_that_overrides_what_treequests_step_called_is_warned():
+    with pytest.warns(UserWarning, match="Shaped overrides tell, which step does not call") as caught:
+
+        class Shaped(tq.ABMCTSA):
+            def tell(self, state, trial_id, result):
+                return super().tell(state, trial_id, (result[0], result[1] / 2))
+
+    assert caught[0].filename == __file__
+
+
 def test_a_subclass_with_its_own_select_may_keep_a_hook_as_its_helper():
     class Moved(tq.ABMCTSA):
         def _get_generation_action(self, actions):
@@ -183,3 +193,9 @@ def test_a_subclass_with_its_own_select_may_keep_a_hook_as_its_helper():
             return super().select(search, actions)[0], self._get_generation_action(actions)
 
     assert {node.action for node in grow(Moved(), 5).tree.get_nodes()[1:]} == {"b"}
+
+
+def test_changing_a_trials_parent_state_in_place_is_noticed():
+    state, trial = A.ask_at(A.add(A.init_tree(), (["draft"], 0.5)), 0, "a")
+    with pytest.warns(RuntimeWarning, match="deepcopy"):
+        A.tell(state, trial, (trial.parent_state, 0.7))

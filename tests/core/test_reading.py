@@ -2,6 +2,7 @@
 
 import importlib
 import pickle
+import re
 from functools import partial
 from pathlib import Path
 
@@ -116,26 +117,12 @@ def test_a_generator_that_raises_type_error_is_called_once():
     assert calls == [None]
 
 
-@pytest.mark.parametrize(
-    ("module", "names"),
-    {
-        "types": "GenerateFnType StateScoreType RankingFnType TrialId NodeId",
-        "trial": "Trial TrialStore",
-        "algos.base": "Algorithm",
-        "algos.tree": "Node Tree",
-        "algos.ab_mcts_a.algo": "ABMCTSA",
-        "algos.ab_mcts_a.prob_state": "PriorConfig BetaPrior GaussianPrior",
-        "algos.ab_mcts_m.algo": "ABMCTSM ABMCTSMAdvancedConfig",
-        "algos.standard_mcts": "StandardMCTS",
-        "algos.best_first_search": "BestFirstSearchAlgo",
-        "algos.tree_of_thought_bfs": "TreeOfThoughtsBFSAlgo",
-        "algos.multi_armed_bandit_ucb": "MultiArmedBanditUCBAlgo",
-        "vis": "render build_snapshot",
-        "visualization": "visualize_tree_graphviz",
-    }.items(),
-)
-def test_treequests_import_paths(module, names):
-    assert set(names.split()) <= set(dir(importlib.import_module(f"treequest.{module}")))
+def test_the_import_paths_that_the_docs_list_work():
+    page = (Path(__file__).parents[2] / "docs/moving-from-treequest.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(treequest[\w.]*)` \| (.*) \|$", page, re.MULTILINE)
+    assert len(rows) == 16
+    for module, names in rows:
+        assert set(re.findall(r"`(\w+)`", names)) <= set(dir(importlib.import_module(module)))
 
 
 def test_types_take_the_users_state_type():

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import warnings
 from collections.abc import Iterable, Mapping
 from time import time
 from typing import Any, Generic, TypeAlias
@@ -9,7 +10,7 @@ from typing import Any, Generic, TypeAlias
 from treequest import checks
 from treequest.algos.allocation import Allocator, Expansion
 from treequest.algos.generators import call_generator
-from treequest.algos.old_hooks import refuse_old_hooks
+from treequest.algos.old_hooks import check_overrides
 from treequest.algos.search import Search
 from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, SearchState, Trial
 from treequest.state.loans import Loan, lend
@@ -35,7 +36,7 @@ class Algorithm(Generic[StateT]):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        refuse_old_hooks(cls)
+        check_overrides(cls)
         BY_NAME[cls.__name__] = cls
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
@@ -248,6 +249,8 @@ class Algorithm(Generic[StateT]):
             terminal=terminal,
             feedback=score.feedback if type(score) is Rejected else None,
         )
+        if loan is None and answer is state.ledger.record[trial.parent].payload and trial.parent != ROOT:
+            _warn_if_changed_in_place(record, state.ledger.record[trial.parent])
         return self.finish(state, trial, record)
 
     def _find(self, state: SearchState[StateT], trial_id: TrialId | Trial[StateT]) -> Record:
@@ -284,6 +287,17 @@ def _check_is_state(state: object) -> None:
         raise TypeError(
             f"expected a state from init_tree, step, ask or tell, not {reprlib.repr(state)}; "
             "ask returns a pair: `state, trial = algo.ask(state, actions)`"
+        )
+
+
+def _warn_if_changed_in_place(record: Record, parent: Record) -> None:
+    """For an answer that is its parent's own object. A noisy judge can explain it, so it is no error."""
+    if record.score != parent.score and type(record.payload).__hash__ is None:
+        warnings.warn(
+            f"this answer is its parent's own {type(record.payload).__name__}, with another score. A trial's "
+            "parent_state is the stored answer, which a change to it changes too: start from copy.deepcopy of it",
+            RuntimeWarning,
+            stacklevel=4,
         )
 
 

@@ -19,6 +19,7 @@ LARGEST_SCORE = 1e50  # no choice can tell a larger one from this
 # Where each begins, after the count. The total is last, as it alone can be negative.
 _REJECTED, _SQUARES, _TOTAL = 32, 64, 544
 _COUNT_BITS, _SQUARES_BITS = (1 << _REJECTED) - 1, (1 << _TOTAL - _SQUARES) - 1
+_REJECTED_BITS = _COUNT_BITS << _REJECTED
 _SQUARE_UNITS = UNITS * UNITS
 
 
@@ -40,13 +41,14 @@ def moments(sums: Sums) -> tuple[int, float, float]:
 
 def count_and_mean(sums: Sums, rejected_as: float = 0.0) -> tuple[int, float]:
     """Of all the scores, with `rejected_as` in place of minus infinity."""
-    unscored = rejected(sums)
-    count = (sums & _COUNT_BITS) + unscored
-    return count, ((sums >> _TOTAL) / UNITS + unscored * rejected_as) / count if count else 0.0
+    count, total = sums & _COUNT_BITS, (sums >> _TOTAL) / UNITS
+    if sums & _REJECTED_BITS:
+        count, total = count + rejected(sums), total + rejected(sums) * rejected_as
+    return count, total / count if count else 0.0
 
 
 def rejected(sums: Sums) -> int:
-    return sums >> _REJECTED & _COUNT_BITS
+    return (sums & _REJECTED_BITS) >> _REJECTED
 
 
 def scatter(sums: Sums) -> float:

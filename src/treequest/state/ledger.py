@@ -49,6 +49,7 @@ class Ledger:
         self.caches: dict[Any, Any] = {}
 
         self.best = [ROOT]  # for each length of the log
+        self._best_rank = math.inf, ROOT
         self._sign = -1.0 if header.minimize else 1.0
         self._ranking: list[tuple[float, NodeId]] | None = None  # a heap, kept once a best score has fallen
         self._trial_position: dict[TrialId, int] = {}
@@ -159,10 +160,11 @@ class Ledger:
         if record.twin is not None:
             self._twins.setdefault(record.twin, []).append(node)
         self.size = node + 1
+        rank = self._rank(node)
         if self._ranking is not None:
-            heapq.heappush(self._ranking, self._rank(node))
-        if not (node or self.has_start) or self._rank(node) < self._rank(self.best[-1]):
-            self.best[-1] = node
+            heapq.heappush(self._ranking, rank)
+        if not (node or self.has_start) or rank < self._best_rank:
+            self.best[-1], self._best_rank = node, rank
 
     def as_reward(self, score: float) -> float:
         """A score as algorithms see it; or the other way, as this is its own inverse within their range."""
@@ -186,7 +188,8 @@ class Ledger:
             heapq.heappush(self._ranking, self._rank(node))
         while self._ranking[0] != self._rank(self._ranking[0][1]):  # an outdated score
             heapq.heappop(self._ranking)
-        self.best[-1] = self._ranking[0][1]
+        self._best_rank = self._ranking[0]
+        self.best[-1] = self._best_rank[1]
 
     def _rank(self, node: NodeId) -> tuple[float, NodeId]:
         score = self.pair[node][1]
