@@ -9,7 +9,8 @@ from treequest.algos.base import Algorithm
 from treequest.run.options import Options
 from treequest.run.problem import Problem, actions_of, attribute, functions_of, tasks_of
 from treequest.state import Header, SearchState
-from treequest.storage import CheckpointError, codec
+from treequest.storage import CheckpointError
+from treequest.storage.likeness import same_data
 from treequest.storage.writer import Writer
 
 logger = logging.getLogger("treequest")
@@ -93,7 +94,7 @@ def _difference(stored: Header, fresh: Header) -> str | None:
         return f"it holds a search by {stored.algorithm}, not {fresh.algorithm}. Pass that algorithm"
     if stored_labels.get("name") != labels["name"]:
         return f"it holds another task, with name={stored_labels.get('name')!r}, not {labels['name']!r}. Pass that name"
-    if not codec.same_data(stored.root_state, fresh.root_state):
+    if not same_data(stored.root_state, fresh.root_state):
         return "it holds another task, with another start or root_state. Pass the same one"
     if stored.minimize != fresh.minimize:
         return f"it holds a search with minimize={stored.minimize}. Pass the same"

@@ -28,13 +28,15 @@ class Stored(NamedTuple):
 
 
 class StandIn(dict[str, Any]):
-    """The fields of an object whose class has not been imported, as keys and as attributes. It saves as it was."""
+    """The fields of an object whose class has not been imported, as keys and as attributes. It saves as one."""
+
+    _stored: Stored
 
     def __init__(self, stored: Stored) -> None:
         content = stored.content
         is_model = stored.kind == "pydantic"
         super().__init__(content["__dict__"] | (content["__pydantic_extra__"] or {}) if is_model else content)
-        self._stored = stored
+        vars(self)["_stored"] = stored if is_model else stored._replace(content=None)
 
     # One may stand for a key or a set's member.
     def __hash__(self) -> int:  # type: ignore[override]
@@ -44,6 +46,9 @@ class StandIn(dict[str, Any]):
         if name in self:
             return self[name]
         raise AttributeError(f"{name!r} is not a stored field; import the state's class before you load the file")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in (shown_fields(self) or {}).items())
@@ -106,7 +111,7 @@ def remember(cls: type) -> str:
 def take_apart(value: Any) -> Stored | None:
     """An object as it is stored, if it is of a kind that can be rebuilt."""
     if isinstance(value, StandIn):
-        return value._stored if type(value) is StandIn else None
+        return _as_stored(value) if type(value) is StandIn else None
     cls: Any = type(value)
     kind = kind_of(cls)
     if kind is None:
@@ -129,6 +134,15 @@ def take_apart(value: Any) -> Stored | None:
         content |= {name: item for name, item in getattr(value, "__dict__", {}).items() if name != "__orig_class__"}
         hidden = [name for name in content if name not in _shown_names(cls)]
     return Stored(kind=kind, class_name=remember(cls), content=content, hidden=hidden)
+
+
+def _as_stored(stand_in: StandIn) -> Stored:
+    stored, fields = stand_in._stored, dict(dict.items(stand_in))
+    if stored.kind != "pydantic":
+        return stored._replace(content=fields)
+    extra = stored.content["__pydantic_extra__"]
+    extra = extra and {name: fields.pop(name) for name in extra if name in fields}
+    return stored._replace(content=stored.content | {"__dict__": fields, "__pydantic_extra__": extra})
 
 
 def listed(name: str) -> type | None:

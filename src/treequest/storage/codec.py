@@ -19,7 +19,6 @@ from treequest.state import ROOT
 from treequest.state.copies import attributes, is_frozen
 from treequest.storage import classes, pickles
 from treequest.storage.errors import CheckpointError, UnstorableError
-from treequest.storage.likeness import same_data as same_data
 from treequest.storage.parts import LARGE, PartReader, PartWriter, container, tagged, to_bytes
 from treequest.storage.plain_types import BY_CLASS, BY_TAG
 from treequest.storage.previews import preview
@@ -45,7 +44,14 @@ class Encoder:
         self._node_of = node_of
 
     def as_data(self, value: Any) -> bytes:
-        return to_bytes(self._json(value))
+        try:
+            first = _Walk(self, frozenset())
+            text = first.encode(value, 0)
+            return to_bytes(_Walk(self, first.repeated).encode(value, 0) if first.repeated else text)
+        except UnstorableError:
+            raise
+        except Exception as error:  # one odd answer must not keep all later ones from the file
+            raise UnstorableError(f"a value that cannot be read ({error!r})") from error
 
     def as_pickle(self, value: Any) -> bytes:
         def refer(item: Any) -> str | None:
@@ -84,11 +90,6 @@ class Encoder:
         """The JSON that stands for an earlier answer."""
         node = self._node_of.get(id(value), self.nodes)
         return tagged("node", node) if node < self.nodes else None
-
-    def _json(self, value: Any) -> str:
-        first = _Walk(self, frozenset())
-        text = first.encode(value, 0)
-        return _Walk(self, first.repeated).encode(value, 0) if first.repeated else text
 
 
 class _Walk:

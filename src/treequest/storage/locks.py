@@ -74,7 +74,7 @@ def writing(path: Path) -> Iterator[None]:
                 try:
                     yield
                 finally:
-                    if handle in _handles:  # not in a forked child
+                    if handle in _handles and os.fstat(handle).st_nlink:  # not in a forked child, nor another's
                         with suppress(OSError):
                             lock.unlink()
                 return

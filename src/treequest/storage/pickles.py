@@ -82,27 +82,28 @@ class _PickledStandIn(classes.StandIn):
 
     _class_name: str
     _recipe: tuple[Any, tuple[Any, ...]]
-    _state: Any = None
+    _pickled_state: Any = None
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
 
     def __new__(cls, *arguments: Any) -> Self:
         self = super().__new__(cls)
-        self._stored = classes.Stored(kind="pickle", class_name=cls._class_name, content=None, hidden=None)
-        self._recipe = copyreg.__newobj__, (cls, *arguments)  # type: ignore[attr-defined]
+        stored = classes.Stored(kind="pickle", class_name=cls._class_name, content=None, hidden=None)
+        vars(self).update(_stored=stored, _recipe=(copyreg.__newobj__, (cls, *arguments)))  # type: ignore[attr-defined]
         return self
 
     def __init__(self, *arguments: Any) -> None:
-        self._recipe = type(self), arguments
+        vars(self)["_recipe"] = type(self), arguments
 
     def __setstate__(self, state: Any) -> None:
-        self._state = state
+        vars(self)["_pickled_state"] = state
         for part in state if isinstance(state, tuple) else [state]:  # the attributes, and the slots
             if isinstance(part, dict):
                 dict.update(self, part.get("__dict__", part))  # pydantic nests them
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return *self._recipe, self._state
+        state = self._pickled_state
+        return *self._recipe, dict(dict.items(self)) if isinstance(state, dict) and "__dict__" not in state else state
 
 
 @cache

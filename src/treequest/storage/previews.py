@@ -18,7 +18,10 @@ _leaves.maxstring = _leaves.maxother = _MAX_LENGTH
 
 def preview(value: Any, node_of: Mapping[int, NodeId] = {}) -> str:
     """Text of bounded length, without hidden fields. `node_of` has the earlier answers, by their `id`."""
-    return _Preview(value, node_of).text(value, 0)
+    try:
+        return _Preview(value, node_of).text(value, 0)
+    except Exception:  # the user's own properties and __str__ run here
+        return f"<{type(value).__name__}>"
 
 
 class _Preview:
@@ -35,7 +38,7 @@ class _Preview:
         # Only the state itself is opened: what it holds may be a client.
         if fields is None and not depth and cls.__repr__ is object.__repr__:
             if cls.__str__ is not object.__str__:
-                return _text_of(value)
+                return str(value)[:_MAX_LENGTH]
             fields = {name: item for name, item in attributes(value).items() if name[:1] != "_"}
         if fields is not None:
             name = classes.class_name(value).rpartition(":")[2].rpartition(".")[2]
@@ -57,10 +60,3 @@ class _Preview:
                 break
             texts.append(head + self.text(item, depth + 1))
         return brackets[0] + ", ".join(texts) + brackets[1]
-
-
-def _text_of(value: Any) -> str:
-    try:
-        return str(value)[:_MAX_LENGTH]
-    except Exception:
-        return _leaves.repr(value)
