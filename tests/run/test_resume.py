@@ -9,15 +9,22 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from chat_server import ChatServer
+from stored_classes import Draft, extended
 from support import ALGORITHMS, Gauge, shape
 
 import treequest as tq
 from treequest.llm import Chat, refiner
-from treequest.storage import CheckpointError, salvage
+from treequest.storage import CheckpointError, Follower, load_for_viewing, salvage
+
+CHAIN = tq.BestFirstSearchAlgo(num_samples=1)
 
 
 @pytest.fixture
@@ -95,7 +102,7 @@ def test_the_main_file_alone_holds_the_results_of_slow_calls(path, tmp_path):
 
 def set_version(path):
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
 
 
 def another_database(path):
@@ -110,7 +117,7 @@ def another_database(path):
         (lambda path: path.write_text("my notes\n" * 500), {}, "not a treequest checkpoint"),
         (lambda path: path.write_text("x"), {}, "not a treequest checkpoint"),
         (another_database, {}, "not a treequest checkpoint"),
-        (set_version, {}, "format 2.*Upgrade"),
+        (set_version, {}, "format 3.*Upgrade"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096]), {}, "truncated"),
         (lambda path: path.write_bytes(path.read_bytes()[:-7]), {}, "truncated"),
         (lambda path: path.write_bytes(path.read_bytes()[:200]), {}, "truncated"),
@@ -175,14 +182,42 @@ class Opaque:
         return f"Opaque({self.number})"
 
 
-def test_a_state_that_cannot_be_stored_stops_the_search_at_the_first(path):
-    answers = iter([("plain", 0.1), (Opaque(7), 0.9)])
-    with pytest.raises(tq.SearchError, match=r"Opaque.*allow_pickle=True") as raised:
-        tq.search(lambda parent: next(answers), budget=9, checkpoint=path)
-    assert (raised.value.result.calls, raised.value.result.best_state.number) == (2, 7)
-    assert list(tq.load(path).trial_store.finished_trials.values())[1].result == "Opaque(7)"
-    result = tq.search(lambda parent: (Opaque(8), 0.5), budget=3, checkpoint=path, allow_pickle=True)
-    assert (result.calls, tq.load(path, allow_pickle=True).tree.best().state.number) == (3, 8)
+def test_a_plain_class_is_kept_whole_and_resumes_with_allow_pickle(path, caplog):
+    assert tq.search(lambda parent: (Opaque(7), 0.9), budget=3, checkpoint=path).calls == 3
+    assert caplog.text.count("pass allow_pickle=True") == 1
+    before, gauge = path.read_bytes(), Gauge(numbered())
+    with pytest.raises(CheckpointError, match="allow_pickle=True"):
+        tq.search(gauge, budget=4, checkpoint=path)
+    assert (path.read_bytes(), gauge.calls) == (before, 0)
+    result = tq.search(gauge, budget=4, checkpoint=path, allow_pickle=True)
+    assert (result.calls, result.best_state.number) == (4, 7)
+
+
+@pytest.mark.parametrize("where", ["script", "generator"])
+def test_a_plain_class_is_recoverable_after_its_script_has_exited(where, tmp_path):
+    program = """
+import itertools, sys, treequest as tq
+def define():
+    class Draft:
+        __slots__ = ("text", "__dict__")
+        def __init__(self, text, parent):
+            self.text, self.parent = text, parent
+    return Draft
+Draft = define()
+if sys.argv[1] == "script":
+    Draft.__qualname__ = "Draft"
+numbers = itertools.count()
+def generate(parent):
+    return Draft(f"answer {next(numbers)}", parent), 0.5
+tq.search(generate, tq.ABMCTSA(), budget=64, concurrency=32, checkpoint="run.db")
+"""
+    subprocess.run([sys.executable, "-c", program, where], cwd=tmp_path, check=True)
+    first = tq.load(tmp_path / "run.db", allow_pickle=True)
+    for state in (first, tq.load(tq.save(first, tmp_path / "copy.db", allow_pickle=True), allow_pickle=True)):
+        nodes = state.tree.get_nodes()[1:]
+        assert {node.state.text for node in nodes} == {f"answer {number}" for number in range(64)}
+        assert all(node.state.parent is node.parent.state for node in nodes)
+    assert "text='answer " in load_for_viewing(tmp_path / "run.db").tree.best().state
 
 
 def test_a_root_state_that_cannot_be_stored_costs_no_call(path):
@@ -215,12 +250,30 @@ def test_cancelling_asearch_saves_what_has_come(path):
     assert len(tq.search(numbered(), budget=9, checkpoint=path).state.tree) == 9
 
 
-def test_the_line_in_the_error_rescues_a_state_that_could_not_be_stored(path):
-    answers = iter([(Opaque(1), 0.9), ("plain", 0.1)])
-    with pytest.raises(tq.SearchError, match=r"tq\.save\(error") as raised:
-        tq.search(lambda parent: next(answers), budget=2, concurrency=2, checkpoint=path)
-    tq.save(raised.value.result.state, path, allow_pickle=True)
-    assert repr(shape(tq.load(path, allow_pickle=True))) == repr(shape(raised.value.result.state))
+def test_a_state_that_does_not_pickle_stops_the_search_and_keeps_its_other_fields(path):
+    answer = {"text": "paid for", "plain": Opaque(1), "lock": threading.Lock()}
+    with pytest.raises(tq.SearchError, match=r"does not pickle.*locks") as raised:
+        tq.search(lambda parent: (answer, 0.9), budget=9, checkpoint=path)
+    assert (raised.value.result.calls, raised.value.result.best_state) == (1, answer)
+    resumed = tq.search(lambda parent: (repr(parent), 0.1), budget=9, checkpoint=path, allow_pickle=True)
+    kept = resumed.best_state
+    assert (kept.text, kept.plain.number, "lock" in kept.lock) == ("paid for", 1, True)
+    assert not resumed.state.tree.get_node(0).children
+
+
+def test_the_pickled_reply_of_a_failed_call_does_not_bar_a_resume(path):
+    def generate(parent):
+        if next(calls):
+            return "x", 0.5
+        raise tq.FailedCall("no score", result=Opaque(3))
+
+    def reply(**options):
+        return next(iter(tq.load(path, **options).trial_store.finished_trials.values())).result
+
+    calls = itertools.count()
+    for budget in (2, 3):
+        assert tq.search(generate, budget=budget, checkpoint=path).calls == budget
+    assert (reply(), reply(allow_pickle=True).number) == ("Opaque(3)", 3)
 
 
 def test_a_copy_is_of_the_same_task(path, tmp_path):
@@ -270,3 +323,143 @@ def test_a_reader_does_not_delete_the_log_of_a_writer_that_copied_its_own_file(p
         assert path.with_name(f"{path.name}-wal").exists()
 
     tq.search(numbered(), budget=2, checkpoint=path, on_result=on_result)
+
+
+def test_a_second_writer_is_refused_after_the_first_has_copied_its_folder(path, tmp_path):
+    program = "import sys, treequest as tq; tq.search(lambda parent: ('x', 1), budget=9, checkpoint=sys.argv[1])"
+
+    def on_result(state, trial):
+        if state.size == 2:
+            shutil.copytree(path.parent, tmp_path / "backup")
+            second = subprocess.run([sys.executable, "-c", program, path], capture_output=True)
+            assert b"another search is writing" in second.stderr
+
+    result = tq.search(numbered(), budget=4, checkpoint=path, on_result=on_result)
+    assert shape(tq.load(path)) == shape(result.state)
+    assert tq.search(numbered(), budget=4, checkpoint=tmp_path / "backup" / path.name).state.size == 4
+
+
+@pytest.mark.parametrize("is_reading", [False, True])
+def test_the_main_file_is_whole_at_the_end_though_a_reader_is_open(is_reading, path, tmp_path):
+    readers = []
+
+    def on_result(state, trial):
+        if not readers:
+            readers.append(sqlite3.connect(path))
+            readers[0].execute("BEGIN" if is_reading else "").execute("SELECT * FROM log").fetchall()
+
+    result = tq.search(numbered(), budget=30, checkpoint=path, on_result=on_result)
+    with closing(readers[0]) as reader:
+        assert shape(tq.load(shutil.copy(path, tmp_path / "copy.db"))) == shape(result.state)
+        assert reader.execute("SELECT count(*) FROM log WHERE kind = 'trial'").fetchone() == (1 if is_reading else 30,)
+        result = tq.search(numbered(), budget=31, checkpoint=path)
+    assert shape(tq.load(path)) == shape(result.state)
+
+
+def test_a_copy_restored_after_a_kill_resumes(tmp_path):
+    program = """
+import os, treequest as tq
+def on_result(state, trial):
+    if state.size == 5:
+        tq.storage.copy("run.db", "backup.db")
+    if state.size == 40:
+        os._exit(9)
+tq.search(lambda parent: (os.urandom(900).hex(), 0.5), budget=50, checkpoint="run.db", on_result=on_result)
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == 9
+    follower = Follower(tmp_path / "run.db")
+    follower.refresh()
+    assert (follower.states[""].size, follower.is_live, follower.runs[0].ended) == (40, False, None)
+    path = shutil.copy(tmp_path / "backup.db", tmp_path / "run.db")
+    result = tq.search(numbered(), budget=8, checkpoint=path)
+    assert shape(tq.load(path)) == shape(result.state)
+    assert shape(result.state)[:5] == shape(tq.load(tmp_path / "backup.db"))
+    follower.refresh()
+    assert (follower.states[""].size, [run.stop_reason for run in follower.runs]) == (8, [None, "budget"])
+
+
+def test_a_refused_resume_leaves_a_file_of_format_1_as_it_is(tmp_path):
+    stored = Path(__file__).parents[1] / "storage" / "format-1.db"
+    path = shutil.copy(stored, tmp_path / "run.db")
+    with pytest.raises(CheckpointError, match="another task"):
+        tq.search(numbered(), tq.StandardMCTS(), budget=9, checkpoint=path)
+    with pytest.raises(CheckpointError, match="holds one search"):
+        tq.search_many({"a": numbered()}, tq.StandardMCTS(), budget=9, checkpoint=path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (stored.read_bytes(), [path])
+
+
+def test_a_copied_study_resumes(path, tmp_path):
+    problems = {name: numbered() for name in "abc"}
+    study = tq.search_many(problems, budget_each=2, checkpoint=path)
+    resumed = tq.search_many(problems, budget_each=3, checkpoint=tq.storage.copy(path, tmp_path / "copy.db"))
+    assert all(shape(resumed[name].state)[:2] == shape(study[name].state) for name in problems)
+    assert resumed.calls == 9
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("is_dataclass", [False, True])
+def test_the_best_state_has_the_best_score_though_generators_change_their_parents(is_dataclass, concurrency, path):
+    def numbers(answer):
+        return answer.text if is_dataclass else answer["text"]
+
+    def generate(parent):
+        if is_dataclass:
+            answer = replace(parent) if parent else Draft([])
+        else:
+            answer = parent.copy() if parent else {"text": []}
+        numbers(answer).append(random.random())
+        return answer, sum(numbers(answer)) % 1
+
+    for budget in (20, 40):
+        result = tq.search(generate, tq.StandardMCTS(), budget=budget, concurrency=concurrency, checkpoint=path)
+        for state in (result.state, tq.load(path)):
+            assert all(sum(numbers(node.state)) % 1 == node.score for node in state.tree.get_nodes()[1:])
+
+
+def loaded_with_memory(path):
+    tracemalloc.start()
+    try:
+        return tq.load(path), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("calls", [60, pytest.param(500, marks=pytest.mark.slow)])
+def test_a_conversation_grows_with_its_new_messages(calls, path):
+    def generate(parent):
+        return [*(parent or []), {"role": "user", "content": os.urandom(1024).hex()}], 0.5
+
+    for budget in (calls // 2, calls):
+        result = tq.search(generate, CHAIN, budget=budget, checkpoint=path)
+    state, memory = loaded_with_memory(path)
+    last = state.tree.get_node(calls - 1).state
+    assert (len(last), last) == (calls, result.state.tree.get_node(calls - 1).state)
+    assert path.stat().st_size < 100_000 + 6000 * calls
+    assert memory < 15_000 * calls
+
+
+def test_a_dict_of_files_grows_with_its_edits(path):
+    def generate(parent):
+        name = random.choice(list(parent))
+        return parent | {name: parent[name].replace(parent[name][9000:9010], "an edit")}, 0.5
+
+    files = {f"{number}.py": os.urandom(10_000).hex() for number in range(50)}
+    result = tq.search(generate, CHAIN, budget=50, checkpoint=path, root_state=files)
+    state, memory = loaded_with_memory(path)
+    assert shape(state) == shape(result.state)
+    assert (path.stat().st_size < 2e6, memory < 6e6) == (True, True)
+
+
+@pytest.mark.parametrize("depth", [400, pytest.param(5000, marks=pytest.mark.slow)])
+def test_a_dataclass_with_a_parent_runs_on_through_a_process_pool(depth, path):
+    state, draft = CHAIN.init_tree(), None
+    for number in range(depth):
+        draft = Draft(str(number), draft)
+        state = CHAIN.add(state, (draft, number / depth / 2), number - 1)
+    tq.save(state, path)
+    with ProcessPoolExecutor(1) as pool:
+        result = tq.search(extended, CHAIN, budget=10, executor=pool, checkpoint=path)
+    for state in (result.state, tq.load(path)):
+        last = state.tree.get_nodes()[-1]
+        assert (result.failures, last.depth, last.state.text) == (0, depth + 10, str(depth + 9))
+        assert last.state.parent is last.parent.state

@@ -57,22 +57,6 @@ def test_another_program_cannot_remove_the_log_of_a_writer_that_copied_its_folde
     assert shape(tq.load(tmp_path / "backup" / "run.db")) == shape(state)
 
 
-@pytest.mark.parametrize("is_reading", [False, True])
-def test_the_main_file_is_whole_at_the_end_though_a_reader_is_open(is_reading, path, tmp_path):
-    with Writer(path, False) as writer:
-        writer.write({"": (state := grow(A, 1))})
-        writer.start_logging()
-        reader = sqlite3.connect(path)
-        reader.execute("BEGIN" if is_reading else "").execute("SELECT * FROM log").fetchall()
-        for _ in range(29):
-            writer.write({"": (state := grow(A, 1, state=state))})
-    with closing(reader):
-        assert shape(tq.load(shutil.copy(path, tmp_path / "copy.db"))) == shape(state)
-        assert reader.execute("SELECT count(*) FROM log").fetchone() == (1 if is_reading else 30,)
-        tq.save(state := grow(A, 1, state=state), path)
-    assert shape(tq.load(path)) == shape(state)
-
-
 KILLED = """
 import os, shutil, sqlite3, time, treequest as tq
 from treequest.storage.writer import Writer

@@ -184,6 +184,47 @@ def test_opening_imports_nothing_and_a_stand_in_saves_as_the_original(tmp_path):
     assert run("import mine; print(tq.load('b.db').tree.best().state)")[0] == ["imported", "Draft(text='hello')"]
 
 
+def test_hidden_fields_stay_hidden_from_a_viewer_that_lacks_their_classes(tmp_path):
+    program = """
+import dataclasses, threading, pydantic, treequest as tq
+@dataclasses.dataclass
+class Draft:
+    text: object
+    note: str = dataclasses.field(default="HIDDEN", repr=False)
+    def __post_init__(self):
+        self.derived = "HIDDEN"
+class Model(pydantic.BaseModel):
+    key: str
+    note: str = pydantic.Field("HIDDEN", repr=False)
+    _private: str = "HIDDEN"
+class Plain:
+    def __init__(self, value):
+        self.value, self._private = value, "HIDDEN"
+answers = [Draft("shown"), Model(key="shown"), [Draft("shown"), Plain(1)], Plain({1: Model(key="shown")})]
+answers.append(Draft(["shown", threading.Lock()]))
+try:
+    tq.search(lambda parent: (answers.pop(0), 0.5), budget=5, checkpoint="run.db")
+except tq.SearchError:
+    pass
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+    state = load_for_viewing(tmp_path / "run.db")
+    for viewed in (state, load_for_viewing(tq.save(state, tmp_path / "again.db"))):
+        texts = [repr(answer) for answer, _ in viewed.tree.get_state_score_pairs()]
+        assert [("shown" in text, "HIDDEN" in text) for text in texts] == [(True, False)] * 5
+    assert state.tree.get_node(0).state.note == "HIDDEN"
+
+
+def test_a_stand_in_saves_what_has_been_done_to_it(path, monkeypatch):
+    saved([Counted("a"), Model(value=1, more=2)], path)
+    with monkeypatch.context() as patch:
+        patch.setattr("treequest.storage.classes.lookup", lambda name: None)
+        counted, model = answer = tq.load(path).tree.best().state
+    counted.text, model.value, model["more"] = "changed", 3, 4
+    counted, model = round_trip(answer, path)
+    assert (type(counted), counted.text, model) == (Counted, "changed", Model(value=3, more=4))
+
+
 def test_a_class_that_has_changed(path, monkeypatch):
     module = sys.modules.setdefault("changing", types.ModuleType("changing"))
 
@@ -246,7 +287,10 @@ def test_a_stored_file_of_format_1_opens_and_resumes(path):
 
     options = {"name": "stored", "root_state": "prompt", "checkpoint": path}
     result = tq.search({"a": lambda parent: (parent.text, 1)}, tq.StandardMCTS(), budget=5, **options)
-    assert (result.best_state, result.calls, result.cost) == ("an answer", 5, 3.5)
+    assert (result.best_state, result.calls) == ("an answer", 5)
+    assert shape(tq.load(path))[1:] == shape(result.state)[1:]
+    (cut_off,) = (trial for trial in result.state.finished() if trial.status == "CANCELLED")
+    assert result.cost == pytest.approx(3.5 + cut_off.cost)
 
 
 def test_a_generic_model_that_this_process_has_not_made_yet(path, tmp_path):

@@ -18,8 +18,9 @@ def dumps(value: Any, refer: Callable[[Any], str | None]) -> bytes:
     pickler = _Pickler(file, refer)
     try:
         pickler.dump(value)
+        file.seek(0)
         # Some objects fail only here, and a run that saved must be able to resume.
-        _Unpickler(file.getvalue(), pickler.referred.__getitem__, needs_classes=True).load()
+        _Unpickler(file, pickler.referred.__getitem__, needs_classes=True).load()
     except Exception as error:
         raise UnstorableError(
             f"a checkpoint cannot hold this {type(value).__name__}, as it does not pickle ({error!r}). "
@@ -29,8 +30,16 @@ def dumps(value: Any, refer: Callable[[Any], str | None]) -> bytes:
 
 
 def loads(data: bytes, resolve: Callable[[str], Any], needs_classes: bool) -> Any:
+    """`resolve` gives the object that some JSON stands for."""
+
+    def referred(reference: str) -> Any:
+        if reference.startswith("{"):
+            return resolve(reference)
+        return classes.lookup(reference) or unpickler.find_class(*reference.split(":", 1))
+
+    unpickler = _Unpickler(io.BytesIO(data), referred, needs_classes)
     try:
-        return _Unpickler(data, resolve, needs_classes).load()
+        return unpickler.load()
     except (AttributeError, ImportError, TypeError, pickle.UnpicklingError) as error:
         raise CheckpointError(f"a state does not unpickle ({error!r}): define or import its class") from error
 
@@ -57,15 +66,13 @@ def _unlisted_name(cls: type) -> str | None:
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, resolve: Callable[[str], Any], needs_classes: bool) -> None:
-        super().__init__(io.BytesIO(data))
-        self._resolve = resolve
+    def __init__(self, file: io.BytesIO, referred: Callable[[str], Any], needs_classes: bool) -> None:
+        super().__init__(file)
+        self._referred = referred
         self._needs_classes = needs_classes
 
     def persistent_load(self, reference: str) -> Any:
-        if reference.startswith("{"):
-            return self._resolve(reference)
-        return classes.lookup(reference) or self.find_class(*reference.split(":", 1))
+        return self._referred(reference)
 
     def find_class(self, module: str, name: str) -> Any:
         try:
