@@ -289,7 +289,7 @@ def test_a_stored_file_of_format_1_opens_and_resumes(path):
     result = tq.search({"a": lambda parent: (parent.text, 1)}, tq.StandardMCTS(), budget=5, **options)
     assert (result.best_state, result.calls) == ("an answer", 5)
     assert shape(tq.load(path))[1:] == shape(result.state)[1:]
-    (cut_off,) = (trial for trial in result.state.finished() if trial.status == "CANCELLED")
+    (cut_off,) = (t for t in result.state.trial_store.finished_trials.values() if t.trial_status == "CANCELLED")
     assert result.cost == pytest.approx(3.5 + cut_off.cost)
 
 

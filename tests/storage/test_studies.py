@@ -167,7 +167,7 @@ def test_the_advice_for_a_damaged_study_works(damage, path, monkeypatch):
     with pytest.raises(CheckpointError, match="damaged") as raised:
         Follower(path).refresh()
     monkeypatch.chdir(path.parent)
-    eval(str(raised.value).partition("read with ")[2], {"treequest": tq})
+    eval(str(raised.value).partition("read with ")[2], {"tq": tq})
     kept = {name: shape(tq.load("salvaged.db", problem=name)) for name in states}
     assert all(rows == shape(states[name])[: len(rows)] for name, rows in kept.items())
     assert 120 < sum(map(len, kept.values())) < 200

@@ -111,7 +111,7 @@ def _repair(connection: sqlite3.Connection) -> None:
         connection.execute("DELETE FROM log WHERE problem = ? AND position >= ?", (problem, count))
         (asked,) = connection.execute("SELECT asked FROM progress WHERE id = ?", (problem,)).fetchone() or [len(trials)]
         connection.execute(
-            "REPLACE INTO progress VALUES (?, ?, ?, ?, '[]')", (problem, stamps.next_stamps(), asked, count)
+            "REPLACE INTO progress VALUES (?, ?, ?, ?, '[]')", (problem, stamps.new_stamp(), asked, count)
         )
     for table, column in (("log", "problem"), ("running", "problem"), ("progress", "id")):
         connection.execute(f"DELETE FROM {table} WHERE {column} NOT IN (SELECT id FROM problems)")

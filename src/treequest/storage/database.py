@@ -31,8 +31,7 @@ DAMAGE = (sqlite3.Error, ValueError, LookupError, TypeError, AttributeError, Rec
 def create_tables(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-    connection.execute("CREATE TABLE file (stamps TEXT NOT NULL)")  # first, so that it is the second page
-    connection.execute("INSERT INTO file VALUES (?)", (stamps.next_stamps(),))
+    stamps.create_table(connection)
     for table, columns in TABLES.items():
         connection.execute(f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, {columns})")
 
@@ -116,5 +115,5 @@ def explained(path: Path) -> Iterator[None]:
             raise OSError(f"cannot open {path}: {error}. Check the path, its permissions and the free space") from error
         raise CheckpointError(
             f"cannot use {path}: it is truncated or damaged ({error}). Restore a copy, or keep what can be read with "
-            f"treequest.storage.copy({str(path)!r}, 'salvaged.db', salvage=True)"
+            f"tq.storage.copy({str(path)!r}, 'salvaged.db', salvage=True)"
         ) from error

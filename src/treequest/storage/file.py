@@ -22,12 +22,12 @@ class File:
             raise IsADirectoryError(f"{path} is a folder; a checkpoint is a file, such as {path / 'run.db'}")
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
-        self.stamps = ""  # the latest transaction's; empty until the file is open for writing
-        self._is_logging = self._is_behind = False
+        self._is_writable = self._is_logging = self._is_behind = False
         self._next_flush = 0.0
         with ExitStack() as stack, database.explained(path):
             stack.enter_context(locks.writing(path))
             self.connection = stack.enter_context(database.reading(path, is_writer=True))
+            self._is_old = self.connection is not None and database.version(self.connection) < database.FORMAT_VERSION
             self._cleanup = stack.pop_all()
 
     def close(self) -> None:
@@ -39,14 +39,8 @@ class File:
             connection = self._writable()
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
-                previous, self.stamps = self.stamps, stamps.next_stamps(self.stamps)
-                try:
-                    connection.execute("UPDATE file SET stamps = ?", (self.stamps,))
-                    yield connection
-                    connection.commit()
-                except BaseException:
-                    self.stamps = previous
-                    raise
+                stamps.stamp(connection)
+                yield connection
         except sqlite3.Error as error:
             raise OSError(f"cannot write {self.path}: {error}. Check the free space on its disk") from error
 
@@ -76,14 +70,14 @@ class File:
             self._next_flush = start + min(1.0, 20 * (monotonic() - start))
 
     def _writable(self) -> sqlite3.Connection:
-        if self.stamps and self.connection is not None:
+        if self._is_writable and self.connection is not None:
             return self.connection
-        is_old = self.connection is not None and database.version(self.connection) < database.FORMAT_VERSION
         if self.connection is not None:
             self.connection.close()
         self._set_foreign_log_aside()
-        if is_old:
+        if self._is_old:
             self._migrate()
+            self._is_old = False
         # Closing a handle ends SQLite's locks, so these outlive the connection.
         self._handles = self._cleanup.enter_context(ExitStack())
         connection = self.connection = self._cleanup.enter_context(closing(database.connect(self.path, "rwc")))
@@ -92,7 +86,7 @@ class File:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 database.create_tables(connection)
-        self.stamps = connection.execute("SELECT stamps FROM file").fetchone()[0]
+        self._is_writable = True
         return connection
 
     def _set_foreign_log_aside(self) -> None:

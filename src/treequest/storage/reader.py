@@ -87,8 +87,8 @@ def _choose(connection: sqlite3.Connection, name: str | None) -> int:
     like = name is not None and difflib.get_close_matches(str(name), map(str, ids))
     raise CheckpointError(
         (f"it holds {len(ids):,} problems" if name is None else f"it has no problem {name!r}")
-        + f". Pass one of their names, such as problem={(like or list(ids))[0]!r}; treequest.storage.problems(path) "
-        "lists them, and treequest.storage.copy(path, target) copies them all"
+        + f". Pass one of their names, such as problem={(like or list(ids))[0]!r}; tq.storage.problems(path) "
+        "lists them, and tq.storage.copy(path, target) copies them all"
     )
 
 

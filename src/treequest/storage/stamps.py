@@ -6,6 +6,7 @@ belongs to a database whose stamp it names.
 """
 
 import secrets
+import sqlite3
 import struct
 from pathlib import Path
 
@@ -17,8 +18,18 @@ _LENGTH = len(_PREFIX) + 2 * _DIGITS
 _WAL_HEADER, _FRAME_HEADER = 32, 24  # sqlite.org/fileformat2.html#walformat
 
 
-def next_stamps(stamps: str = "0" * _DIGITS) -> str:
-    return _PREFIX + stamps[-_DIGITS:] + secrets.token_hex(_DIGITS // 2)
+def new_stamp() -> str:
+    return secrets.token_hex(_DIGITS // 2)
+
+
+def create_table(connection: sqlite3.Connection) -> None:
+    """It must be the file's first table, so that it is the second page."""
+    connection.execute("CREATE TABLE file (stamps TEXT NOT NULL)")
+    connection.execute("INSERT INTO file VALUES (?)", (_PREFIX + new_stamp() + new_stamp(),))
+
+
+def stamp(connection: sqlite3.Connection) -> None:
+    connection.execute("UPDATE file SET stamps = ? || substr(stamps, ?) || ?", (_PREFIX, -_DIGITS, new_stamp()))
 
 
 def has_foreign_log(path: Path) -> bool:

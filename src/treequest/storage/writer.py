@@ -17,6 +17,7 @@ from treequest.storage.codec import Decoder, Encoder
 from treequest.storage.errors import CheckpointError, UnstorableError
 from treequest.storage.file import File
 from treequest.storage.parts import PartWriter
+from treequest.storage.stamps import new_stamp
 from treequest.types import TrialId
 
 logger = logging.getLogger("treequest")
@@ -136,7 +137,7 @@ class Writer:
             if changes.emptied and len(self._ids) == 1:
                 connection.execute("DELETE FROM parts")
                 connection.execute("DELETE FROM runs")
-            stamp = self._file.stamps[-16:]
+            stamp = new_stamp()
             for statement, values in (
                 ("DELETE FROM log WHERE problem = ?", changes.emptied),
                 ("DELETE FROM running WHERE id = ?", changes.stopped),
