@@ -2,12 +2,13 @@
 
 import math
 import random
-from collections import Counter
 from itertools import count
 
 import pytest
+from chat_server import ChatServer
 
 import treequest as tq
+from treequest.llm import Chat, refiner
 from treequest.storage import CheckpointError
 
 
@@ -210,18 +211,18 @@ def test_the_luck_of_noisy_scores_is_not_reported_as_a_gain():
     assert comparison.score("flat").value == pytest.approx(5, abs=0.4)  # the best of 15 scores is near 6.7
 
 
-def test_replies_that_one_algorithm_recorded_do_not_make_the_next_look_cheap():
-    recorded = Counter()
-
-    def generate(parent):
-        call = tq.current_call()
-        receipt = next(receipt for receipt in map(str, count()) if call.claim(receipt))
-        call.charge(0.0 if recorded[receipt] else 1.0)
-        recorded[receipt] += 1
-        return receipt, int(receipt) + 1
-
-    comparison = tq.compare({"p": generate}, {"first": tq.BestOfN(), "second": tq.BestOfN()}, budget=5)
-    assert (comparison.cost, comparison.saving("second", by="cost").value) == (5, 1)
+def test_on_a_rate_limited_server_the_bill_is_right_and_replayed_replies_do_not_look_cheap(tmp_path):
+    serial = count(1000)
+    with ChatServer(lambda request: f"answer {next(serial)}", capacity=2) as server:
+        chat = Chat("model", base_url=server.url, api_key="key", prices=(1e6, 1e6), cache=tmp_path / "replies.db")
+        problems = {
+            task: tq.Problem(refiner(chat, task, lambda text: int(text[-4:]) % 7 / 7), holdout=len) for task in "abc"
+        }
+        algos = {"first": tq.BestOfN(), "second": tq.BestOfN()}
+        comparison = tq.compare(problems, algos, budget_each=3, max_cost=1e6, concurrency=4)
+    assert (comparison.calls, comparison.cost, comparison["second"].cost) == (18, pytest.approx(server.billed), 0)
+    assert comparison.curves["second"].cost[-1] == pytest.approx(server.billed / 3)
+    assert comparison.score("second").value == len("answer 1000")
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,10 @@ def test_a_study_is_read_in_its_own_order_and_sign():
     assert difference(focused, turns).value == -1
 
 
+def test_changes_that_cancel_leave_no_trace():
+    assert f"{Curve.of_rounds([[0.1, 0.7, 0.3, 0.0]] * 7).final_score}" == "0 (0 to 0)"
+
+
 def test_a_long_curve_is_read_to_within_a_hundredth():
     def study(gain):
         return Curve.of_progress([0] * 50, (Progress(call % 50, gain * (call // 50 + 1)) for call in range(20_000)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,9 @@ Spending: TypeAlias = Literal["calls", "cost"]
 
 # A longer curve is read at this many points, under 1% apart, so that a resample does not cost every call.
 MAX_POINTS = 1000
+
+# Sums of the same numbers in another order must count as equal.
+_ROUNDING = 1 + 1e-10
 
 
 class Progress(NamedTuple):
@@ -84,7 +88,7 @@ class Curve:
         for name, added, first in zip(("calls", "cost", "score"), self.added, (0, 0, self.initial), strict=True):
             table = np.bincount(cell, added, problems * points).reshape(problems, points).astype(float, copy=False)
             table[:, 0] = first
-            means[name] = (weights(problems) @ table).cumsum(axis=1)
+            means[name] = _rounded((weights(problems) @ table).cumsum(axis=1))
         return means
 
     @property
@@ -112,8 +116,9 @@ class Curve:
         return np.array([score[paid.searchsorted(spent * _ROUNDING, "right") - 1] for paid, score in rows])
 
 
-# Sums of the same numbers in another order must count as equal.
-_ROUNDING = 1 + 1e-10
+def _rounded(sums: Floats) -> Floats:
+    """To twelve digits of the largest, so that changes which cancel leave 0, and not 1e-18 or -0."""
+    return sums.round(min(300, 12 - math.ceil(math.log10(np.abs(sums).max() or 1.0)))) + 0.0
 
 
 def difference(curve: Curve, baseline: Curve) -> Measurement:
