@@ -16,6 +16,7 @@ HOMES = {
     "ABMCTSA": "ab_mcts_a.algo",
     "ABMCTSM": "ab_mcts_m.algo",
     "AutoSearch": "auto_search.algo",
+    "BestOfN": "best_of_n",
     "StandardMCTS": "standard_mcts",
     "BestFirstSearchAlgo": "best_first_search",
     "TreeOfThoughtsBFSAlgo": "tree_of_thought_bfs",

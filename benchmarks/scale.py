@@ -39,12 +39,25 @@ def timed_steps(algo, state, steps, actions):
     return states[0], seconds / steps
 
 
-def chain_step(algo):
+def chain_steps(algo):
+    """The first step on a chain that was just loaded, and a later one."""
     state = algo.init_tree()
     for node in range(DEPTH):
         state = algo.add(state, ("answer", node / DEPTH), node - 1, "a")
-    state = step(algo, pickle.loads(pickle.dumps(state)), 1, ["a"])
-    return timed_steps(algo, state, 20, ["a"])[1]
+    state, first = timed_steps(algo, pickle.loads(pickle.dumps(state)), 1, ["a"])
+    return first, timed_steps(algo, state, 20, ["a"])[1]
+
+
+def rescored_step(algo, state, steps=100):
+    """A step after the best answer has been evaluated again, as under noise."""
+
+    def run(state, steps):
+        for _ in range(steps):
+            state = step(algo, algo.rescore(state, state.tree.best(), random.random()), 1, ["a", "b"])
+        return state
+
+    state = run(state, 1)  # the first ranks all the answers
+    return cpu_seconds(lambda: run(state, steps)) / steps
 
 
 def row(algo, nodes):
@@ -58,8 +71,9 @@ def row(algo, nodes):
         state, seconds = timed_steps(algo, state, size // 10, ["a", "b"])
         later.append(seconds)
     pickling = cpu_seconds(lambda: pickle.loads(pickle.dumps(state)))
-    times = map(duration, (first, *later, many, chain_step(algo), pickling))
-    return [*times, f"{bytes_held(state) / nodes:,.0f}", f"{len(state.tree.root.children):,}"]
+    sizes = f"{bytes_held(state) / nodes:,.0f}", f"{len(state.tree.root.children):,}"
+    times = first, *later, rescored_step(algo, state), many, *chain_steps(algo), pickling
+    return [*map(duration, times), *sizes]
 
 
 def main():
@@ -67,8 +81,9 @@ def main():
     parser.add_argument("--nodes", type=int, default=100_000)
     parser.add_argument("--only", default="", help="run the algorithms whose name holds this text")
     args = parser.parse_args()
-    steps = f"a step: first 128 | at {args.nodes // 10:,} | at {args.nodes:,} | 50 actions | chain of {DEPTH:,}"
-    print(f"| algorithm | {steps} | pickle round trip | bytes a node | root's children |\n" + "| --- " * 9 + "|")
+    steps = f"a step: first 128 | at {args.nodes // 10:,} | at {args.nodes:,} | with a rescore | 50 actions"
+    steps += f" | first on a loaded chain of {DEPTH:,} | later"
+    print(f"| algorithm | {steps} | pickle round trip | bytes a node | root's children |\n" + "| --- " * 11 + "|")
     for name in HOMES:
         if args.only in name:
             print(f"| `{name}` |", " | ".join(row(getattr(tq, name)(), args.nodes)), "|", flush=True)

@@ -212,14 +212,18 @@ def test_the_luck_of_noisy_scores_is_not_reported_as_a_gain():
 
 
 def test_on_a_rate_limited_server_the_bill_is_right_and_replayed_replies_do_not_look_cheap(tmp_path):
-    serial = count(1000)
-    with ChatServer(lambda request: f"answer {next(serial)}", capacity=2) as server:
+    def run(*names):  # a new Chat, as in a new run of the program, replays what was recorded
         chat = Chat("model", base_url=server.url, api_key="key", prices=(1e6, 1e6), cache=tmp_path / "replies.db")
         problems = {
             task: tq.Problem(refiner(chat, task, lambda text: int(text[-4:]) % 7 / 7), holdout=len) for task in "abc"
         }
-        algos = {"first": tq.BestOfN(), "second": tq.BestOfN()}
-        comparison = tq.compare(problems, algos, budget_each=3, max_cost=1e6, concurrency=4)
+        algos = dict.fromkeys(names, tq.BestOfN())
+        return tq.compare(problems, algos, budget_each=3, max_cost=1e6, concurrency=4, checkpoint=tmp_path / "runs")
+
+    serial = count(1000)
+    with ChatServer(lambda request: f"answer {next(serial)}", capacity=2) as server:
+        run("first")
+        comparison = run("first", "second")
     assert (comparison.calls, comparison.cost, comparison["second"].cost) == (18, pytest.approx(server.billed), 0)
     assert comparison.curves["second"].cost[-1] == pytest.approx(server.billed / 3)
     assert comparison.score("second").value == len("answer 1000")
