@@ -215,7 +215,7 @@ class SimulatedModel(Chat):
                 lines.append(lines[-1])
             if luck.random() < tally["illegal"] / tally["legal"]:
                 lines.append(f"({a}) + 97 = {a + 97} (left: {a + 97})")
-        return "\n".join(lines)
+        return "\n".join(lines) or "None."
 
     def _answer(self, puzzle, steps):
         if Game24().verify(puzzle, tuple(steps)) and self._luck("answer", puzzle, steps).choice(self.fit.answers_right):

@@ -142,7 +142,7 @@ def final_answer(output: str) -> str | None:
     labelled = [line[label.end() :] for line in lines if (label := _ANSWER_LABEL.match(line))]
     answer = next((answer for answer in reversed(labelled) if re.search(r"\w", answer)), lines[-1])
     plain = re.sub(r"\*\*|__|[`$\s]", "", in_ascii_signs(answer)).casefold()
-    return re.sub(r"\\boxed\{(.*)\}|(?<=[\d)}])[.!]$", r"\1", plain)
+    return re.sub(r"\\boxed\{(.{0,200})\}|(?<=[\d)}])[.!]$", r"\1", plain)
 
 
 def in_ascii_signs(text: str) -> str:
