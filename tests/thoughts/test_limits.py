@@ -102,6 +102,13 @@ def test_what_a_limit_allows_goes_to_finished_problems(server, kind, calls):
     assert (len(server.requests), finished >= 0.65 * calls / 10) == (calls, True)
 
 
+def test_one_limit_is_not_shared_by_money_and_tokens(server):
+    budget = Budget(max_cost=1)
+    Experiment(Chain(), Chat("m", base_url=server.url, prices=(1, 1)), budget=budget)
+    with pytest.raises(ValueError, match="money and tokens"):
+        Experiment(Chain(), Chat("m", base_url=server.url), budget=budget)
+
+
 def test_a_busy_server_is_waited_for_and_uses_no_budget(tot, server):
     tot("--output calm")
     needed, numbers = len(server.requests), count()

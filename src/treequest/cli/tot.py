@@ -11,11 +11,12 @@ from typing import Any
 from tqdm import tqdm
 
 from treequest.cli import tot_report
+from treequest.figures import new_figure
 from treequest.llm import Chat
 from treequest.llm.prices import Prices
 from treequest.thoughts import Budget, CreativeWriting, Crosswords, Experiment, Game24, Outcome, Settings, Task
 from treequest.thoughts.outcome import export_states
-from treequest.thoughts.sweep import SIZES, new_figure, plot, sweep
+from treequest.thoughts.sweep import PLOT_SIZE, SIZES, plot, sweep
 
 TASKS: dict[str, type[Task[Any]]] = {"game24": Game24, "text": CreativeWriting, "crosswords": Crosswords}
 DEFAULT_MAX_COST = {"tokens": 250_000, "money": 5}
@@ -126,7 +127,7 @@ def _plot(
 ) -> int:
     if args.export or args.naive_run:
         raise ValueError("--plot runs every method, so it goes with neither --export nor --naive-run.")
-    new_figure(args.plot)
+    new_figure(args.plot, PLOT_SIZE)  # It fails now, and not after paying, if it could not be saved.
     wanted, points = sum(map(len, SIZES.values())), []
     try:
         with tqdm(total=wanted * len(problems), unit="problem", disable=None, leave=False) as bar:

@@ -24,6 +24,13 @@ class Budget(BlockingPool):
     def __init__(self, max_calls: int | None = None, max_cost: float | None = None, concurrency: int = 1) -> None:
         self.concurrency = checks.whole_number(concurrency, "concurrency")
         super().__init__(self.concurrency, _limit(max_calls, "max_calls"), _limit(max_cost, "max_cost"))
+        self._cost_unit: str | None = None
+
+    def count_in(self, cost_unit: str) -> None:
+        """Refuse a chat whose costs the limit would miss."""
+        self._cost_unit = self._cost_unit or cost_unit
+        if cost_unit != self._cost_unit and self.cost_left < math.inf:
+            raise ValueError("One max_cost cannot add up money and tokens. Give prices to all its chats, or to none.")
 
 
 def _limit(value: float | None, name: str) -> float:

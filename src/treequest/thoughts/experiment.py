@@ -54,6 +54,7 @@ class Experiment(Generic[ProblemT]):
         self.task, self.chat = task, chat
         self.settings = settings or task.settings
         self.budget = budget or Budget()
+        self.budget.count_in(chat.cost_unit)
         self.results = ExperimentResult()
         """Those of the latest `run`, kept up to date, so that they outlive Ctrl-C."""
         self.folder: Path | None = None

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from treequest.extras import require
+from treequest.figures import new_figure, save_figure
 from treequest.llm import Chat
 from treequest.thoughts.budget import Budget
 from treequest.thoughts.experiment import Experiment
@@ -20,6 +20,7 @@ from treequest.thoughts.tasks.task import Settings, Task
 
 BFS, DFS, VOTE = "BFS, by breadth", "DFS, by nodes", "Samples with a vote"
 SIZES = {BFS: tuple(range(1, 11)), DFS: (5, 10, 20, 40, 100), VOTE: (1, 3, 10, 30, 100)}
+PLOT_SIZE = (9, 5.6)
 
 # Okabe and Ito's colours, which stay apart with any colour vision.
 _COLOURS = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#D55E00")
@@ -68,18 +69,9 @@ def sweep(
             yield Point(series, size, accuracy, tokens, len(problems))
 
 
-def new_figure(path: str | os.PathLike[str]) -> Any:
-    """An empty figure, or an error if it could not be saved to `path`: call it before paying for the points."""
-    figure = require("matplotlib.figure", "plot").Figure(figsize=(9, 5.6), dpi=130, layout="constrained")
-    if Path(path).suffix[1:].lower() not in figure.canvas.get_supported_filetypes():
-        raise ValueError(f"Cannot draw a plot as {Path(path).name}. End its name in .png, .svg or .pdf.")
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    return figure
-
-
 def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, marks: Sequence[Point] = ()) -> None:
     """Draw a curve for each series, in a band of one standard error, and `marks` as single points."""
-    figure = new_figure(path)
+    figure = new_figure(Path(path), PLOT_SIZE)
     axes, ticker = figure.subplots(), require("matplotlib.ticker", "plot")
     for series, colour in zip(dict.fromkeys(point.series for point in points), cycle(_COLOURS)):
         curve = [point for point in points if point.series == series]
@@ -106,4 +98,4 @@ def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, mark
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="upper left", framealpha=1, fontsize=9)
-    figure.savefig(path)
+    save_figure(figure, Path(path))

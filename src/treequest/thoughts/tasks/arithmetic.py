@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from treequest.thoughts.reading import in_ascii_signs
 
@@ -61,6 +62,7 @@ def plain_lines(text: str) -> list[str]:
     return lines
 
 
+@lru_cache(maxsize=4096)  # A step is read again for every path through it, and an answer for every score.
 def _plain(line: str) -> str:
     line = in_ascii_signs(line).replace("\\boxed", " Answer: \\boxed")
     for pattern, plainer in _SPELLINGS.items():
@@ -104,6 +106,7 @@ def read_answer(output: str, size: int) -> Expression | None:
     return last
 
 
+@lru_cache(maxsize=4096)
 def _expression_in(line: str) -> Expression | None:
     """The longest piece of arithmetic in a line, so that "24 = ..." and "... = 4 * 6 = 24" both give the whole."""
     text = max(_ARITHMETIC.findall(line), key=lambda piece: len(re.findall(r"\d+", piece)), default="")
