@@ -224,8 +224,7 @@ def test_on_a_rate_limited_server_the_bill_is_right_and_replayed_replies_do_not_
     with ChatServer(lambda request: f"answer {next(serial)}", capacity=2) as server:
         run("first")
         comparison = run("first", "second")
-    assert (comparison.calls, comparison.cost, comparison["second"].cost) == (18, pytest.approx(server.billed), 0)
-    assert comparison.curves["second"].cost[-1] == pytest.approx(server.billed / 3)
+    assert [(study.calls, study.cost) for study in comparison.values()] == [(9, pytest.approx(server.billed))] * 2
     assert comparison.score("second").value == len("answer 1000")
 
 

@@ -12,7 +12,7 @@ from treequest.run.compare import curves
 from treequest.run.compare.bootstrap import Measurement
 from treequest.run.compare.curves import Curve, Spending
 from treequest.run.compare.plot import plot
-from treequest.run.compare.timeline import Timeline, curve_of, timelines
+from treequest.run.compare.timeline import Timeline, curve_of
 from treequest.run.options import Options
 from treequest.run.result import Study
 from treequest.types import StateT
@@ -93,7 +93,10 @@ class Comparison(Mapping[str, Study[StateT]]):
 
     @cached_property
     def _timelines(self) -> dict[str, list[Timeline]]:
-        return timelines(self._studies, self._with_holdout)
+        return {
+            name: [Timeline(result.state, problem in self._with_holdout) for problem, result in study.items()]
+            for name, study in self.items()
+        }
 
     @cached_property
     def _unanswered(self) -> float:

@@ -1,13 +1,12 @@
-"""Reads a study's logs into what was spent when, and how good each problem's answer then was."""
+"""Reads a search's log into what was spent when, and how good its answer then was."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from treequest.run.compare.curves import Curve, Progress
 from treequest.run.compare.leaders import leader_at
-from treequest.run.result import Study
 from treequest.state import Evaluation, Record, SearchState
 from treequest.types import NodeId
 
@@ -22,7 +21,7 @@ class Payment(NamedTuple):
 class Timeline:
     """One problem under one algorithm. With a holdout, its scores are the holdout's."""
 
-    def __init__(self, state: SearchState[Any], has_holdout: bool, prices: Mapping[str, float]) -> None:
+    def __init__(self, state: SearchState[Any], has_holdout: bool) -> None:
         self.payments: list[Payment] = []
         self.unmarked: set[NodeId] = set()  # leaders that the holdout has not scored
         self.final: float | None = None
@@ -39,8 +38,6 @@ class Timeline:
                     time = max(time, entry.completed or time)  # clocks are sometimes set back
                     calls = ledger.trial_count(position + 1) - ledger.trial_count(position)
                     cost = ledger.totals(position + 1)[0] - ledger.totals(position)[0]
-                    if entry.receipts and (calls or type(entry) is Evaluation):
-                        cost = max(cost, sum(prices.get(receipt, 0.0) for receipt in entry.receipts))
                     if cost or type(entry) is Record:
                         self.payments.append(Payment(time=time, calls=calls, cost=cost, score=score))
 
@@ -65,14 +62,6 @@ class Timeline:
         return (score for score in every if score is not None)
 
 
-def timelines(studies: Mapping[str, Study[Any]], with_holdout: Collection[str]) -> dict[str, list[Timeline]]:
-    prices = _reply_prices(result.state for study in studies.values() for result in study.values())
-    return {
-        name: [Timeline(result.state, problem in with_holdout, prices) for problem, result in study.items()]
-        for name, study in studies.items()
-    }
-
-
 def curve_of(problems: list[Timeline], unanswered: float, minimize: bool) -> Curve:
     """`unanswered` is the score of a problem that has no answer."""
 
@@ -85,14 +74,3 @@ def curve_of(problems: list[Timeline], unanswered: float, minimize: bool) -> Cur
         Progress(problem=place, score=counted(paid.score), cost=paid.cost, calls=paid.calls) for paid, place in payments
     )
     return Curve.of_progress([counted(problem.initial) for problem in problems], progress, minimize)
-
-
-def _reply_prices(states: Iterable[SearchState[Any]]) -> dict[str, float]:
-    """A recorded reply that one algorithm paid for is free for the next, which must not look cheaper for that."""
-    prices: dict[str, float] = {}
-    for state in states:
-        for entry in state.entries():
-            if isinstance(entry, Record | Evaluation) and entry.cost:
-                for receipt in entry.receipts:
-                    prices.setdefault(receipt, entry.cost / len(entry.receipts))
-    return prices
