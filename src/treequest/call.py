@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property
-from threading import Lock
+from threading import Lock, current_thread, main_thread
 from typing import Any
 
 from treequest import checks
@@ -49,7 +49,8 @@ class Parent:
 class RunLink:
     """What the calls of one run share. This one serves calls in the run's own process."""
 
-    def __init__(self, claimed: Iterable[str] = ()) -> None:
+    def __init__(self, claimed: Iterable[str] = (), patience: float | None = None) -> None:
+        self.patience = patience
         self.run_id = uuid.uuid4().hex
         self._owners: dict[str, object] = dict.fromkeys(claimed)
 
@@ -90,6 +91,11 @@ class Call:
     @property
     def run_id(self) -> str:
         return self._link.run_id
+
+    @property
+    def patience(self) -> float | None:
+        """The seconds to wait for an unavailable server, if the user gave them."""
+        return self._link.patience
 
     @property
     def has_paid(self) -> bool:
@@ -147,8 +153,22 @@ class Call:
 
 
 current: ContextVar[Call | None] = ContextVar("treequest call", default=None)
+in_flight: dict[Call, None] = {}  # the searches' calls in this process, oldest first
 
 
 def current_call() -> Call | None:
     """The call that this generator or evaluator is in; None anywhere else."""
     return current.get()
+
+
+def paying_call() -> Call | None:
+    """The call to charge for a request.
+
+    A thread that a generator starts has no current call, yet what it spends must count in the limit. So while the
+    process runs one search, a thread other than the main one charges that search's oldest call.
+    """
+    call = current.get()
+    if call is None and current_thread() is not main_thread():
+        calls = [one for one in in_flight.copy() if not one.stopping]
+        return calls[0] if len({one.run_id for one in calls}) == 1 else None
+    return call

@@ -59,6 +59,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_the_tutorial_prints_what_it_shows(tmp_path):
+    page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").partition("## 7. A real model")[0]
+    printed = subprocess.check_output([sys.executable, "-c", "\n".join(BLOCK.findall(page))], cwd=tmp_path, text=True)
+    assert printed == "".join(re.findall(r"^```text\n(.*?)^```", page, re.MULTILINE | re.DOTALL))
+
+
 @on_the_model
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name)
 def test_the_python_blocks_of_a_page_run_in_order(page, tmp_path):

@@ -30,7 +30,7 @@ class BlockingPool:
         self.closed: str | None = None  # why no more calls start, once one has been turned down
         self._pool = Pool(concurrency, budget, max_cost, patience)
         self._changed = threading.Condition()
-        self._link = RunLink()
+        self._link = RunLink(patience=patience)
         self._calls: set[Call] = set()
         self._listener: interrupts.Listener | None = None
 

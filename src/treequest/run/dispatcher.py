@@ -29,11 +29,21 @@ logger = logging.getLogger("treequest")
 
 
 class Dispatcher:
-    """It never waits. `wake` is called, from any thread, when `collect` has something to do."""
+    """It never waits. `wake` is called, from any thread, when `collect` has something to do.
 
-    def __init__(self, flights: Flights, workers: Workers, options: Options, wake: Callable[[], object]) -> None:
+    `signals` gives the count of Ctrl-C and SIGTERM so far.
+    """
+
+    def __init__(
+        self,
+        flights: Flights,
+        workers: Workers,
+        options: Options,
+        wake: Callable[[], object],
+        signals: Callable[[], int],
+    ) -> None:
         self.pool = flights.pool
-        self.signals = 0  # Ctrl-C and SIGTERM so far
+        self._signals = signals
         self.evaluations = 0  # finished in this run
         self.evaluation_seconds = 0.0
         self.inbox: deque[tuple[Flight, Report]] = deque()
@@ -93,7 +103,7 @@ class Dispatcher:
             loan, parent = lend(state, subject.parent), subject.parent
             gives = "answer" if run.actions[subject.action].evaluate else "result"
         flight.job = Job(flight.step.function, loan, gives, run.parent(parent), state.ledger.header.minimize)
-        flight.started, flight.signals = monotonic(), self.signals
+        flight.started, flight.signals = monotonic(), self._signals()
         self._running[flight] = None
         flight.handle = self._workers.start(flight.job, partial(self._deliver, flight))
         self._set_timeout(flight, flight.started + self._options.timeout)
@@ -216,7 +226,7 @@ class Dispatcher:
             self.evaluations += 1
             self.evaluation_seconds += report.seconds
         value = map_answer(job, report.value, job.loan.unpack)
-        if report.child_ended and self.signals > flight.signals and job.gives != "answer":
+        if report.child_ended and self._signals() > flight.signals and job.gives != "answer":
             self._distrust(flight, value)
             return
         try:

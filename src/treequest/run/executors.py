@@ -39,8 +39,8 @@ _elsewhere = RunLink()  # for the claims of a worker that cannot see the folder
 
 
 class _Folder(RunLink):
-    def __init__(self, path: Path) -> None:
-        super().__init__()
+    def __init__(self, path: Path, patience: float | None) -> None:
+        super().__init__(patience=patience)
         self.path = path
         self.home = os.getpid()
         self.is_visible = True
@@ -85,12 +85,12 @@ class _Submitted:
 
 
 class ExecutorWorkers:
-    def __init__(self, receipts: Iterable[str], executor: Executor, timeout: float) -> None:
+    def __init__(self, receipts: Iterable[str], executor: Executor, timeout: float, patience: float | None) -> None:
         self._executor = executor
         self._timeout = timeout
         # Removed with this object, which each unfinished job keeps alive.
         self._temporary = TemporaryDirectory(prefix="treequest-", ignore_cleanup_errors=True)
-        self._folder = _Folder(Path(self._temporary.name))
+        self._folder = _Folder(Path(self._temporary.name), patience)
         self._pending: set[_Submitted] = set()
         self._is_local = isinstance(executor, ProcessPoolExecutor | ThreadPoolExecutor)
         self._dask = getattr(executor, "_client", None) if type(executor).__module__.startswith("distributed") else None

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from treequest import processes
 from treequest.algos.generators import call_generator
-from treequest.call import Call, Parent, current
+from treequest.call import Call, Parent, current, in_flight
 from treequest.state.loans import Loan
 from treequest.types import Result
 
@@ -41,6 +41,7 @@ def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
     started, children = monotonic(), processes.exposed_children()
 
     def report(value: Any = None, error: BaseException | None = None) -> Report:
+        in_flight.pop(call, None)
         if error is None and call.was_cut_short:  # a score that follows from our own stopping is no score
             value, error = None, TimeoutError("the call was told to stop")
         try:
@@ -64,6 +65,7 @@ def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
         except BaseException as error:
             return report(error=error)
 
+    in_flight[call] = None
     token = current.set(call)
     try:
         value = call_generator(job.function, job.loan.open())

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import Any, Self
 
+from treequest.call import RunLink
 from treequest.run import interrupts
 from treequest.run.dispatcher import Dispatcher
 from treequest.run.flights import Flights
@@ -79,7 +80,7 @@ class Runner:
             workers = self._workers(states)
             stack.callback(workers.close)
             self._flights = Flights(pool)
-            self._dispatcher = Dispatcher(self._flights, workers, options, self._wake)
+            self._dispatcher = Dispatcher(self._flights, workers, options, self._wake, lambda: self._listener.count)
             self._scheduler = Scheduler(
                 self._flights, self._dispatcher, self._algo.allocator(options.seed), options, monotonic()
             )
@@ -112,10 +113,10 @@ class Runner:
             for receipt in entry.receipts
         }
         if self._options.executor is None:
-            return LocalWorkers(receipts, self._loop, self._is_inline)
+            return LocalWorkers(RunLink(receipts, self._options.patience), self._loop, self._is_inline)
         from treequest.run.executors import ExecutorWorkers  # multiprocessing is slow to load
 
-        return ExecutorWorkers(receipts, self._options.executor, self._options.timeout)
+        return ExecutorWorkers(receipts, self._options.executor, self._options.timeout, self._options.patience)
 
     def _resume(self) -> None:
         assert self._writer is not None
@@ -146,7 +147,7 @@ class Runner:
         dispatcher, scheduler = self._dispatcher, self._scheduler
         self._collect()
         now = monotonic()
-        if dispatcher.signals > 1 or now >= scheduler.deadline:
+        if self._listener.count > 1 or now >= scheduler.deadline:
             return None
         if not self._is_halting():
             try:
@@ -175,7 +176,6 @@ class Runner:
 
     def _collect(self) -> None:
         dispatcher, on_result = self._dispatcher, self._options.on_result
-        dispatcher.signals = self._listener.count
         dispatcher.collect()
         finished, self._flights.finished = self._flights.finished, []
         if self._bar is not None:

@@ -3,7 +3,7 @@
 import asyncio
 import contextvars
 import inspect
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, TypeAlias
@@ -47,8 +47,8 @@ class Workers(Protocol):
 class LocalWorkers:
     """`loop` is the caller's, under `asearch`. With `is_inline`, plain functions run in the caller's thread."""
 
-    def __init__(self, receipts: Iterable[str], loop: asyncio.AbstractEventLoop | None, is_inline: bool) -> None:
-        self._link = RunLink(receipts)
+    def __init__(self, link: RunLink, loop: asyncio.AbstractEventLoop | None, is_inline: bool) -> None:
+        self._link = link
         self._callers_loop = loop
         self._is_inline = is_inline
         self._threads = Threads()
