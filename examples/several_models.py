@@ -1,7 +1,7 @@
 """Let the search learn which model is worth its price, within a limit on money.
 
 Usage: python examples/several_models.py MODEL:INPUT_PRICE:OUTPUT_PRICE ...   (prices are for a million tokens)
-A model that keeps failing, as a misspelt one will, is rested and costs only a few calls.
+A model that the server refuses, as it will a misspelt one, is dropped and uses none of the budget.
 """
 
 import sys

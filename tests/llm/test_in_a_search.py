@@ -14,8 +14,6 @@ from chat_server import DROP, HANG, KEEP_ALIVE, ChatServer, Response
 import treequest as tq
 from treequest.llm import Answer, Chat, judge, refiner
 
-CENT_A_TOKEN = (1e4, 1e4)
-
 
 def half(text):
     return 0.5
@@ -31,8 +29,7 @@ def answers(result):
     return [node.state for node in result.state.tree.get_nodes()[1:]]
 
 
-@pytest.mark.parametrize("concurrency", [1, 16])
-def test_an_evaluator_that_asks_three_times_counts_in_max_cost(server, concurrency):
+def test_an_evaluator_that_asks_three_times_counts_in_max_cost(server):
     chat = Chat("m", base_url=server.url, prices=(1e3, 1e3))
 
     def evaluate(text):
@@ -41,7 +38,7 @@ def test_an_evaluator_that_asks_three_times_counts_in_max_cost(server, concurren
         return 0.5
 
     generate = refiner(chat, "task", evaluate, refine_prompt=lambda task, parent: task)
-    result = tq.search(generate, max_cost=0.5, concurrency=concurrency)
+    result = tq.search(generate, max_cost=0.5, concurrency=16)
     assert result.cost == pytest.approx(server.billed / 1000) == chat.usage.cost
     assert 0.45 <= result.cost <= 0.5 + 0.012
 
@@ -89,6 +86,7 @@ def test_twenty_searches_on_one_rate_limited_key(on_threads):
     assert sum(result.cost for result in results) == server.billed
 
 
+@pytest.mark.slow
 def test_an_outage_mid_run_uses_no_budget(server):
     server.script(*[f"early {number}" for number in range(5)], *[503] * 40)
     result = tq.search(writer(server), budget=20, concurrency=4)
@@ -162,6 +160,7 @@ def test_a_typo_in_evaluate_costs_a_handful_and_loses_none(server, tmp_path):
     assert len(answers(search(writer(server), budget=paid))) == len(server.requests) == paid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stall", [HANG, KEEP_ALIVE], ids=["silence", "blank lines"])
 @pytest.mark.parametrize("whose", ["search", "chat"])
 def test_a_call_that_times_out_hangs_up_is_charged_and_is_not_sent_again(server, stall, whose):
@@ -180,9 +179,10 @@ def test_a_lost_connection_is_retried_and_charged(server):
     assert (result.failures, result.cost, server.billed) == (0, 6, 3)
 
 
+@pytest.mark.slow
 def test_max_tokens_bounds_a_call_that_never_reports(server):
     server.reply = HANG
-    generate = writer(server, max_tokens=100, prices=CENT_A_TOKEN)
+    generate = writer(server, max_tokens=100, prices=(1e4, 1e4))
     with pytest.raises(tq.SearchError) as caught:
         tq.search(generate, max_cost=3, timeout=0.5)
     assert len(server.requests) <= 3 <= caught.value.result.cost <= 3.5

@@ -119,6 +119,7 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
         (error(403, "The model requires moderation", metadata={"flagged_input": "..."}), OWN),
         (error(429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 50000"), OWN),
         (error(400, "This model's maximum context length is 4096 tokens."), OWN),
+        (error(400, "Failed to make JSON", failed_generation="raise Error('insufficient funds')"), OWN),
         (error(500, "Oops"), OWN),
     ],
 )

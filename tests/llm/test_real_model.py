@@ -3,7 +3,7 @@ import os
 import pytest
 
 import treequest as tq
-from treequest.llm import Chat, ChatError, refiner
+from treequest.llm import Chat, ChatError, judge, refiner
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("model")]
 
@@ -37,3 +37,18 @@ def test_a_search_replays_without_paying(tmp_path):
     answers, calls = search()
     assert (len(answers), calls) == (3, 3)
     assert search() == (answers, 0)
+
+
+def test_a_stream_gives_the_same_reply_and_tokens():
+    whole, streamed = (
+        new_chat(max_tokens=4, temperature=0, stream=on).replies("Count to ten.") for on in (False, True)
+    )
+    assert [(reply.text, reply.flaw, reply.tokens, reply.estimated) for reply in streamed] == [
+        (whole[0].text, whole[0].flaw, whole[0].tokens, False)
+    ]
+
+
+def test_even_a_tiny_judge_gives_a_readable_mark():
+    mark, reasons = judge(new_chat(max_tokens=12, temperature=0), "It is vivid.")("Rain drums on the tin roof.")
+    assert 0 <= mark <= 1
+    assert reasons

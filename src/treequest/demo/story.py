@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from treequest.llm import Chat
-from treequest.types import Result
+from treequest.types import FailedCall, Result
 
 WORDS = ("dog", "river", "bread", "morning", "boat", "girl", "rain", "tree", "song", "window", "horse", "fire")
 LIMIT = 50
@@ -31,6 +31,10 @@ class Writer:
     def cost_unit(self) -> str:
         return self.chat.cost_unit
 
+    @property
+    def server(self) -> str:
+        return self.chat.server
+
     def __call__(self, parent: str | None) -> Result[str]:
         story = parent or ""
         request = "Write one short sentence with these words: {}."
@@ -41,7 +45,9 @@ class Writer:
                 {"role": "user", "content": request.format(", ".join(missing(story)[:5]))},
             ]
         )
+        if not reply.has_answer:
+            raise FailedCall(f"The reply of {self.chat.model} {reply.describe_flaw()}.", reply.cost)
         story = f"{story} {reply.text.strip()}".strip()
         left = missing(story)
         is_finished = not left or len(_words(story)) >= LIMIT
-        return Result(story, 1 - len(left) / len(WORDS), self.chat.cost_of([reply]), terminal=is_finished)
+        return Result(story, 1 - len(left) / len(WORDS), reply.cost, terminal=is_finished)

@@ -76,10 +76,6 @@ class Chat:
         self.parameters = dict(parameters or {})
         if clash := sorted(_OWN_PARAMETERS & {*self.parameters, *(self.parameters.get("extra_body") or ())}):
             raise ValueError(f"Chat sets {clash[0]!r} itself, so take it out of parameters.")
-        # These may hold secrets, so they stay out of `parameters` and of the recorded questions.
-        self._extras = {
-            name: self.parameters.pop(name) for name in {"extra_headers", "extra_query"} & {*self.parameters}
-        }
         if temperature is not None:
             self.parameters["temperature"] = checks.number(temperature, "temperature", 0.0)
         if max_tokens is not None:
@@ -90,8 +86,9 @@ class Chat:
             base_url=base_url,
             api_key=api_key,
             client=client,
-            headers=self._extras.get("extra_headers") or {},
-            query=self._extras.get("extra_query") or {},
+            # These may hold secrets, so they stay out of `parameters` and of the recorded questions.
+            headers=self.parameters.pop("extra_headers", None) or {},
+            query=self.parameters.pop("extra_query", None) or {},
         )
         self.model = model
         self.prices = prices
@@ -133,7 +130,10 @@ class Chat:
         n, question = checks.whole_number(n, "n"), _in_scope(self._question(prompt, stop), scope)
         if self._recording is None:
             return []
-        spellings = [{**question, **self._extras}, question] if self._extras else [question]  # format 1 filed them
+        # Format 1 filed replies by these too.
+        extras = {"extra_headers": self._delivery.address.headers, "extra_query": self._delivery.address.query}
+        extras = {name: fields for name, fields in extras.items() if fields}
+        spellings = [{**question, **extras}, question] if extras else [question]
         replies = []
         for reply, money in self._recording.replay(spellings, n, current_call()):
             cost = money if self.prices == "auto" and money is not None else self.cost_of([reply])
@@ -302,7 +302,3 @@ def _share_out(completion: Completion, cost: float) -> list[Reply]:
             )
         )
     return replies
-
-
-def require_count(name: str, value: object) -> int:
-    return checks.whole_number(value, name)

@@ -62,14 +62,16 @@ _CHECK_MODEL = "Check the model's name, and that the base URL ends as the server
 
 def error_for(status: int, body: Any, headers: Mapping[str, str], message: str) -> ChatError:
     """The error for a response with this status and JSON. `message` says what happened, and gains the remedy."""
-    said = json.dumps(body)
-    retry_after = _retry_after(headers, said)
+    whole = json.dumps(body)
+    # Other fields may echo the prompt, which can be about anything.
+    said = str([body.get(name) for name in ("message", "code", "type")]) if isinstance(body, dict) else whole
+    retry_after = _retry_after(headers, whole)
     error: ChatError
     if _NO_CREDIT.search(said) or (status == 402 and retry_after is None):
         error = ChatRefused(f"{message} Check the account's credit and quota.")
     elif status == 401 or (status == 400 and _BAD_KEY.search(said)):
         error = ChatRefused(f"{message} {_CHECK_KEY}")
-    elif status == 403 and not _MODERATED.search(said):
+    elif status == 403 and not _MODERATED.search(whole):
         error = ChatRefused(f"{message} Check that the key may use this model.")
     elif status in (404, 405, 410) or (status == 400 and _BAD_MODEL.search(said)):
         error = ChatRefused(f"{message} {_CHECK_MODEL}")
@@ -102,9 +104,9 @@ def status_in(error: Any) -> int | None:
     return next((status for words, status in _STATUS_OF_CODE.items() if words in code), None)
 
 
-def _retry_after(headers: Mapping[str, str], said: str) -> float | None:
+def _retry_after(headers: Mapping[str, str], body: str) -> float | None:
     """The seconds that the server asks us to wait."""
-    in_body = _RETRY_IN.search(said)
+    in_body = _RETRY_IN.search(body)
     header = headers.get("retry-after", "")
     for text, unit in ((headers.get("retry-after-ms", ""), 1e-3), (header, 1), (in_body[1] if in_body else "", 1)):
         with suppress(ValueError):

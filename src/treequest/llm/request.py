@@ -131,7 +131,8 @@ class Request:
             body = read_body(response.body)
         except (ValueError, TypeError, AttributeError):
             body = response.body.decode("utf-8", "replace")
-            if response.status < 300 and body.lstrip()[:1] in ("", "{", ":", "d"):  # JSON or a stream that broke off
+            has_broken_off = not body.strip() or body.lstrip().startswith(("{", ":", "data:", "event:"))
+            if response.status < 300 and has_broken_off:
                 return ReplyLost(f"{self._server} ended its response before the JSON was whole.")
         if response.status >= 300:
             return self._error_for_status(response.status, error_in(body), response)
