@@ -21,9 +21,6 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 
-import os  # TUNING
-def P(name, default): return type(default)(os.environ.get(name, default))  # TUNING
-
 # Standard deviations are in units of the noise's, so the scale of the scores does not matter.
 CHANGES = (0.25, 0.5, 0.8, 1.4, 3.0, 8.0, 50.0)
 # With the logarithm of each one's prior weight.
@@ -31,8 +28,8 @@ KINDS = {
     (1.0, 0.0): 0.0,  # inheritance, and the level's step
     (1.0, 0.05): -2.0,
     (1.0, 0.25): -2.0,
-    (0.0, 0.0): -P("RHO", 2.0),
-    (0.0, 0.2): -P("RHO", 2.0) - 2,
+    (0.0, 0.0): -3.0,
+    (0.0, 0.2): -5.0,
 }
 
 _CHANGE, _INHERITANCE, _STEP, _LOG_PRIOR = np.array(
@@ -40,18 +37,18 @@ _CHANGE, _INHERITANCE, _STEP, _LOG_PRIOR = np.array(
 ).T.copy()
 _CHANGE_VARIANCE, _STEP_VARIANCE = _CHANGE**2, _STEP**2
 
-FOLLOWED = P("FOL", 9)
+FOLLOWED = 9
 """How many answers are followed jointly. The others keep a mean and a variance."""
 SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
-REWEIGH, MEMORY = 6, 0.97
+REWEIGH, MEMORY = 10, 0.95
 """The filters are weighed again after this many scores, and their earlier errors then count for this share."""
-AHEAD = P("AHEAD", 8.0)
-"""A look is valued as one of this many, as a single one seldom changes the lead."""
 
 # The rows of a filter's covariance are these, and then the other answers. Its last column holds the means.
 LEVEL, USUAL_CHANGE, ORIGIN = range(3)
 MEAN = -1
+
+NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 
 
 class Parked(NamedTuple):
@@ -72,7 +69,9 @@ class Belief:
         self._zero = first_score
         size = ORIGIN + 1 + FOLLOWED
         self._filters = filters = np.zeros((size, size + 1, len(_CHANGE)))
-        filters[USUAL_CHANGE, USUAL_CHANGE] = np.where(_INHERITANCE, P("MV", 1.0) * _CHANGE_VARIANCE, 25 * _CHANGE_VARIANCE + 4)
+        # An edit is expected to do a little harm. Without inheritance, the usual change is the usual answer.
+        filters[USUAL_CHANGE, MEAN] = -0.3 * _INHERITANCE * _CHANGE * noise
+        filters[USUAL_CHANGE, USUAL_CHANGE] = np.where(_INHERITANCE, _CHANGE_VARIANCE / 5, 25 * _CHANGE_VARIANCE + 4)
         filters[ORIGIN, ORIGIN] = 100 * (1 + _CHANGE_VARIANCE)
         self._flat, self._scratch = filters.reshape(-1, len(_CHANGE)), np.empty_like(filters)
         self._log_likelihood = np.zeros(len(_CHANGE))
@@ -132,7 +131,7 @@ class Belief:
             variance = variance + excess
 
         filters -= np.multiply(shared[:MEAN, None] / variance, shared, out=self._scratch)
-        if self._time % REWEIGH == 0 or self._time < 4 * REWEIGH:
+        if self._time % REWEIGH == 0 or self._time < REWEIGH:
             self._weigh()
         self._summarize()
         level = self.level
@@ -165,27 +164,33 @@ class Belief:
         return self.means[key] - self.means[other], self.noise * math.sqrt(max(variance, 0))
 
     def best_look(self, leader: int, rivals: Iterable[int], pending: Mapping[int, int]) -> tuple[int, float]:
-        """Which followed answer to score again, and what that is expected to add to the leader's worth.
+        """Which followed answer to score again, and the worth of that look, in units of the noise.
 
-        That is the knowledge gradient, in units of the noise. `pending` counts the scores that are on their way.
+        One look seldom changes the lead. So its worth is what knowing the answer's true score would add to the
+        leader's, times the share of the doubt that it removes. `pending` counts the scores that are on their way.
         """
         mixture, rows, noise, first = self._mixture, self._rows, self.noise, self._rows[leader]
         lead, level = mixture[first], mixture[LEVEL]
-        leader_reach = _reach(self._variance(first), pending.get(leader, 0))
+        leader_reach, leader_share = _reach(self._variance(first), pending.get(leader, 0))
         choice, most = leader, 0.0
         for key in rivals:
             row = rows[key]
             own = mixture[row]
             gap = (lead[MEAN] - own[MEAN]) / noise
-            by_rival, by_leader = own[row] - own[first], lead[first] - own[first]
-            if key == leader or gap * gap > 6 * (by_rival + by_leader):
+            # The covariances of the gap with a score of each.
+            with_rival, with_leader = own[row] - own[first], lead[first] - own[first]
+            if key == leader or gap * gap > 6 * (with_rival + with_leader):
                 continue
-            by_level = level[row] - level[first]
-            by_rival = abs(by_rival + by_level) * _reach(self._variance(row), pending.get(key, 0))
-            by_leader = abs(by_leader - by_level) * leader_reach
-            value = _expected_excess(gap, by_rival if by_rival > by_leader else by_leader)
-            if value > most:
-                choice, most = key if by_rival > by_leader else leader, value
+            with_level = level[row] - level[first]
+            reach, share = _reach(self._variance(row), pending.get(key, 0))
+            by_rival, by_leader = abs(with_rival + with_level) * reach, abs(with_leader - with_level) * leader_reach
+            if share * by_rival * NORMAL_PEAK > most and (worth := share * _excess(gap, by_rival)) > most:
+                choice, most = key, worth
+            if (
+                leader_share * by_leader * NORMAL_PEAK > most
+                and (worth := leader_share * _excess(gap, by_leader)) > most
+            ):
+                choice, most = leader, worth
         return choice, most
 
     def _variance(self, row: int) -> float:
@@ -237,14 +242,14 @@ class Belief:
         return self._free.pop()
 
 
-def _reach(variance: float, pending: int) -> float:
-    """How far more looks at an answer may move the mean of something, for each unit of their covariance."""
-    return math.sqrt(abs(1 / (variance + 1 / (pending + AHEAD)) - pending / (pending * variance + 1)))
+def _reach(variance: float, pending: int) -> tuple[float, float]:
+    """For an answer of this variance, once the pending scores have come: how far knowing it would move the mean of
+    something, for each unit of their covariance now, and the share of its variance that one more score removes."""
+    left = variance / (1 + pending * variance)
+    return (math.sqrt(left) / variance, left / (left + 1)) if variance else (0.0, 0.0)
 
 
-def _expected_excess(gap: float, deviation: float) -> float:
+def _excess(gap: float, deviation: float) -> float:
     """The mean of max(x − gap, 0), for a normal x about zero."""
-    if deviation <= 0:
-        return 0.0
     z = gap / deviation
-    return deviation * (math.exp(-z * z / 2) * 0.3989422804014327 - z * math.erfc(z * 0.7071067811865476) / 2)
+    return deviation * (math.exp(-z * z / 2) * NORMAL_PEAK - z * math.erfc(z * 0.5**0.5) / 2)

@@ -44,8 +44,6 @@ class Dispatcher:
     ) -> None:
         self.pool = flights.pool
         self._signals = signals
-        self.evaluations = 0  # finished in this run
-        self.evaluation_seconds = 0.0
         self.inbox: deque[tuple[Flight, Report]] = deque()
         self._flights = flights
         self._workers = workers
@@ -223,8 +221,6 @@ class Dispatcher:
         self.pool.throttle(flight.step.route).answered(now)
         if job.gives == "verdict":
             wallet.learn(flight.step.route, cost, report.seconds)
-            self.evaluations += 1
-            self.evaluation_seconds += report.seconds
         value = map_answer(job, report.value, job.loan.unpack)
         if report.child_ended and self._signals() > flight.signals and job.gives != "answer":
             self._distrust(flight, value)

@@ -47,7 +47,6 @@ class ProblemRun:
         self.stop_reason: StopReason | None = None  # why it gets no more calls
         self.error: BaseException | None = None
         self.last_error: BaseException | None = None
-        self.held_back = self.holdouts_held_back = 0  # evaluations
         self.failed_looks = 0  # in a row
         self.search_seconds = self.look_seconds = self.look_cost = 0.0
         self._on_change = on_change

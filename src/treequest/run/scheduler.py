@@ -9,17 +9,14 @@ from treequest.algos.allocation import Allocator, Outlook
 from treequest.algos.rounds import QueueAlgorithm
 from treequest.run.dispatcher import Dispatcher
 from treequest.run.flights import Flights
+from treequest.run.held_back import HeldBack
 from treequest.run.options import Options
 from treequest.run.pool import Route, why_dropped
 from treequest.run.problem_run import ProblemRun
-from treequest.run.referee import Look
 from treequest.run.result import search_error
-from treequest.state import ROOT
 from treequest.state.entries import StopReason
 
-FREE_LOOK_SECONDS = 60.0
 FREE_CALLS_WITH_NO_OTHER_LIMIT = 100
-TIME_MARGIN = 1.25  # on the time that is held back for the last evaluations
 
 
 class Scheduler:
@@ -40,21 +37,15 @@ class Scheduler:
         self._changed: dict[ProblemRun, None] = {}
         self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want an evaluation, or be done
         self._routes: dict[Route, None] = {}
-        self._evaluation_routes: dict[Route, None] = {}
-        self._holdout_routes: dict[Route, None] = {}
-        self._held_back = self._holdouts_held_back = 0  # evaluations
+        self._held_back = HeldBack(self._pool, options)
         self._drops_seen = 0
 
     def add(self, runs: Iterable[ProblemRun]) -> None:
         for run in runs:
             self.open[run.name] = run
             self.note_change(run)
-            for action in run.actions.values():
-                self._routes[action.generate.route] = None
-                if action.evaluate:
-                    self._evaluation_routes[action.evaluate.route] = None
-            if run.problem.holdout is not None:
-                self._holdout_routes[run.step_for(Look(ROOT, "holdout")).route] = None
+            self._held_back.add(run)
+            self._routes |= dict.fromkeys(action.generate.route for action in run.actions.values())
 
     def note_change(self, run: ProblemRun) -> None:
         self._changed[run] = None
@@ -79,16 +70,13 @@ class Scheduler:
 
     def _check_limits(self, now: float) -> None:
         options, wallet = self._options, self._pool.wallet
-        held_seconds = min(
-            (self._held_back + self._holdouts_held_back) * self._seconds_a_look() * TIME_MARGIN, options.max_seconds / 2
-        )
         reason: StopReason | None = None
-        if now >= self.deadline - held_seconds:
+        if self.deadline < math.inf and now >= self.deadline - min(self._held_back.seconds, options.max_seconds / 2):
             reason = "max_seconds"
             if self._flights.trials_in_flight:
                 self._dispatcher.abandon(trials_only=True)
         elif not self._flights.trials_in_flight:  # one in flight may yet be withdrawn, or cost less
-            if wallet.left <= self._money_held_back():
+            if wallet.limit < math.inf and wallet.left <= self._money_held_back():
                 reason = "max_cost"
             elif self._pool.calls >= options.budget:
                 reason = "budget"
@@ -107,25 +95,13 @@ class Scheduler:
             return False
         return pool.wallet.limit == math.inf or pool.wallet.unreserved > self._money_held_back()
 
-    def _price(self, routes: Iterable[Route]) -> float:
-        return max((self._pool.wallet.price(route) or 0.0 for route in routes), default=0.0)
+    def _call_price(self) -> float:
+        return max(self._pool.wallet.price(route) or 0.0 for route in self._routes)
 
     def _money_held_back(self) -> float:
         """For the last evaluations, with room for one call, which would otherwise eat into it."""
-        held = (self._held_back and self._held_back * self._price(self._evaluation_routes)) + self._money_for_holdouts()
-        return held and min(held + self._price(self._routes), self._pool.wallet.limit / 2)
-
-    def _money_for_holdouts(self) -> float:
-        """Until a holdout has been called, it is taken to cost what the evaluator does."""
-        if not self._holdouts_held_back:
-            return 0.0
-        is_priced = any(self._pool.wallet.price(route) is not None for route in self._holdout_routes)
-        return self._holdouts_held_back * self._price(self._holdout_routes if is_priced else self._evaluation_routes)
-
-    def _seconds_a_look(self) -> float:
-        """By the clock, when as many run at once as may."""
-        at_once = min(self._options.eval_concurrency, self._options.concurrency, len(self.open) or 1)
-        return self._dispatcher.evaluation_seconds / max(1, self._dispatcher.evaluations) / at_once
+        held = self._held_back.money
+        return held and min(held + self._call_price(), self._pool.wallet.limit / 2)
 
     # Problems
 
@@ -156,14 +132,9 @@ class Scheduler:
         else:
             self._allocator.offer(run.name)
         if run.is_evaluated:
-            self._hold_back(run, referee.held_back(state), referee.holdouts_held_back(state))
+            self._held_back.update(run)
         if run.is_evaluated or run.stop_reason:
             self._to_consult[run] = None
-
-    def _hold_back(self, run: ProblemRun, looks: int, holdouts: int) -> None:
-        self._held_back += looks - run.held_back
-        self._holdouts_held_back += holdouts - run.holdouts_held_back
-        run.held_back, run.holdouts_held_back = looks, holdouts
 
     def _why_hopeless(self, run: ProblemRun) -> BaseException | None:
         dropped, failure, is_its_own = self._pool.dropped, None, False
@@ -197,9 +168,8 @@ class Scheduler:
         is_ending = run.stop_reason is not None and not run.trials_in_flight
         look = None
         if run.is_evaluated and not (run.error and run.failed_looks):
-            look = run.referee.next_look(
-                run.state, run.looks_in_flight, is_ending, self._allowance(run, now), self._calls_left(run)
-            )
+            allowance = self._held_back.allowance(run, self.deadline - now)
+            look = run.referee.next_look(run.state, run.looks_in_flight, is_ending, allowance, self._calls_left(run))
         if look is not None:
             step = run.step_for(look)
             price = wallet.price(step.route)
@@ -215,30 +185,14 @@ class Scheduler:
         del self._to_consult[run]
         if is_ending and not run.looks_in_flight and run.stop_reason is not None:
             run.conclude(run.stop_reason, run.error)
-            self._hold_back(run, 0, 0)
+            self._held_back.remove(run)
             del self.open[run.name]
         return True
 
-    def _allowance(self, run: ProblemRun, now: float) -> float:
-        """The second looks that money and time still allow a problem."""
-        price, seconds = self._price(self._evaluation_routes), self._seconds_a_look()
-        shared, own = math.inf, math.inf
-        if price:
-            shared = (self._pool.wallet.left - self._money_for_holdouts()) / price - self._pool.in_flight
-            own = (run.state.cost - 2 * run.look_cost) / price
-        if seconds:
-            shared = min(shared, (self.deadline - now) / seconds - self._holdouts_held_back)
-            mean_seconds = self._dispatcher.evaluation_seconds / self._dispatcher.evaluations
-            own = min(own, (max(FREE_LOOK_SECONDS, run.search_seconds) - run.look_seconds) / mean_seconds)
-        # What the others hold back is theirs, unless there is too little for all.
-        shared = max(shared - (self._held_back - run.held_back), shared * run.held_back / max(1, self._held_back))
-        if self._options.rescores is None:
-            return max(0.0, min(shared, own - run.looks_in_flight.total()))
-        return max(0.0, shared)
-
     def _calls_left(self, run: ProblemRun) -> float:
         """Its share of what the limits on calls and money leave."""
-        pool, price = self._pool, self._price(self._routes)
+        pool = self._pool
+        price = self._call_price() if pool.wallet.limit < math.inf else 0.0
         shared = min(pool.budget - pool.calls, pool.wallet.left / price if price else math.inf)
         return max(0.0, min(self._options.budget_each - run.state.asked, shared / len(self.open)))
 

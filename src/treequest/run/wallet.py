@@ -75,6 +75,11 @@ class Wallet:
         price = self._prices.get(route)
         return None if price is None else price.in_flight
 
+    def seconds(self, route: Hashable) -> float:
+        """The mean time of a call whose price is known."""
+        price = self._prices[route]
+        return price.seconds / price.samples
+
     def reserve(self, route: Hashable) -> float:
         price = self._prices.get(route)
         if price is None:

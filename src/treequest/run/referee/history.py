@@ -45,10 +45,6 @@ class History:
     def leader(self) -> NodeId | None:
         return self.standings.leader(self.top)
 
-    @property
-    def progress(self) -> tuple[int, int, int]:
-        return self.calls, self.size, self.looks
-
     def can_evaluate(self, node: NodeId) -> bool:
         return self.standings.failures[node] < MOST_FAILURES and self._terms.can_evaluate(node)
 

@@ -101,22 +101,23 @@ class Referee:
         history = self._history
         if state.length == self._length:
             return history
-        before = history.progress
+        is_first, calls, size, looks = self._length is None, history.calls, history.size, history.looks
         history.read(state)
-        if self._length is None:
+        if is_first:
             stored = state.conclusion
             if stored and stored.node is not None and stored.stop_reason not in ("interrupted", "error"):
                 self._stored = stored
             if self.terms.is_resumed and self._rescores and state.has_answer and not history.outdated:
                 self._check = ResumeCheck(state, history)
-        elif history.progress != before:
+        elif (history.calls, history.size, history.looks) != (calls, size, looks):
             self._stored = None
         self._length = state.length
         if self._check is not None:
             self._read_check(state, self._check)
-        earned = self._rescores * history.calls
-        most = min(earned / 2, max(2 * FEWEST_ROUNDS, CONFIRMATION_SHARE * earned))
-        self._reserve = int(min(self._confirmation_size(), most))
+        if is_first or history.calls != calls:
+            earned = self._rescores * history.calls
+            most = min(earned / 2, max(2 * FEWEST_ROUNDS, CONFIRMATION_SHARE * earned))
+            self._reserve = int(min(self._confirmation_size(), most))
         return history
 
     def _read_check(self, state: SearchState[Any], check: ResumeCheck) -> None:

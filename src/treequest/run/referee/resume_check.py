@@ -26,13 +26,13 @@ class ResumeCheck:
     def __init__(self, state: SearchState[Any], history: History) -> None:
         standings, answers = history.standings, list(history.answers(state))
         scored = [node for node in answers if not standings.is_rejected(node)] or answers
-        level = standings.belief.level if standings.belief else 0.0
+        level, drift = (standings.belief.level, standings.belief.drift()) if standings.belief else (0.0, 0.0)
         self._samples = {
             node: Sample(stored=standings.estimate(node) + level, fresh=[])
             for node in (state.original_of(state.best_node), *scored[:1], *scored[-1:])
             if node in scored and standings.count(node)
         }
-        self._far = FAR * math.hypot(standings.meter.noise.deviation, standings.belief.drift() if level else 0)
+        self._far = FAR * math.hypot(standings.meter.noise.deviation, drift)
         self._is_exact = standings.is_exact
         self._sign, self._length = history.sign, state.length
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 
-from treequest.bayes.belief import P  # TUNING
 from treequest.run.referee.history import History
 from treequest.state import ROOT
 from treequest.types import NodeId
@@ -12,8 +11,8 @@ CALLS_PER_PROBE, LAST_PROBES = 10, 2
 """While scores seem exact the leader is probed at first, once in so many calls, and so many times at the end."""
 FEWEST_REPEATS = 4
 """Until there are this many, too little is known of the noise to say which look is worth its cost."""
-WORTHWHILE, WORTHLESS, SAVED_LOOKS = P("TH", 0.02), P("FLOOR", 0.001), P("BK", 20.0)
-"""The least gain for which a look is taken falls from the first to the second as unused looks pile up."""
+WORTHWHILE, WORTHLESS, SAVED_LOOKS = 0.004, 0.0001, 20
+"""The least worth for which a look is taken falls from the first to the second as unused looks pile up."""
 FLAKY_LOOKS = 6
 """How often a leader is evaluated, and twice that at the end, once some answer has both passed and been rejected."""
 
@@ -50,6 +49,6 @@ def next_for_noise(history: History, running: Counter[NodeId], spare: float, cal
         return None
     if standings.meter.repeats < FEWEST_REPEATS and history.can_evaluate(leader):
         return None if running[leader] else leader
-    node, gain = standings.belief.best_look(leader, standings.contenders(), running)
+    node, worth = standings.belief.best_look(leader, standings.contenders(), running)
     least = WORTHWHILE * math.exp(-spare / min(SAVED_LOOKS, calls_left)) if calls_left else 0.0
-    return node if gain > max(least, WORTHLESS) and history.can_evaluate(node) else None
+    return node if worth > max(least, WORTHLESS) and history.can_evaluate(node) else None
