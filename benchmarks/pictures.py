@@ -161,9 +161,7 @@ def in_the_browser(searches, studies):
     from tests.vis.chromium import chromium
 
     print("\nWriting in CPU seconds. Chromium in ms by the clock (and of CPU); clicks are the median (mean) of nine\n")
-    print(
-        "| nodes | state | actions | write html | write json | page | usable | all read | click a node | a fold | the chart |"
-    )
+    print("| nodes | state | actions | write html | write json | page | usable | all read | click | fold | chart |")
     print("| --- " * 11 + "|")
     with chromium() as browser, tempfile.TemporaryDirectory() as folder:
         for nodes, characters, actions in searches:

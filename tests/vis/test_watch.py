@@ -143,13 +143,13 @@ def test_updates_reach_a_scrolled_tab_and_keep_an_open_reply_the_focus_and_a_cli
         fail(8)
         visit(tab, server)
         tab.click("[data-tab=trials]")
-        expect(tab.locator(".error > summary")).to_have_text("8 × unreadable")
+        expect(tab.locator(".error > summary")).to_have_text("8 × FailedCall: unreadable")
         opener = tab.locator(".trial summary").nth(6)
         opener.click()
         place = opener.bounding_box()
         assert tab.eval_on_selector("#content", "content => content.scrollTop") > 0
         fail(1)
-        expect(tab.locator(".error > summary")).to_have_text("9 × unreadable")
+        expect(tab.locator(".error > summary")).to_have_text("9 × FailedCall: unreadable")
         expect(opener).to_be_focused()
         expect(tab.locator(".trial details[open] .text")).to_have_text("the reply")
         assert opener.bounding_box() == place

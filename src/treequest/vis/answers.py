@@ -1,16 +1,18 @@
 """The texts of one search's answers."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from treequest.state import ROOT, SearchState
-from treequest.types import NodeId
+from treequest.types import Result
 from treequest.vis.text import Field, describe, failure_text, split_fields
 
 StateFormatter = Callable[[Any], str]
 
 
-class AnswerText(NamedTuple):
+@dataclass(slots=True)
+class AnswerText:
     whole: str
     fields: list[Field] | None = None
     is_exact: bool = False  # the state is this very string
@@ -40,11 +42,13 @@ class AnswerTexts:
         for node in range(len(self._texts) - 1, state.size):
             answer = state.ledger.record[node].payload
             self._texts.append(AnswerText("") if answer is None else self._text_of(answer))
-            self._link(node, answer)
+            if not isinstance(answer, str):
+                self._answers.append(answer)
+                self._links.setdefault(id(answer), "[the root]" if node == ROOT else f"[answer #{node}]")
         return self._texts
 
     def of_reply(self, reply: object) -> str:
-        return describe(reply, self._links)
+        return describe(reply.state if isinstance(reply, Result) else reply, self._links)
 
     def _text_of(self, answer: object) -> AnswerText:
         if self._formatter is not None:
@@ -55,8 +59,3 @@ class AnswerTexts:
         if isinstance(answer, str):
             return AnswerText(describe(answer), is_exact=True)
         return AnswerText(describe(answer, self._links), fields=split_fields(answer, self._links))
-
-    def _link(self, node: NodeId, answer: object) -> None:
-        if not isinstance(answer, str):
-            self._answers.append(answer)
-            self._links.setdefault(id(answer), "[the root]" if node == ROOT else f"[answer #{node}]")

@@ -1,9 +1,11 @@
 """JSON and YAML."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import fields
-from operator import attrgetter, itemgetter
+from itertools import compress, repeat
+from operator import attrgetter, is_, itemgetter
 from typing import Any, TypeAlias
 
 from treequest.extras import require
@@ -22,7 +24,7 @@ from treequest.vis.text import plain
 Columns: TypeAlias = dict[str, list[Any]]
 """A list of records, as one list for each field."""
 
-# No encoded value holds a line break, so one call encodes a whole column, and a split takes it apart.
+# No encoded value holds a control character, so one call encodes a whole column, and a split takes it apart.
 _encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ":")).encode
 
 
@@ -39,47 +41,67 @@ def to_json(
     The records are laid out here, since before Python 3.13 `json` indents at a fifth of its speed.
     """
     tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
-    outer, inner = ("\n" + " " * (indent or 0) * depth for depth in (1, 2))
-    members = []
+    outer, inner = (_new_line(indent, depth) for depth in (1, 2))
+    pieces = ["{"]
     for name, columns in tables.items():
-        records = f",{inner}".join(_objects(columns, indent, 2))
-        members.append(f'"{name}": [{inner}{records}{outer}]' if records else f'"{name}": []')
-    members += [f'"{name}": {_value(value, indent, 1)}' for name, value in others.items()]
-    return ("{" + outer + f",{outer}".join(members) + "\n}\n").encode()
+        records = _objects(columns, indent, 2, f",{inner}")
+        pieces.append(f'{outer}"{name}": [{inner if records else ""}')
+        pieces += records
+        pieces.append(f"{outer if records else ''}],")
+    pieces.append(",".join(f'{outer}"{name}": {_value(value, indent, 1)}' for name, value in others.items()) + "\n}\n")
+    return "".join(pieces).encode()
 
 
-def _objects(columns: Columns, indent: int | None, depth: int) -> list[str]:
-    """Each record's JSON, for a place `depth` levels in."""
-    members = [_encode_lines(name).replace("%", "%%") + ": %s" for name in columns]
-    if indent is None:
-        template = "{" + ", ".join(members) + "}"
-    else:
-        inner, outer = "\n" + " " * indent * (depth + 1), "\n" + " " * indent * depth
-        template = "{" + inner + f",{inner}".join(members) + outer + "}"
-    return [template % cells for cells in zip(*(_cells(it, indent, depth + 1) for it in columns.values()), strict=True)]
+def _new_line(indent: int | None, depth: int) -> str:
+    return "\n" + " " * (indent or 0) * depth
+
+
+def _objects(columns: Columns, indent: int | None, depth: int, separator: str) -> list[str]:
+    """The pieces of the records' JSON, for a place `depth` levels in, with `separator` between them."""
+    count = len(next(iter(columns.values()), ()))
+    if not count:
+        return []
+    inner, outer = ("", "") if indent is None else (_new_line(indent, depth + 1), _new_line(indent, depth))
+    # What is the same in every record, and between each two such texts, a column that varies.
+    fixed, varying = ["{" + inner], []
+    for place, (name, values) in enumerate(columns.items()):
+        fixed[-1] += f",{inner or ' '}" * (place > 0) + _encode_lines(name) + ": "
+        if all(map(is_, values, repeat(values[0]))):
+            fixed[-1] += _value(values[0], indent, depth + 1)
+        else:
+            varying.append(_cells(values, indent, depth + 1))
+            fixed.append("")
+    closing = fixed[-1] + outer + "}"
+    fixed[-1] = closing + separator
+    width = len(fixed) + len(varying)
+    pieces = [text for text in fixed for _ in range(2)][:width] * count
+    for place, cells in enumerate(varying):
+        pieces[2 * place + 1 :: width] = cells
+    pieces[-1] = closing
+    return pieces
 
 
 def _cells(values: list[Any], indent: int | None, depth: int) -> list[str]:
     kinds = set(map(type, values))
     if kinds == {dict}:  # those with the same keys are a table in their turn
-        cells, places = ["{}"] * len(values), dict[tuple[Any, ...], list[int]]()
-        for place, value in enumerate(values):
-            if value:
-                places.setdefault(tuple(value), []).append(place)
+        cells, places = ["{}"] * len(values), defaultdict(list)
+        for place in compress(range(len(values)), values):
+            places[tuple(values[place])].append(place)
         for keys, alike in places.items():
             rows = [values[place] for place in alike]
             columns = {str(key): list(map(itemgetter(key), rows)) for key in keys}
-            for place, cell in zip(alike, _objects(columns, indent, depth), strict=True):
+            objects = "".join(_objects(columns, indent, depth, "\0")).split("\0")
+            for place, cell in zip(alike, objects, strict=True):
                 cells[place] = cell
         return cells
     if any(issubclass(kind, dict | list | tuple) for kind in kinds):
         return [_value(value, indent, depth) for value in values]
-    return _encode_lines(values)[1:-1].split("\n") if values else []
+    return _encode_lines(values)[1:-1].split("\n")
 
 
 def _value(value: object, indent: int | None, depth: int) -> str:
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent)
-    return text.replace("\n", "\n" + " " * (indent or 0) * depth)
+    return text.replace("\n", _new_line(indent, depth))
 
 
 def to_yaml(

@@ -2,16 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from treequest import __version__
+from treequest.algos.base import Metrics
 from treequest.algos.metrics import node_metrics
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.trials import iso_time
-from treequest.types import Result
+from treequest.types import NodeId
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
 from treequest.vis.numbers import counted
 from treequest.vis.scores import THOUGHTS, ResultSnapshot, Scores, finite
@@ -20,6 +23,8 @@ from treequest.vis.text import encodable, plain
 from treequest.vis.totals import latest_records
 
 FORMAT_VERSION = 2
+
+RecordT = TypeVar("RecordT")
 
 
 @dataclass(slots=True)
@@ -117,7 +122,7 @@ class VisualizationSnapshot:
     def answer_texts(self) -> list[AnswerText]:
         """The nodes' texts. A `state_repr` that its user has rewritten, to hide something, replaces the fields too."""
         texts = [
-            text if text.whole == node.state_repr else text._replace(whole=node.state_repr, fields=None)
+            text if text.whole == node.state_repr else replace(text, whole=node.state_repr, fields=None)
             for node, text in zip(self.nodes, self.texts, strict=True)
         ]
         return [AnswerText(""), *texts[1:]] if texts[0].whole == "ROOT" else texts
@@ -180,17 +185,16 @@ def snapshot_of(
     state = searches.state(problem)
     scores, answer_texts = Scores(state), texts.of_nodes(state)
     is_thoughts = state.algorithm == THOUGHTS
-    trials = [_trial(record, texts) for record in latest_records(state)]
+    trials = _trials(latest_records(state), texts)
     if is_thoughts:  # they were not made by a call each
         for trial, score in zip(trials, scores.values[1:], strict=True):
             trial.score, trial.created_at, trial.completed_at = score, None, None
     nodes = _nodes(state, scores, answer_texts, trials)
-    for node, metrics in (node_metrics(state) if include_algo_metrics and not is_thoughts else {}).items():
-        nodes[node + 1].algo_metrics = _finite_metrics(metrics)
-    edges = [
-        EdgeSnapshot(source=parent, target=node.id, action=node.action_from_parent)
-        for parent, node in zip(state.ledger.parent, nodes[1:], strict=False)
-    ]
+    if include_algo_metrics and not is_thoughts:
+        for node, metrics in _plain_metrics(node_metrics(state)).items():
+            nodes[node + 1].algo_metrics = metrics
+    actions = _column(nodes[1:], "action_from_parent")
+    edges = _records(EdgeSnapshot, source=state.ledger.parent, target=range(state.size), action=actions)
     counts = {"algorithm": state.algorithm, "num_nodes": len(edges), "num_edges": len(edges), "num_trials": len(trials)}
     result = scores.result()
     result.error = _text(result.error)
@@ -209,28 +213,43 @@ def snapshot_of(
     )
 
 
-def _trial(record: Record, texts: AnswerTexts) -> TrialSnapshot:
-    reply = None if record.status == "COMPLETE" else record.payload
-    return TrialSnapshot(
-        trial_id=record.trial_id,
-        node_to_expand=record.parent,
-        action=encodable(record.action),
-        score=finite(record.score),
-        created_at=iso_time(record.created),
-        completed_at=None if record.completed is None else iso_time(record.completed),
-        trial_status=record.status,
-        cost=record.cost,
-        error=_text(record.error),
-        result_repr=None if reply is None else texts.of_reply(reply.state if isinstance(reply, Result) else reply),
-        cost_presumed=record.is_cost_presumed,
-        unscored=record.is_unscored,
+def _records(record_class: type[RecordT], **columns: Iterable[Any]) -> list[RecordT]:
+    """A record for each row of the columns, which are named after its fields."""
+    return list(map(record_class, *(columns[each.name] for each in fields(record_class))))  # type: ignore[arg-type]
+
+
+def _column(items: Iterable[object], name: str) -> Iterator[Any]:
+    return map(attrgetter(name), items)
+
+
+def _trials(records: list[Record], texts: AnswerTexts) -> list[TrialSnapshot]:
+    replies = (None if record.status == "COMPLETE" else record.payload for record in records)
+    return _records(
+        TrialSnapshot,
+        trial_id=_column(records, "trial_id"),
+        node_to_expand=_column(records, "parent"),
+        action=map(encodable, _column(records, "action")),
+        score=map(finite, _column(records, "score")),
+        created_at=map(iso_time, _column(records, "created")),
+        completed_at=(None if time is None else iso_time(time) for time in _column(records, "completed")),
+        trial_status=_column(records, "status"),
+        cost=_column(records, "cost"),
+        error=(error and encodable(error) for error in _column(records, "error")),
+        result_repr=(None if reply is None else texts.of_reply(reply) for reply in replies),
+        cost_presumed=_column(records, "is_cost_presumed"),
+        unscored=_column(records, "is_unscored"),
     )
 
 
 def _nodes(
     state: SearchState[Any], scores: Scores, texts: list[AnswerText], trials: list[TrialSnapshot]
 ) -> list[NodeSnapshot]:
-    ledger, gains = state.ledger, scores.gains()
+    ledger, ids = state.ledger, range(state.size)
+    records, told = ledger.record[: state.size], [trial for trial in trials if trial.trial_status == "COMPLETE"]
+    feedbacks = (
+        state.feedback_of(node) if ledger.evaluations or it.twin is not None else it.feedback
+        for node, it in enumerate(records)
+    )
     root = NodeSnapshot(
         id=ROOT,
         trial_id=None,
@@ -247,32 +266,28 @@ def _nodes(
         rejected=scores.is_rejected[0],
         feedback=_text(state.feedback_of(ROOT)),
     )
-    nodes = [root]
-    for node, trial in enumerate(trial for trial in trials if trial.trial_status == "COMPLETE"):
-        record = ledger.record[node]
-        nodes.append(
-            NodeSnapshot(
-                id=node,
-                trial_id=trial.trial_id,
-                parent_id=record.parent,
-                depth=ledger.depth[node],
-                score=scores.values[node + 1],
-                state_repr=texts[node + 1].whole,
-                action_from_parent=trial.action,
-                created_at=trial.created_at,
-                completed_at=trial.completed_at,
-                status=trial.trial_status,
-                annotations={},
-                algo_metrics={},
-                cost=record.cost,
-                terminal=record.terminal,
-                rejected=scores.is_rejected[node + 1],
-                gain=gains[node + 1],
-                feedback=_text(state.feedback_of(node)),
-                same_as=record.twin,
-            )
-        )
-    return nodes
+    answers = _records(
+        NodeSnapshot,
+        id=ids,
+        trial_id=_column(records, "trial_id"),
+        parent_id=ledger.parent,
+        depth=ledger.depth,
+        score=scores.values[1:],
+        state_repr=_column(texts[1:], "whole"),
+        action_from_parent=_column(told, "action"),
+        created_at=_column(told, "created_at"),
+        completed_at=_column(told, "completed_at"),
+        status=_column(records, "status"),
+        annotations=({} for _ in ids),
+        algo_metrics=({} for _ in ids),
+        cost=_column(records, "cost"),
+        terminal=_column(records, "terminal"),
+        rejected=scores.is_rejected[1:],
+        gain=scores.gains()[1:],
+        feedback=(feedback and encodable(feedback) for feedback in feedbacks),
+        same_as=_column(records, "twin"),
+    )
+    return [root, *answers]
 
 
 def _evaluations(state: SearchState[Any]) -> list[EvaluationSnapshot]:
@@ -311,5 +326,10 @@ def _text(text: str | None) -> str | None:
     return text and encodable(text)
 
 
-def _finite_metrics(metrics: Mapping[str, float]) -> dict[str, float | None]:
-    return {encodable(name): float(value) if math.isfinite(value) else None for name, value in metrics.items()}
+def _plain_metrics(metrics: Metrics) -> Mapping[NodeId, dict[str, Any]]:
+    """With None for a number that is not finite."""
+    numbers = list(chain.from_iterable(map(dict.values, metrics.values())))
+    names = "".join(set(chain.from_iterable(metrics.values())))
+    if set(map(type, numbers)) <= {float, int} and math.isfinite(sum(numbers)) and names.isascii():
+        return metrics
+    return {node: {encodable(name): finite(float(it)) for name, it in named.items()} for node, named in metrics.items()}
