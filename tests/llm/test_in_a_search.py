@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -114,6 +115,26 @@ def test_a_call_that_has_paid_waits_out_a_busy_server_itself(server):
     server.script("first", *[429] * 10, "second")
     result = tq.search(lambda parent: (" ".join(chat("one") + chat("two")), 0.5), budget=1)
     assert (result.best_state, result.cost) == ("first second", server.billed)
+
+
+def test_a_call_that_has_paid_waits_no_longer_than_the_searchs_patience(server):
+    chat = Chat("m", base_url=server.url)
+    server.script("first", Response("Later", 503, headers={"Retry-After": "600"}))
+    with pytest.raises(tq.SearchError, match="HTTP 503") as caught:
+        tq.search(lambda parent: (chat("one") + chat("two"), 0.5), budget=5, patience=60)
+    assert caught.value.result.cost == server.billed
+
+
+@pytest.mark.slow
+def test_a_server_that_crashes_mid_request_and_comes_back_costs_no_budget(server):
+    def crash(request):
+        server.stop()
+        threading.Timer(1.5, server.start).start()
+        return DROP
+
+    server.script("one two", "three four", crash)
+    result = tq.search(writer(server), budget=6)
+    assert (len(answers(result)), result.failures, result.cost) == (6, 0, server.billed + 3)
 
 
 def test_a_busy_judge_loses_no_answer(server):

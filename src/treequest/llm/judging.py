@@ -7,7 +7,7 @@ from itertools import cycle
 from typing import Any, overload
 
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.models import AsyncChatFunction, ChatFunction, Model
+from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, UsesModel
 from treequest.llm.reply import Reply
 from treequest.llm.tasks import Briefing, Task
 from treequest.types import FailedCall
@@ -36,20 +36,12 @@ _ALONE = re.compile(rf"\A{_DECORATION}{_NUMBER}(?:{_OUT_OF})?[^\w%]{{0,8}}\Z")
 _OUT_OF_TEN = re.compile(rf"{_NUMBER}\s?(?:/|out of)\s?(10)\b")
 
 
-class _Judging:
+class _Judging(UsesModel):
     """It pickles when its model does."""
 
     def __init__(self, model: Model, rubric: str, task: Briefing) -> None:
         self._model, self._task = model, task
         self.rubric = rubric
-
-    @property
-    def server(self) -> str | None:
-        return self._model.server
-
-    @property
-    def cost_unit(self) -> str | None:
-        return self._model.cost_unit
 
     def _conversation(self, state: object) -> Generator[tuple[Prompt, str | None], Reply, tuple[float, str]]:
         """Yields each prompt with its stop and is sent the reply, so that plain and async models share it."""

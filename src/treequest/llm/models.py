@@ -29,14 +29,6 @@ class Model:
         self.is_async = is_async(chat)
         self._habits = Habits()
 
-    @property
-    def server(self) -> str | None:
-        return getattr(self.chat, "server", None)
-
-    @property
-    def cost_unit(self) -> str | None:
-        return getattr(self.chat, "cost_unit", None)
-
     def ask(self, prompt: Prompt, stop: str | None = None) -> Reply:
         """`stop` only saves tokens, so a function does without it."""
         if not isinstance(self.chat, Chat):
@@ -56,6 +48,20 @@ class Model:
         if isinstance(given, str | None):
             return read_text(given or "", habits=self._habits)
         raise FailedCall(f"{self.name} must return the reply's text, not a {type(given).__name__}.", result=str(given))
+
+
+class UsesModel:
+    """A generator or an evaluator that tells the runner where its model's requests go, and what they are counted in."""
+
+    _model: Model
+
+    @property
+    def server(self) -> str | None:
+        return getattr(self._model.chat, "server", None)
+
+    @property
+    def cost_unit(self) -> str | None:
+        return getattr(self._model.chat, "cost_unit", None)
 
 
 def is_async(function: Callable[..., Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, overload
 from treequest import checks
 from treequest.call import current_call
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, is_async, wait_for
+from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, UsesModel, is_async, wait_for
 from treequest.llm.prompts import (
     FRESH_PROMPT,
     REFINE_PROMPT,
@@ -42,7 +42,7 @@ Evaluate = Callable[[str], _Scored] | Callable[[str], Awaitable[_Scored]]
 _CUT_OFF = "The answer was cut off at the length limit."
 
 
-class _Drafter:
+class _Drafter(UsesModel):
     """The part of a refiner that asks the model. It pickles when the functions given to it do."""
 
     def __init__(self, model: Model, briefing: Briefing, fresh: FreshPrompt, refine: RefinePrompt) -> None:
@@ -51,14 +51,6 @@ class _Drafter:
         self.fresh_prompt, self.refine_prompt = fresh, refine
         self.chat = model.chat
         self.task = briefing.identity
-
-    @property
-    def server(self) -> str | None:
-        return self._model.server
-
-    @property
-    def cost_unit(self) -> str | None:
-        return self._model.cost_unit
 
     def prompt(self, parent: Answer | str | None = None) -> str:
         """The text that the model is asked below `parent`."""

@@ -203,7 +203,8 @@ class Request:
             return seconds <= _LONGEST_WAIT_ALONE
         # A call that has paid nothing loses nothing by handing its slot back to the runner, which then waits.
         has_paid = self._call.has_paid or self.lost > 0
-        return has_paid and time.monotonic() + seconds - self._began <= _PATIENCE_ONCE_PAID
+        patience = _PATIENCE_ONCE_PAID if self._call.patience is None else self._call.patience
+        return has_paid and time.monotonic() + seconds - self._began <= patience
 
     def _sleep(self, seconds: float, error: ChatError) -> None:
         now = time.monotonic()
