@@ -44,6 +44,19 @@ def test_an_evaluator_that_asks_three_times_counts_in_max_cost(server):
     assert 0.45 <= result.cost <= 0.5 + 0.012
 
 
+def test_requests_from_an_evaluators_own_threads_count_in_max_cost(server):
+    chat = Chat("m", base_url=server.url, prices=(1e3, 1e3))
+
+    def evaluate(text):
+        with ThreadPoolExecutor(3) as pool:
+            return len(list(pool.map(chat, ["judge"] * 3))) / 6
+
+    generate = refiner(chat, "task", evaluate, refine_prompt=lambda task, parent: task)
+    result = tq.search(generate, max_cost=0.2, concurrency=4)
+    assert result.cost == pytest.approx(server.billed / 1000)
+    assert result.cost <= 0.2 + 0.024
+
+
 def test_a_judge_and_its_second_looks_count_in_max_cost(server):
     marks = itertools.cycle([3, 9, 5, 7, 4])
     server.reply = lambda request: f"Score: {next(marks)}" if "judge" in request.prompt else f"text {request.number}"
@@ -118,7 +131,7 @@ def test_a_call_that_has_paid_waits_out_a_busy_server_itself(server):
 
 
 def test_a_call_that_has_paid_waits_no_longer_than_the_searchs_patience(server):
-    chat = Chat("m", base_url=server.url)
+    chat = Chat("m", base_url=server.url, prices=(1e6, 1e6))
     server.script("first", Response("Later", 503, headers={"Retry-After": "600"}))
     with pytest.raises(tq.SearchError, match="HTTP 503") as caught:
         tq.search(lambda parent: (chat("one") + chat("two"), 0.5), budget=5, patience=60)

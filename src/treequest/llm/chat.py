@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from treequest import checks
-from treequest.call import current_call
+from treequest.call import current_call, paying_call
 from treequest.extras import require
 from treequest.llm.address import Address
 from treequest.llm.errors import ChatError, ChatRefused
@@ -135,7 +135,7 @@ class Chat:
         extras = {name: fields for name, fields in extras.items() if fields}
         spellings = [{**question, **extras}, question] if extras else [question]
         replies = []
-        for reply, money in self._recording.replay(spellings, n, current_call()):
+        for reply, money in self._recording.replay(spellings, n, paying_call()):
             cost = money if self.prices == "auto" and money is not None else self.cost_of([reply])
             replies.append(replace(reply, cost=cost))
         if replies:
@@ -235,14 +235,14 @@ class Chat:
         self._charge(cost)
 
     def _charge(self, cost: float) -> None:
-        if call := current_call():
+        if call := paying_call():
             call.charge(cost, self.cost_unit)
 
     def _record(self, question: Question, replies: Sequence[Reply], *, keep_cost: bool) -> None:
         lasting = [reply for reply in replies if reply.flaw != "failed"]  # A server's own failure is worth a retry.
         try:
             if self._recording and lasting:
-                self._recording.append(question, lasting, current_call(), keep_cost=keep_cost)
+                self._recording.append(question, lasting, paying_call(), keep_cost=keep_cost)
         except (OSError, ValueError) as error:
             # The reply is paid for, so the caller gets it even from a full disk.
             warnings.warn(f"A reply was not recorded. {error}", ChatWarning, stacklevel=3)
