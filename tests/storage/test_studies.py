@@ -203,6 +203,18 @@ def test_format_1_changes_only_when_it_is_written_to(path):
     assert repr(everything(follower.states[""])) == repr(everything(later))
 
 
+def test_format_1_is_moved_with_its_log_but_not_from_under_its_writer(path, tmp_path):
+    shutil.copy(HERE / "format-1.db", path)
+    with closing(sqlite3.connect(path)) as earlier_release:
+        earlier_release.executescript("PRAGMA journal_mode = WAL; UPDATE progress SET asked = 9")
+        with pytest.raises(CheckpointError, match="another program has it open"):
+            tq.save(tq.load(path), path)
+        killed = shutil.copytree(path.parent, tmp_path / "killed") / path.name
+    with Writer(killed, False) as writer:
+        writer.begin_run({})
+    assert (version(path), version(killed), tq.load(killed).asked) == (1, 2, 9)
+
+
 @pytest.mark.parametrize("moment", ["copying", "before the rename", "after the rename"])
 def test_a_kill_during_the_migration_loses_nothing(moment, path):
     program = """

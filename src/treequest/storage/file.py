@@ -8,10 +8,11 @@ from pathlib import Path
 from time import monotonic
 
 from treequest.storage import copying, database, locks, stamps
+from treequest.storage.errors import CheckpointError
 
 logger = logging.getLogger("treequest")
 
-_WAIT_FOR_READERS = 1000  # milliseconds, at the end
+_WAIT_FOR_READERS = 1000  # milliseconds
 
 
 class File:
@@ -97,10 +98,20 @@ class File:
             logger.warning("%s was left by another version of %s, so it is now %s.", log, self.path.name, aside.name)
 
     def _migrate(self) -> None:
-        # The old file must be whole by itself, as its log would not fit the new one.
+        # The old file's log would not fit the new one, and an earlier release may still be writing to it.
         with closing(database.connect(self.path, "rw")) as old:
-            if old.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise OSError(f"cannot move {self.path} to the new format while another program reads it. Close that")
+            old.execute(f"PRAGMA busy_timeout = {_WAIT_FOR_READERS}")
+            try:
+                old.executescript(
+                    "SELECT * FROM search; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT; "
+                    "PRAGMA journal_mode = DELETE"
+                )
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                raise CheckpointError(
+                    f"cannot move {self.path} to the new format while another program has it open. End that first"
+                ) from None
         with database.reading(self.path, is_writer=True) as source:
             assert source is not None
             copying.replace(self.path, source)
