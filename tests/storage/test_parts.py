@@ -92,6 +92,15 @@ def test_loaded_states_share_what_they_have_in_common(path):
     assert np.array_equal(loaded[0]["array"], array)
 
 
+def test_pickled_states_share_their_data_too(path):
+    answers = [Plain([])]
+    for _ in range(60):
+        answers.append(Plain([*answers[-1].value, *({"content": text(200)} for _ in range(5))]))
+    loaded = stored(answers, path)
+    assert loaded == answers
+    assert len({id(message) for answer in loaded for message in answer.value}) < 2 * 300
+
+
 def test_an_answer_is_stored_once_though_it_is_written_before_and_after_its_score(path):
     state, trial = A.ask(A.init_tree(), ["a"])
     answer = text(500_000)
@@ -110,6 +119,8 @@ def test_overwriting_leaves_no_old_parts(path):
 
 def aliases(value, numbers):
     """A value in which each list and dict is numbered by its identity."""
+    if isinstance(value, Plain):
+        value = value.value
     if isinstance(value, str | int):
         return value
     number = None if isinstance(value, tuple) else numbers.setdefault(id(value), len(numbers))
@@ -120,7 +131,7 @@ def twice(value):
     return [value, value] if isinstance(value, str | int) else type(value)(value)
 
 
-@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(
     st.recursive(
         st.sampled_from([1, "a" * 700, "b" * 1100, '{"$":"shared"']),
@@ -134,7 +145,9 @@ def twice(value):
     )
 )
 def test_equal_parts_of_one_state_are_one_object_only_if_they_were(path, value):
+    long = [value, *["c" * 70] * 16]
     answers = [[value], [twice(value), value], [value, value]]
+    answers += map(Plain, ([long], [long, long], [value, long], [long, value], [long, list(long)]))
     assert [aliases(answer, {}) for answer in stored(answers, path)] == [aliases(answer, {}) for answer in answers]
 
 

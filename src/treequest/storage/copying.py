@@ -10,7 +10,7 @@ from typing import Any
 
 from treequest.state import Record, SearchState
 from treequest.storage import database, locks, stamps
-from treequest.storage.codec import Decoder
+from treequest.storage.decoding import Decoder
 from treequest.storage.errors import CheckpointError
 from treequest.storage.reader import SearchReader, problem_ids, read_problem, running_rows, snapshot
 

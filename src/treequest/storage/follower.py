@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from treequest.state import SearchState
 from treequest.storage import database, locks
-from treequest.storage.codec import Decoder
+from treequest.storage.decoding import Decoder
 from treequest.storage.reader import SearchReader, problem_ids, running_rows
 
 

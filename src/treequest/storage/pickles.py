@@ -72,7 +72,9 @@ class _Unpickler(pickle.Unpickler):
         self._needs_classes = needs_classes
 
     def persistent_load(self, reference: str) -> Any:
-        return self._referred(reference)
+        value = self._referred(reference)
+        # A class's __setstate__ may change what it is given, which other states share.
+        return value.copy() if type(value) in (list, dict) and not reference.startswith('{"$":"node"') else value
 
     def find_class(self, module: str, name: str) -> Any:
         try:

@@ -12,7 +12,7 @@ from typing import Any
 
 from treequest.state import ROOT, Entry, Header, Record, SearchState
 from treequest.storage import database, rows
-from treequest.storage.codec import Decoder
+from treequest.storage.decoding import Decoder
 from treequest.storage.errors import CheckpointError
 from treequest.types import NodeId
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Self
 from treequest.state import Header, Record, SearchState
 from treequest.state.answers import nodes_by_id
 from treequest.storage import database, reader, rows
-from treequest.storage.codec import Decoder, Encoder
+from treequest.storage.decoding import Decoder
+from treequest.storage.encoding import Encoder
 from treequest.storage.errors import CheckpointError, UnstorableError
 from treequest.storage.file import File
 from treequest.storage.parts import PartWriter

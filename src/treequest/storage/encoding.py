@@ -1,4 +1,4 @@
-"""Users' states as JSON, and back. docs/checkpoints.md lists the forms.
+"""Users' states as JSON. docs/checkpoints.md lists the forms.
 
 What JSON lacks is an object with a "$" tag. What is large is stored apart, in `parts`, and the states that are read
 from one part share its value. Within one state, though, two mutable values are one object only if they were.
@@ -7,28 +7,25 @@ from one part share its value. Within one state, though, two mutable values are 
 import json
 import math
 import re
-from base64 import b64decode
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Mapping, Set
 from functools import partial
-from itertools import chain
 from json.encoder import encode_basestring
 from types import NoneType
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from treequest.state import ROOT
 from treequest.state.copies import attributes, is_frozen
 from treequest.storage import classes, pickles
-from treequest.storage.errors import CheckpointError, UnstorableError
-from treequest.storage.parts import LARGE, PartReader, PartWriter, container, tagged, to_bytes
-from treequest.storage.plain_types import BY_CLASS, BY_TAG
+from treequest.storage.errors import UnstorableError
+from treequest.storage.parts import LARGE, PartWriter, container, tagged, to_bytes
+from treequest.storage.plain_types import BY_CLASS
 from treequest.storage.previews import preview
 from treequest.types import NodeId
-
-Purpose: TypeAlias = Literal["resume", "load", "view"]
 
 MAX_NESTING = 300  # JSON arrays and objects; well inside Python's recursion limit, so what is written can be read
 _MAX_PART_NESTING = 24  # reading a part takes more of the stack, so deeper values stay in the one that holds them
 
+_MANY_ITEMS = 16  # a list or dict in a pickle is worth storing apart from this length on
 _LONG = 2**63  # JSON readers, Python's too, refuse very long numbers
 _CONSTANTS = {None: "null", True: "true", False: "false"}
 _DEPENDS_ON_ITS_STATE = re.compile(r'\{"\$":"(shared|again|copy)"')
@@ -45,21 +42,20 @@ class Encoder:
 
     def as_data(self, value: Any) -> bytes:
         try:
-            first = _Walk(self, frozenset())
+            first = _Walk(self, frozenset(), set())
             text = first.encode(value, 0)
-            return to_bytes(_Walk(self, first.repeated).encode(value, 0) if first.repeated else text)
+            return to_bytes(_Walk(self, first.repeated, set()).encode(value, 0) if first.repeated else text)
         except UnstorableError:
             raise
         except Exception as error:  # one odd answer must not keep all later ones from the file
             raise UnstorableError(f"a value that cannot be read ({error!r})") from error
 
     def as_pickle(self, value: Any) -> bytes:
-        def refer(item: Any) -> str | None:
-            if type(item) in (str, bytes):
-                return self.parts.text(item) if len(item) >= LARGE else None
-            return None if item is value or type(item) in (NoneType, bool, int, float) else self.earlier(item)
-
-        data, text = self.parts.text(pickles.dumps(value, refer)), self.parts.text(preview(value, self._node_of))
+        references = _References(self, value, has_collections=True)
+        pickled = pickles.dumps(value, references.refer)
+        if references.splits_a_value:
+            pickled = pickles.dumps(value, _References(self, value, has_collections=False).refer)
+        data, text = self.parts.text(pickled), self.parts.text(preview(value, self._node_of))
         return to_bytes(f'{{"$":"pickle","value":{data},"text":{text}}}')
 
     def as_either(self, value: Any) -> bytes:
@@ -92,10 +88,51 @@ class Encoder:
         return tagged("node", node) if node < self.nodes else None
 
 
+class _References:
+    """What a pickle leaves out, so that it is shared with other states: earlier answers, and large data."""
+
+    def __init__(self, encoder: Encoder, state: Any, has_collections: bool) -> None:
+        self.splits_a_value = False  # whether one object would come back as two
+        self._encoder = encoder
+        self._state = state
+        self._has_collections = has_collections
+        self._digests: set[str] = set()
+        self._pickled: dict[int, Any] = {}
+        self._apart: dict[int, Any] = {}
+
+    def refer(self, value: Any) -> str | None:
+        cls = type(value)
+        if cls in (str, bytes):
+            return self._encoder.parts.text(value) if len(value) >= LARGE else None
+        if cls in (NoneType, bool, int, float):
+            return None
+        if value is not self._state and (node := self._encoder.earlier(value)):
+            return node
+        self.splits_a_value |= id(value) in self._apart
+        is_collection = self._has_collections and cls in (list, dict) and len(value) >= _MANY_ITEMS
+        if is_collection and value is not self._state and (part := self._as_part(value)):
+            return part
+        self._pickled[id(value)] = value
+        return None
+
+    def _as_part(self, value: Any) -> str | None:
+        walk = _Walk(self._encoder, frozenset(), self._digests)
+        try:
+            text = walk.encode(value, 1)
+        except UnstorableError:
+            return None
+        if walk.repeated or not text.startswith(('{"$":"part"', '{"$":"copy"')):
+            return None
+        inside = walk.mutable_values()
+        self.splits_a_value |= any(key in self._apart or key in self._pickled for key in inside)
+        self._apart |= inside
+        return text
+
+
 class _Walk:
     """One pass over a state. It finds the mutable values that are `repeated`, and a second pass marks them."""
 
-    def __init__(self, encoder: Encoder, shared: Set[int]) -> None:
+    def __init__(self, encoder: Encoder, shared: Set[int], digests: set[str]) -> None:
         self.repeated: set[int] = set()
         self._encoder = encoder
         self._parts = encoder.parts
@@ -104,7 +141,10 @@ class _Walk:
         self._seen: dict[int, str] = {}  # by id: the JSON of an immutable value, _MUTABLE or _UNFINISHED
         self._alive: list[Any] = []  # so that no other value takes one's id
         self._mutables = 0
-        self._digests: set[str] = set()  # of the mutable parts so far
+        self._digests = digests  # of the state's mutable parts so far
+
+    def mutable_values(self) -> dict[int, Any]:
+        return {id(value): value for value in self._alive if self._seen[id(value)] is _MUTABLE}
 
     def encode(self, value: Any, depth: int) -> str:
         cls, key = type(value), id(value)
@@ -189,121 +229,3 @@ class _Walk:
         is_shareable = digest not in self._digests and not _DEPENDS_ON_ITS_STATE.search(text)
         self._digests.add(digest)
         return tagged("part" if is_shareable else "copy", digest)
-
-
-class Decoder:
-    """Reads the states of one file.
-
-    To "resume" it needs every class. To "load" it makes a `StandIn` for one that has not been imported. To "view"
-    it also shows a pickle as the text stored with it, and a class that has changed as a stand-in.
-    """
-
-    def __init__(self, purpose: Purpose, allow_pickle: bool = False) -> None:
-        self.parts = PartReader()
-        self._purpose = purpose
-        self._allow_pickle = allow_pickle
-        self._classes: dict[tuple[str, str], type | None] = {}
-
-    def decode(self, data: bytes, answers: dict[NodeId, Any], values: dict[str, Any], is_answer: bool = True) -> Any:
-        """A state of the search that has these `answers` so far, and these `values` of parts, which it adds to."""
-        return _Reading(self, answers, values, is_answer).parse(data)
-
-    def unpickled(self, encoding: dict[str, Any], value_of: Callable[[Any], Any], is_answer: bool) -> Any:
-        # The reply of a failed call is no reason to refuse the file.
-        if self._purpose == "view" or not (is_answer or self._allow_pickle):
-            return value_of(encoding["text"])
-        if not self._allow_pickle:
-            raise CheckpointError(
-                "it holds pickled states, and unpickling can run any code. If you trust it, pass allow_pickle=True"
-            )
-        data = value_of(encoding["value"])
-        data = b64decode(data) if isinstance(data, str) else data  # format 1 has bare base64
-        return pickles.loads(data, lambda text: value_of(json.loads(text)), needs_classes=self._purpose == "resume")
-
-    def rebuilt(self, stored: classes.Stored) -> Any:
-        kind, name = stored.kind, stored.class_name
-        if (kind, name) not in self._classes:
-            self._classes[kind, name] = classes.find(kind, name)
-        cls = self._classes[kind, name]
-        # A class that the generator defines cannot exist yet, so its stand-in has to do.
-        if cls is None and self._purpose == "resume" and "<locals>" not in name and kind != "remains":
-            raise CheckpointError(f"its states use the {kind} {name}: define or import that before the search")
-        try:
-            return classes.StandIn(stored) if cls is None else classes.rebuild(kind, cls, stored.content)
-        except CheckpointError:
-            if self._purpose != "view":
-                raise
-            return classes.StandIn(stored)
-
-
-class _Reading:
-    """The reading of one state."""
-
-    def __init__(self, decoder: Decoder, answers: dict[NodeId, Any], values: dict[str, Any], is_answer: bool) -> None:
-        self._decoder = decoder
-        self._is_answer = is_answer
-        self._answers = answers
-        self._values = values
-        self._shared: list[Any] = []
-        self._ended: list[Any] = []  # format 1 refers to any array or object, by the order in which they end
-
-    def parse(self, data: bytes) -> Any:
-        encoding = json.loads(data.decode("utf-8", "surrogatepass"))
-        return self._value(encoding) if b'"$"' in data else encoding
-
-    def _value(self, encoding: Any) -> Any:
-        value: Any
-        if type(encoding) is list:
-            value = list(map(self._value, encoding))
-        elif type(encoding) is not dict:
-            return encoding
-        elif (tag := encoding.get("$")) is None:
-            value = dict(zip(encoding, map(self._value, encoding.values()), strict=True))
-        elif tag == "same":
-            return self._ended[encoding["value"]]
-        elif tag == "node":
-            return self._answers[encoding["value"]]
-        elif tag == "again":
-            return self._shared[encoding["value"]]
-        elif tag == "part":
-            return self._part(encoding["value"])
-        elif tag == "copy":
-            return self.parse(self._decoder.parts.fetch(encoding["value"]))
-        elif tag == "pickle":
-            return self._decoder.unpickled(encoding, self._value, self._is_answer)
-        else:
-            value = self._built(tag, encoding, self._value(encoding["value"]))
-        self._ended.append(value)
-        return value
-
-    def _built(self, tag: str, encoding: dict[str, Any], content: Any) -> Any:
-        if tag == "shared":
-            self._shared.append(content)
-            return content
-        if tag == "joined":
-            return _join(content)
-        if tag == "bytes":
-            return b64decode(content)
-        if tag in BY_TAG:
-            return BY_TAG[tag].rebuild(content)
-        stored = classes.Stored(kind=tag, class_name=encoding["class"], content=content, hidden=encoding.get("hidden"))
-        return self._decoder.rebuilt(stored)
-
-    def _part(self, digest: str) -> Any:
-        parts = self._decoder.parts
-        if digest in parts.texts:
-            return parts.texts[digest]
-        if digest in self._values:
-            return self._values[digest]
-        value = self.parse(parts.fetch(digest))
-        # Any other value may point to nodes, which are this search's own.
-        (parts.texts if type(value) in (str, bytes) else self._values)[digest] = value
-        return value
-
-
-def _join(pieces: list[Any]) -> Any:
-    if isinstance(pieces[0], list):
-        return list(chain.from_iterable(pieces))
-    if isinstance(pieces[0], dict):
-        return dict(chain.from_iterable(map(dict.items, pieces)))
-    return pieces[0][:0].join(pieces)
