@@ -46,7 +46,13 @@ def numbered(start=0):
 @pytest.mark.parametrize("algo", ALGORITHMS.values(), ids=ALGORITHMS)
 def test_stopped_and_resumed_equals_the_unbroken_run(algo, stop, path):
     whole = tq.search(dict.fromkeys("ab", numbered()), algo, budget=50, seed=3)
-    tq.search(dict.fromkeys("ab", numbered()), algo, budget=stop, seed=3, checkpoint=path)
+
+    def interrupt(state, trial):
+        if state.size == stop:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tq.search(dict.fromkeys("ab", numbered()), algo, budget=50, seed=3, checkpoint=path, on_result=interrupt)
     resumed = tq.search(dict.fromkeys("ab", numbered(stop)), algo, budget=50, seed=3, checkpoint=path)
     assert shape(resumed.state) == shape(whole.state) == shape(tq.load(path))
     assert (resumed.calls, resumed.cost) == (50, 50)

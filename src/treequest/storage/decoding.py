@@ -1,6 +1,5 @@
 """Users' states from the JSON that `encoding` makes."""
 
-import json
 from base64 import b64decode
 from collections.abc import Callable
 from itertools import chain
@@ -10,6 +9,7 @@ from treequest.storage import classes, pickles
 from treequest.storage.errors import CheckpointError
 from treequest.storage.parts import PartReader
 from treequest.storage.plain_types import BY_TAG
+from treequest.storage.rows import from_json
 from treequest.types import NodeId
 
 Purpose: TypeAlias = Literal["resume", "load", "view"]
@@ -42,7 +42,7 @@ class Decoder:
             )
         data = value_of(encoding["value"])
         data = b64decode(data) if isinstance(data, str) else data  # format 1 has bare base64
-        return pickles.loads(data, lambda text: value_of(json.loads(text)), needs_classes=self._purpose == "resume")
+        return pickles.loads(data, lambda text: value_of(from_json(text)), needs_classes=self._purpose == "resume")
 
     def rebuilt(self, stored: classes.Stored) -> Any:
         kind, name = stored.kind, stored.class_name
@@ -72,7 +72,7 @@ class _Reading:
         self._ended: list[Any] = []  # format 1 refers to any array or object, by the order in which they end
 
     def parse(self, data: bytes) -> Any:
-        encoding = json.loads(data.decode("utf-8", "surrogatepass"))
+        encoding = from_json(data.decode("utf-8", "surrogatepass"))
         return self._value(encoding) if b'"$"' in data else encoding
 
     def _value(self, encoding: Any) -> Any:

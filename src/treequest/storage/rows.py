@@ -15,6 +15,12 @@ _TUPLES = {"receipts", "interval", "gain_interval", "score_range"}
 _REQUIRED = object()
 
 to_json = json.JSONEncoder(separators=(",", ":"), default=np.generic.item).encode
+_decode = json.JSONDecoder().raw_decode
+
+
+def from_json(text: str) -> Any:
+    """As `json.loads`, which spends as long again on the white space that we never write."""
+    return _decode(text)[0]
 
 
 def fields_json(record: Entry | Header) -> str:
@@ -29,7 +35,7 @@ def fields_json(record: Entry | Header) -> str:
 
 
 def read_fields(text: str) -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(text)
+    fields: dict[str, Any] = from_json(text)
     for name in _TUPLES.intersection(fields):
         fields[name] = tuple(fields[name])
     return fields
