@@ -171,6 +171,18 @@ def test_an_expensive_holdout_is_paid_within_max_cost():
     assert "a limit kept" not in str(comparison)
 
 
+def test_a_comparison_that_held_money_back_for_its_holdout_is_read_again_with_no_new_call(tmp_path):
+    bill = Bill()
+
+    def holdout(depth):
+        bill.pay(2.0)
+        return depth
+
+    first = tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=40, checkpoint=tmp_path)
+    assert str(tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=40, checkpoint=tmp_path)) == str(first)
+    assert sum(bill.charges) == first.cost
+
+
 def test_a_holdout_that_fails_on_an_answer_is_reported_and_tried_again_on_resuming(tmp_path):
     def run(holdout):
         return tq.compare(Bill().problems(1, holdout=holdout), ALGOS, budget_each=4, checkpoint=tmp_path)

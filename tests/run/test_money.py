@@ -122,6 +122,21 @@ def test_a_generator_that_prices_its_own_tokens_is_taken_at_its_word():
     assert tq.search(generate, max_cost=1).calls == 4
 
 
+@pytest.mark.parametrize(("stated", "budget", "cost"), [(None, 2, 1800), (0.25, 2, 0.25), (None, 1, 900)])
+def test_tokens_of_a_call_that_fails_first_count_only_if_costs_are_in_tokens(stated, budget, cost):
+    scores = iter([math.nan, 0.5])
+
+    def generate(parent):
+        tq.current_call().charge(900, "tokens")
+        return tq.Result("x", int(next(scores)), stated)
+
+    try:
+        result = tq.search(generate, budget=budget)
+    except tq.SearchError as error:
+        result = error.result
+    assert (result.failures, result.cost) == (1, cost)
+
+
 def test_tokens_charged_beside_money_cannot_be_held_to_a_limit():
     def charging(unit, value):
         return lambda _: tq.current_call().charge(1, unit) or value

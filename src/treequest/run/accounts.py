@@ -16,6 +16,7 @@ class Accounts:
     def __init__(self, wallet: Wallet) -> None:
         self.wallet = wallet
         self._unpriced: defaultdict[Route, list[tuple[ProblemRun, TrialId]]] = defaultdict(list)
+        self._unitless: list[tuple[ProblemRun, TrialId, float]] = []  # tokens of calls that failed before any worked
 
     def resume(self, run: ProblemRun) -> int:
         """Learn prices from a stored search, and close the calls that a kill cut off. Return how many those were."""
@@ -36,9 +37,9 @@ class Accounts:
                 elif record.cost and not record.is_cost_presumed:
                     self.wallet.learn(route, record.cost, (record.completed or record.created) - record.created)
         for node, evaluations in state.ledger.evaluations.items():
-            for evaluation in evaluations if run.action_of(node) else ():
-                if evaluation.cost and evaluation.purpose != "holdout":
-                    self.wallet.learn(run.step_for(Look(node, "look")).route, evaluation.cost, evaluation.seconds)
+            for one in evaluations:
+                if one.cost and (run.problem.holdout if one.purpose == "holdout" else run.action_of(node)):
+                    self.wallet.learn(run.step_for(Look(node, one.purpose)).route, one.cost, one.seconds)
         return len(cut_off)
 
     def write(self, run: ProblemRun, record: Record) -> None:
@@ -63,8 +64,17 @@ class Accounts:
     def charge_when_priced(self, run: ProblemRun, trial_id: TrialId, route: Route) -> None:
         self._unpriced[route].append((run, trial_id))
 
-    def charge_unpriced(self) -> None:
-        """Charge the calls that were lost before their action's price was known."""
+    def charge_if_in_tokens(self, run: ProblemRun, trial_id: TrialId, tokens: float) -> None:
+        """The generator may yet prove to state its costs in money, and then its Chat's tokens must not count."""
+        self._unitless.append((run, trial_id, tokens))
+
+    def catch_up(self) -> None:
+        """Charge the calls that ended before their action's price, or the unit, was known."""
+        while self._unitless and self.wallet.unit is not None:
+            run, trial_id, tokens = self._unitless.pop()
+            record = run.state.find(trial_id)
+            if self.wallet.unit == "tokens" and record is not None and record.status != "COMPLETE":
+                self.write(run, record._replace(cost=max(record.cost, tokens)))
         for route in list(self._unpriced):
             price = self.wallet.price(route)
             for run, trial_id in () if price is None else self._unpriced.pop(route):

@@ -184,7 +184,7 @@ class Dispatcher:
         while self.inbox:
             self._settle(*self.inbox.popleft())
         self._time_out(monotonic())
-        self._flights.accounts.charge_unpriced()
+        self._flights.accounts.catch_up()
 
     def _leave(self, flight: Flight) -> None:
         del self._running[flight]
@@ -245,7 +245,9 @@ class Dispatcher:
             self._flights.end(error)
             self._flights.close(flight, "CANCELLED", None, presumed=presumed)
             return
-        failure = classify(error, cost > 0, pool.throttle(route).has_answered)
+        failure = classify(error, cost > 0 or any(report.charges.values()), pool.throttle(route).has_answered)
+        if pool.wallet.unit is None and "tokens" in report.charges and isinstance(flight.subject, Record):
+            self._flights.accounts.charge_if_in_tokens(flight.run, flight.subject.trial_id, report.charges["tokens"])
         if failure.kind == "own":
             self._flights.blame(flight, failure)
         else:

@@ -29,6 +29,7 @@ from treequest.storage.writer import Writer
 logger = logging.getLogger("treequest")
 
 LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
+FEWEST_TOKENS = 1000  # a smaller max_cost is surely meant in money
 
 
 class Runner:
@@ -60,7 +61,7 @@ class Runner:
         self._writer: Writer | None = None
         self._unsaved: dict[ProblemRun, None] = {}
         self._unit = cost_unit(problems)
-        if self._unit == "tokens" and options.max_cost < 1000:
+        if self._unit == "tokens" and options.max_cost < FEWEST_TOKENS:
             logger.warning(
                 "max_cost=%g is in tokens. For a limit in money, give the Chat its prices.", options.max_cost
             )
@@ -122,7 +123,7 @@ class Runner:
         assert self._writer is not None
         accounts, options = self._flights.accounts, self._options
         cut_off = sum(map(accounts.resume, self._runs))
-        accounts.charge_unpriced()
+        accounts.catch_up()
         for run in self._runs:
             for action, generate in functions_of(run.problem).items():
                 if run.state.length and callable(resume := getattr(generate, "resume", None)):
@@ -229,6 +230,9 @@ class Runner:
         with self._cleanup:
             self._collect()
             self._dispatcher.abandon()
+            if self._options.max_cost >= FEWEST_TOKENS:
+                self._pool.wallet.unit = self._pool.wallet.unit or "tokens"
+                self._flights.accounts.catch_up()
             halt = error or self._flights.fatal or (KeyboardInterrupt() if self._listener.count else None)
             reason = self._conclude(halt)
             self._save()
