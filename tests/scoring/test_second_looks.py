@@ -31,7 +31,7 @@ def test_the_result_comes_from_fresh_evaluations_in_alternation(minimize):
     assert result.top_k(1) == [(result.best_state, result.best_score)]
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(1e-150, 0), (1e150, 0), (1e-3, 1e3)])
+@pytest.mark.parametrize(("scale", "shift"), [(1e-200, 0), (1e200, 0), (1e-3, 1e3)])
 def test_the_units_of_the_scores_do_not_matter(scale, shift):
     plain, other = Climb(noise=1), Climb(noise=1)
     other.score = lambda answer: Climb.score(other, answer) * scale + shift
@@ -40,12 +40,45 @@ def test_the_units_of_the_scores_do_not_matter(scale, shift):
     assert (results[1].best_interval[0] - shift) / scale == pytest.approx(results[0].best_interval[0], abs=1e-6)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("penalty", [-1e3, -1e9, -1e18, -1e300])
+@pytest.mark.parametrize("crashes", [{0, 5, 6, 11}, {1, 4, 9, 10}])
+def test_a_huge_penalty_for_a_crash_spoils_no_other_estimate(penalty, crashes):
+    world = Climb(noise=0.1)
+    world.score = lambda answer: penalty if answer[0] in crashes else Climb.score(world, answer)
+    result = tq.search(world.problem(), budget=30, seed=0)
+    for node in result.state.tree.get_nodes():
+        assert node.score == pytest.approx(penalty if node.state[0] in crashes else node.state[1], rel=0.01, abs=0.4)
+    assert result.best_score == pytest.approx(result.best_state[1], abs=0.2) and result.gain > 0
+
+
 def test_one_wild_score_does_not_win():
     world = Climb(noise=0.1, change=-1, spread=0.1)
     world.score = lambda answer: 1e6 if answer[0] == 7 and world.seen.count(answer) == 1 else Climb.score(world, answer)
     result = tq.search(world.problem(), budget=20, seed=0)
     assert result.best_state == Climb.start
     assert result.state.score_of(6) < 0
+    assert [one.node for one in evaluations(result.state, "look")].count(6) >= 2
+
+
+@pytest.mark.parametrize("speedup", [2, 100])
+def test_intervals_hold_when_noise_is_in_proportion_to_the_time(speedup):
+    held = []
+    for seed in range(40):
+        rng = random.Random(seed)
+        problem = tq.Problem(
+            lambda _: 10 / speedup, lambda time, rng=rng: time * (0.95 + rng.expovariate(20)), start=10.0, minimize=True
+        )
+        result = tq.search(problem, budget=1, rescores=24)
+        held += [holds(result.best_interval, 10 / speedup), holds(result.gain_interval, 10 - 10 / speedup)]
+    assert fmean(held) >= 0.9
+
+
+def test_a_start_that_was_rejected_by_accident_still_has_to_be_beaten():
+    world = Climb(change=-1, spread=0.1)
+    world.score = lambda answer: tq.Rejected("flaky") if len(world.seen) == 1 else answer[1]
+    result = tq.search(world.problem(), budget=5)
+    assert (result.best_state, result.best_score, result.gain) == (Climb.start, 0, 0)
 
 
 def test_a_machine_that_speeds_up_is_no_gain():

@@ -41,6 +41,8 @@ FOLLOWED = 9
 """How many answers are followed jointly. The others keep a mean and a variance."""
 SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
+FURTHEST = 3e3
+"""Squares of larger errors would round away the rest, so what lies beyond moves the answer's mean directly."""
 REWEIGH, MEMORY = 10, 0.95
 """The filters are weighed again after this many scores, and their earlier errors then count for this share."""
 
@@ -63,10 +65,11 @@ class Belief:
     Estimates are of what an answer would have scored before any drift.
     """
 
-    def __init__(self, origin: int, first_score: float, noise: float) -> None:
+    def __init__(self, origin: int, usual_score: float, noise: float) -> None:
         self.noise = noise  # a standard deviation; the caller keeps it up to date
+        self.first_noise = noise
         self.means: dict[int, float] = {}  # of the scored answers that are followed
-        self._zero = first_score
+        self._zero = usual_score
         size = ORIGIN + 1 + FOLLOWED
         self._filters = filters = np.zeros((size, size + 1, len(_CHANGE)))
         # An edit is expected to do a little harm. Without inheritance, the usual change is the usual answer.
@@ -96,8 +99,9 @@ class Belief:
 
     def drift(self) -> float:
         """How far the level has typically been from where it is now."""
-        now, time = self.level, max(self._time, 1)
-        return math.sqrt(max(self._level_squares / time - 2 * now * self._level_sum / time + now**2, 0))
+        now, time = self.level / self.first_noise, max(self._time, 1)
+        square = self._level_squares / time - 2 * now * self._level_sum / time + now * now
+        return self.first_noise * math.sqrt(max(square, 0))
 
     def add(self, key: int, parent: int) -> None:
         """A new answer, about to be observed. Its parent is the origin or has been scored."""
@@ -119,28 +123,30 @@ class Belief:
         was_high, miss = self._surprises.pop(key, None), error.item(self._likeliest) / self.noise
         count = self._counts.get(key, 0)
         self._counts[key] = count + 1
-        if miss * miss > SURPRISE**2 * variance.item(self._likeliest):
-            # At an answer's first score, or when repeated, a surprise is a large change. After two ordinary scores
-            # it is an outlier. At the second score, either of the two may be the wild one.
-            if count:
-                self._surprises[key] = miss < 0
-            answers_share = 1.0 if not count or was_high == (miss < 0) else 0.5 if count == 1 else 0.0
-            excess = np.maximum((error / (SURPRISE * self.noise)) ** 2 - variance, 0)
-            filters[row, row] += answers_share * excess
-            shared[row] += answers_share * excess
-            variance = variance + excess
+        if not count:
+            variance = self._allow_for_surprise(row, score, shared, variance, answers_share=1.0)
+        elif miss * miss > SURPRISE**2 * variance.item(self._likeliest):
+            # When repeated, a surprise is the answer's own, as at its first score. After two ordinary scores it is an
+            # outlier. At the second score, either of the two may be the wild one.
+            self._surprises[key] = is_high = miss < 0
+            answers_share = 1.0 if is_high == was_high else 0.5 if count == 1 else 0.0
+            variance = self._allow_for_surprise(row, score, shared, variance, answers_share)
 
         filters -= np.multiply(shared[:MEAN, None] / variance, shared, out=self._scratch)
         if self._time % REWEIGH == 0 or self._time < REWEIGH:
             self._weigh()
         self._summarize()
-        level = self.level
+        level = self.level / self.first_noise
         self._level_sum += level
         self._level_squares += level * level
 
     def mean(self, key: int) -> float:
         mean = self.means.get(key)
         return self._zero + float(self._parked[key].mean @ self._weights) if mean is None else mean
+
+    def may_be_wild(self, key: int) -> bool:
+        """Whether an answer's estimate rests on one score, or on two that disagree. Its variance does not show that."""
+        return self._counts[key] < 2 + (key in self._surprises)
 
     def follow(self, key: int) -> None:
         """Bring a scored answer back among those that are followed."""
@@ -193,6 +199,24 @@ class Belief:
                 choice, most = leader, worth
         return choice, most
 
+    def _allow_for_surprise(
+        self, row: int, score: float, shared: Array, variance: Array, answers_share: float
+    ) -> Array:
+        """Widen each forecast until the score is no surprise, and return its variance. `shared` is its covariances.
+
+        The answer is made less certain by its share of that, and the rest is this score's noise.
+        """
+        filters, error, limit = self._filters, shared[MEAN], FURTHEST * self.noise
+        if (is_far := np.abs(error) > limit).any():
+            error.clip(-limit, limit, out=error)
+            near = score - self._zero - filters[LEVEL, MEAN] + error
+            filters[row, MEAN, is_far] = (answers_share * near + (1 - answers_share) * filters[row, MEAN])[is_far]
+        excess: Array = np.maximum((error / (SURPRISE * self.noise)) ** 2 - variance, 0)
+        own = answers_share * excess
+        filters[row, row] += own
+        shared[row] += own
+        return variance + excess
+
     def _variance(self, row: int) -> float:
         """Of an answer plus the level."""
         level = self._mixture[LEVEL]
@@ -202,7 +226,9 @@ class Belief:
         if self._forecasts:
             errors, variances = np.array(self._forecasts).swapaxes(0, 1)
             self._forecasts.clear()
-            student = 9 * np.log1p((errors / self.noise) ** 2 / (8 * variances)) + np.log(variances)
+            student = 9 * np.log1p((errors / self.noise).clip(-FURTHEST, FURTHEST) ** 2 / (8 * variances)) + np.log(
+                variances
+            )
             self._log_likelihood = MEMORY * self._log_likelihood - student.sum(axis=0) / 2
         log_weights = self._log_likelihood + _LOG_PRIOR
         self._likeliest = int(log_weights.argmax())

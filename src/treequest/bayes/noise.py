@@ -59,6 +59,7 @@ class Mean(NamedTuple):
     value: float
     error: float  # standard
     degrees: float
+    tail: float  # of Student's t, on each side of the interval
 
     @classmethod
     def of(cls, scores: Sequence[float], noise: Noise) -> Mean:
@@ -67,17 +68,22 @@ class Mean(NamedTuple):
         own = math.hypot(*[score - value for score in scores])
         pooled = math.hypot(own, noise.deviation * math.sqrt(noise.degrees)) / math.sqrt(own_degrees + noise.degrees)
         deviation = max(own / math.sqrt(own_degrees), pooled)
-        return cls(value=value, error=deviation / math.sqrt(len(scores)), degrees=own_degrees + noise.degrees)
+        # Noise that is far smaller than these scores' own was measured on something else, and lends no certainty.
+        likeness = min(1.0, noise.deviation / deviation) ** 2 if deviation else 1.0
+        degrees = own_degrees + likeness * noise.degrees
+        # Left to themselves, a few skewed scores, as timings are, tend to understate their spread.
+        tail = 0.005 + 0.02 * likeness
+        return cls(value=value, error=deviation / math.sqrt(len(scores)), degrees=degrees, tail=tail)
 
     @classmethod
     def without_outliers(cls, scores: Sequence[float], noise: Noise) -> Mean:
         return cls.of(ordinary(scores, noise), noise)
 
     def interval(self, drift: float = 0.0) -> tuple[float, float]:
-        """95%, by Student's t. `drift` is the standard deviation of an error that all the scores share."""
+        """95%. `drift` is the standard deviation of an error that all the scores share."""
         from scipy.special import stdtrit  # slow to load
 
-        half = math.hypot(float(stdtrit(self.degrees, 0.975)) * self.error, 2 * drift)
+        half = math.hypot(float(stdtrit(self.degrees, 1 - self.tail)) * self.error, 2 * drift)
         return self.value - half, self.value + half
 
 
@@ -91,7 +97,9 @@ def ordinary(scores: Sequence[float], noise: Noise) -> Sequence[float]:
     if len(scores) < 3:
         return scores
     centre = median(scores)
-    far = max(noise.far, Noise.of(later - earlier for earlier, later in pairwise(scores)).far)
+    far = Noise.of(later - earlier for earlier, later in pairwise(scores)).far
+    # If these scores are noisier than others, only they can say what is far, and being few they may say too little.
+    far = noise.far if far < 1.5 * noise.far else far * (1 + 6 / len(scores))
     kept = [score for score in scores if abs(score - centre) <= far]
     return kept if len(kept) > len(scores) / 2 else scores
 

@@ -25,8 +25,9 @@ def next_probe(history: History, running: Counter[NodeId], is_ending: bool) -> N
     """Luck gathers at the top, so that is where rare noise shows soonest."""
     if probes_left(history, is_ending) < 1 or running.total():
         return None
-    leader = history.leader()
-    return leader if leader is not None and history.can_evaluate(leader) else None
+    is_start_rejected = history.standings.count(ROOT) == 1 and history.standings.is_rejected(ROOT)
+    node = ROOT if is_start_rejected else history.leader()  # a gain over a start that was unlucky would be infinite
+    return node if node is not None and history.can_evaluate(node) else None
 
 
 def next_for_flakiness(history: History, running: Counter[NodeId], is_ending: bool) -> NodeId | None:
@@ -37,7 +38,7 @@ def next_for_flakiness(history: History, running: Counter[NodeId], is_ending: bo
     leader = history.leader()
     if leader is not None and standings.count(leader) < FLAKY_LOOKS * (1 + is_ending):
         wanted.append(leader)
-    if flakiness.wants_start:
+    if flakiness.wants_start or (standings.is_rejected(ROOT) and 0 < standings.count(ROOT) < FLAKY_LOOKS):
         wanted.append(ROOT)
     return next((node for node in wanted if not running[node] and history.can_evaluate(node)), None)
 
@@ -47,7 +48,8 @@ def next_for_noise(history: History, running: Counter[NodeId], spare: float, cal
     standings, leader = history.standings, history.leader()
     if standings.belief is None or leader is None or spare < 1:
         return None
-    if standings.meter.repeats < FEWEST_REPEATS and history.can_evaluate(leader):
+    is_doubtful = standings.meter.repeats < FEWEST_REPEATS or standings.belief.may_be_wild(leader)
+    if is_doubtful and history.can_evaluate(leader):
         return None if running[leader] else leader
     node, worth = standings.belief.best_look(leader, standings.contenders(), running)
     least = WORTHWHILE * math.exp(-spare / min(SAVED_LOOKS, calls_left)) if calls_left else 0.0

@@ -9,6 +9,9 @@ from treequest.run.referee.flakiness import Flakiness
 from treequest.state import ROOT
 from treequest.types import NodeId
 
+EARLY_REPEATS = 24
+"""Until then the belief is built anew whenever the noise that it began with proves far off."""
+
 
 class Standings:
     def __init__(self) -> None:
@@ -20,7 +23,7 @@ class Standings:
         self.changed: set[NodeId] = set()  # whose estimates may have moved; the reader empties it
         self.lowest, self.highest = math.inf, -math.inf
         self._kin: dict[NodeId, NodeId] = {}  # the nearest ancestor that has a score
-        self._unread: list[tuple[NodeId, float]] = []  # by the belief
+        self._early: list[tuple[NodeId, float]] = []  # every score, until the noise is known well
 
     @property
     def is_exact(self) -> bool:
@@ -43,17 +46,24 @@ class Standings:
             self.meter.add(scores[-1], score)
         scores.append(score)
         self.lowest, self.highest = min(self.lowest, score), max(self.highest, score)
-        self._unread.append((node, score))
-        if deviation := self.meter.noise.deviation:
-            if self.belief is None:
-                self.belief = Belief(origin=ROOT, first_score=self._unread[0][1], noise=deviation)
-                self.changed.update(self.scores)
+        deviation, is_early = self.meter.noise.deviation, self.belief is None or self.meter.repeats < EARLY_REPEATS
+        if is_early:
+            self._early.append((node, score))
+        if self.belief is not None and (not is_early or 0.4 < deviation / self.belief.first_noise < 2.5):
             self.belief.noise = deviation
-            for one, its_score in self._unread:
-                if one != ROOT and one not in self.belief:
-                    self.belief.add(one, self._kin[one])
-                self.belief.observe(one, its_score)
-            self._unread.clear()
+            self._observe(self.belief, node, score)
+        elif deviation:
+            self.belief = Belief(origin=ROOT, usual_score=score, noise=deviation)
+            for one, its_score in self._early:
+                self._observe(self.belief, one, its_score)
+            for one in self.flakiness.barred:
+                self.belief.park(one)
+            self.changed.update(self.scores)
+
+    def _observe(self, belief: Belief, node: NodeId, score: float) -> None:
+        if node != ROOT and node not in belief:
+            belief.add(node, self._kin[node])
+        belief.observe(node, score)
 
     def count(self, node: NodeId) -> int:
         """Its evaluations that gave a verdict."""
