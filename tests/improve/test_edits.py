@@ -232,3 +232,7 @@ def test_any_reply_gives_the_same_paths_or_an_edit_error(pieces):
         after = apply_edits("\n".join(pieces), files)
         assert after.keys() == FILES.keys() and "<<<<<<<" not in "".join(after.values())
     assert files == FILES
+
+
+def test_in_a_file_of_mixed_line_ends_a_changed_line_keeps_its_own():
+    assert apply_edits(block("b\n", "B\n"), {"f.txt": "a\nb\r\nc\n"}) == {"f.txt": "a\nB\r\nc\n"}

@@ -31,12 +31,13 @@ class Lines:
         )
 
     def replace(self, start: int, stop: int, new: list[str]) -> None:
-        """In a file of mixed line ends, a line that stays keeps its own."""
+        """In a file of mixed line ends, a line that stays keeps its own, and a new one takes those it replaces."""
+        usual = Counter(self.ends[start:stop] or [self.usual_end]).most_common(1)[0][0]
         kept: dict[str, list[str]] = {}
         for line, end in zip(reversed(self.lines[start:stop]), reversed(self.ends[start:stop]), strict=True):
             kept.setdefault(line, []).append(end)
         new = [line.removeprefix(_BOM) for line in new[:1]] + new[1:]
-        self.ends[start:stop] = [kept[line].pop() if kept.get(line) else self.usual_end for line in new]
+        self.ends[start:stop] = [kept[line].pop() if kept.get(line) else usual for line in new]
         self.lines[start:stop] = new
 
     def __str__(self) -> str:
