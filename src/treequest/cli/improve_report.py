@@ -29,7 +29,7 @@ _STOPS = {
 def progress_line(job: Job, state: SearchState[Any], trial: Trial[Any], budget: int | None) -> str:
     metric, start, best = job.evaluator.metric, state.score_of(ROOT), state.best_score
     if trial.score is None:
-        reason = (trial.error or "").partition("\n")[0][:100]
+        reason = (trial.error or "").removeprefix("FailedCall: ").partition("\n")[0][:100]
         outcome = "failed: " + "".join(filter(str.isprintable, reason))
     else:
         outcome = _score(metric, trial.score)

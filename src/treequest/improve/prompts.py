@@ -21,6 +21,7 @@ _ATTEMPTS = 4
 _LANGUAGES = {"py": "python", "rs": "rust", "js": "javascript", "ts": "typescript", "rb": "ruby", "txt": ""}
 
 _WHOLE = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
+_ONE_WHOLE = "Reply with the whole improved {} in one code block."
 _BLOCKS = f"""\
 Reply with your changes as blocks like this one, each under the path of its file:
 
@@ -41,24 +42,35 @@ class Prompts:
 
     @cached_property
     def task(self) -> str:
-        *checks, run = (f"`{command.text}`" for command in self.commands)
+        checks = (f"`{check.text}` must still pass." for check in self.commands[:-1])
+        return " ".join(filter(None, [self.goal, self._aim, *checks]))
+
+    @property
+    def _aim(self) -> str:
+        run = f"`{self.commands[-1].text}`"
         if isinstance(self.metric, FailingTests):
-            aim = f"Make {run} pass."
-        elif isinstance(self.metric, Elapsed):
-            aim = f"Make {run} run faster, with the same results."
-        else:
-            aim = f"Make `{self.metric.name}`, which {run} prints, as {'low' if self.minimize else 'high'} as you can."
-        return " ".join(filter(None, [self.goal, aim, *(f"{check} must still pass." for check in checks)]))
+            return f"Make {run} pass."
+        if isinstance(self.metric, Elapsed):
+            return f"Make {run} run faster, with the same results."
+        return f"Make `{self.metric.name}`, which {run} prints, as {'low' if self.minimize else 'high'} as you can."
 
     def for_model(self, files: Files, parent: Parent) -> str:
-        is_short = all(len(text) <= _SHORT_FILE for text in self.original.values())
         parts = [self.task]
         if self.context:
             parts += ["You may read these files, and not change them:", *map(_listing, self.context.items())]
         # Those that still have their first text come first, which lengthens what can be cached.
         ordered = sorted(files.items(), key=lambda file: file[1] != self.original[file[0]])
         parts += ["You may change these files:", *map(_listing, ordered), *self._history(files, parent)]
-        return "\n\n".join([*parts, _WHOLE if is_short else _BLOCKS])
+        return "\n\n".join([*parts, self._request])
+
+    @cached_property
+    def _request(self) -> str:
+        """The goal comes again at the end, or a small model only copies the file."""
+        if any(len(text) > _SHORT_FILE for text in self.original.values()):
+            form = _BLOCKS
+        else:
+            form = _WHOLE if len(self.original) > 1 else _ONE_WHOLE.format(*self.original)
+        return f"{self.goal or self._aim} {form}"
 
     def for_agent(self, files: Files, parent: Parent, prefix: str) -> str:
         """An agent reads the files itself. Its working folder is `prefix` in the project."""
