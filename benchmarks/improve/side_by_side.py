@@ -167,7 +167,9 @@ def main():
         return
     for name in args.tools:
         TOOLS[name].install()
-    apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+    # Not bubblewrap's own --proc: no sandbox can start inside that.
+    apart = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    apart += ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
     for case in args.cases:
         for name in args.tools:
             print(f"{case:12} {name:14}", end=" ", flush=True)

@@ -236,3 +236,8 @@ def test_any_reply_gives_the_same_paths_or_an_edit_error(pieces):
 
 def test_in_a_file_of_mixed_line_ends_a_changed_line_keeps_its_own():
     assert apply_edits(block("b\n", "B\n"), {"f.txt": "a\nb\r\nc\n"}) == {"f.txt": "a\nB\r\nc\n"}
+
+
+@pytest.mark.parametrize("comment", ["# a.py\n", "# former_name.py\n"])
+def test_a_files_own_first_comment_stays(comment):
+    assert apply_edits(f"```python\n{comment}{NEW_A}```", {"a.py": comment + A}) == {"a.py": comment + NEW_A}

@@ -108,17 +108,20 @@ def _whole_files(blocks: list[CodeBlock], opened: _Opened, are_names_needed: boo
         if may_hold_fences and len(block.fence) == 3 and following and not _heading(following, opened.files):
             raise EditError(f"It is not clear where {target} ends. Put it in a code block with four backticks.")
         (named if path else unnamed).setdefault(target, []).append(block)
-    return {path: _whole_file(path, found, opened[path].lines) for path, found in (unnamed | named).items()}
+    return {path: _whole_file(path, found, opened) for path, found in (unnamed | named).items()}
 
 
-def _heading(block: CodeBlock, paths: Collection[str]) -> str | None:
+def _heading(block: CodeBlock, files: Mapping[str, str]) -> str | None:
     in_fence = re.sub(r"^[\w+#-]+[: ]\s*(?:\w+=)?", "", block.info)
-    return _named(in_fence, paths) or _named(block.intro, paths) or _named_in_comment(block, paths)
+    return _named(in_fence, files) or _named(block.intro, files) or _named_in_comment(block, files)
 
 
-def _named_in_comment(block: CodeBlock, paths: Collection[str]) -> str | None:
+def _named_in_comment(block: CodeBlock, files: Mapping[str, str]) -> str | None:
+    """A comment that a file already begins with is no label."""
     comment = _COMMENT.fullmatch(block.lines[0][:300]) if block.lines else None
-    return comment and _named(comment[1], paths)
+    if comment is None or any(comment[0] in text[:300] for text in files.values()):
+        return None
+    return _named(comment[1], files)
 
 
 def _likely_file(block: CodeBlock, opened: _Opened) -> str | None:
@@ -142,7 +145,8 @@ def _likely_file(block: CodeBlock, opened: _Opened) -> str | None:
     return None
 
 
-def _whole_file(path: str, blocks: list[CodeBlock], old: list[str]) -> list[str]:
+def _whole_file(path: str, blocks: list[CodeBlock], opened: _Opened) -> list[str]:
+    old = opened[path].lines
     if not all(block.is_closed for block in blocks):
         raise EditError(f"The code block of {path} is not closed, so part of it may be missing. Write a shorter reply.")
     # A reply may quote the file before it changes it.
@@ -150,8 +154,7 @@ def _whole_file(path: str, blocks: list[CodeBlock], old: list[str]) -> list[str]
     if len(versions) > 1:
         raise EditError(f"The reply has {len(versions)} code blocks for {path}. Give the whole file once.")
     block = next(iter(versions.values()), blocks[0])
-    is_labelled = _named_in_comment(block, [path]) and block.lines[:1] != old[:1]
-    new = block.lines[1:] if is_labelled else block.lines
+    new = block.lines[1:] if _named_in_comment(block, opened.files) else block.lines
     _refuse_gaps(new, old)
     had = _definitions(old)
     lost = sorted(had - _definitions(new))
@@ -167,7 +170,7 @@ def _whole_file(path: str, blocks: list[CodeBlock], old: list[str]) -> list[str]
 
 def _refuse_gaps(new: list[str], old: list[str]) -> None:
     for line in set(new).difference(old):
-        if _LEFT_OUT.match(line):
+        if _LEFT_OUT.match(line.strip()[:200]):
             raise EditError(f"This line stands for code that is left out: {line.strip()[:200]}\nWrite the code itself.")
 
 

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import takewhile
+from operator import eq
 
 from treequest.call import Attempt, Parent
 from treequest.improve.evaluator import Command
@@ -93,7 +95,7 @@ class Prompts:
 
     def _attempt(self, files: Files, attempt: Attempt) -> str | None:
         if isinstance(attempt.state, str):
-            return f"- A reply could not be used. {shorten(attempt.feedback or '', 800)}"
+            return f"- A reply could not be used. {shorten((attempt.feedback or '').removeprefix('FailedCall: '), 800)}"
         if attempt.score is None:
             return None  # The server's failures are nothing that a model can mend.
         changes = [
@@ -110,6 +112,11 @@ class Prompts:
 
 @lru_cache(64)
 def _change(before: str, after: str) -> str:
+    old, new = before.split("\n"), after.split("\n")
+    for _ in ("start", "end"):  # Most of a long file is the same, and comparing it would be most of a call's own time.
+        same = sum(1 for _ in takewhile(bool, map(eq, old, new)))
+        old, new = old[same:][::-1], new[same:][::-1]
+    before, after = ("".join(line + "\n" for line in lines) for lines in (old, new))
     return "".join(line for line in hunks(before, after, context=0) if line[0] in "+-")
 
 

@@ -32,7 +32,7 @@ def read_edits(reply: str) -> tuple[list[Replacement], list[CodeBlock]]:
     replacements, rest = _take_replacements(lines)
     others = []
     for block in code_blocks(rest):
-        if _SEARCH.search("\n".join(block.lines)):
+        if any(map(_SEARCH.fullmatch, block.lines)):
             continue
         if _is_diff(block):
             # A diff beside blocks only illustrates them.
