@@ -4,7 +4,7 @@ Usage: python examples/faster_function.py
 A scripted editor stands in for a model, so this needs none. Its edits help, do nothing, slow things down or break them.
 """
 
-import random
+import itertools
 import subprocess
 import sys
 import time
@@ -32,16 +32,17 @@ EDITS = [
     ("primes.append(n)", "primes = sorted([*primes, n])"),
     ("primes = []", "primes = list()"),
     ("is_prime = True", "is_prime = bool(n)"),
-    ("return primes", "return prime"),
+    ("return primes", "return found"),  # a crash
 ]
 BUSY = "import random, time\nwhile True: sum(range(random.randrange(10**6))); time.sleep(random.random() / 100)"
 
-rng = random.Random(0)
+edits = itertools.cycle(EDITS)
 
 
 def edit(code):
-    old, new = rng.choice([pair for pair in EDITS if pair[0] in code] or EDITS)
-    return code.replace(old, new)
+    """Make the next edit, or undo it."""
+    old, new = next(edits)
+    return code.replace(new, old) if new in code else code.replace(old, new)
 
 
 def run(code, limit):
@@ -68,7 +69,7 @@ def milliseconds(limit):
 problem = tq.Problem(edit, milliseconds(1000), start=ORIGINAL, minimize=True, holdout=milliseconds(1500))
 with subprocess.Popen([sys.executable, "-c", BUSY]) as load:
     try:
-        result = tq.search(problem, budget=40, eval_concurrency=1, seed=0)
+        result = tq.search(problem, budget=45, eval_concurrency=1, seed=0)
     finally:
         load.kill()
 

@@ -15,7 +15,7 @@ DRAFT = "shop shut, dont come"
 if len(sys.argv) < 2:
     sys.exit(__doc__)
 
-writer, marker = Chat(sys.argv[1], max_tokens=60), Chat(sys.argv[1], max_tokens=100)
+writer, marker = Chat(sys.argv[1], max_tokens=60), Chat(sys.argv[1], max_tokens=80)
 problem = tq.Problem(refiner(writer, TASK), judge(marker, RUBRIC, task=TASK), start=DRAFT)
 result = tq.search(problem, budget=int(sys.argv[2]) if sys.argv[2:] else 20, concurrency=4)
 

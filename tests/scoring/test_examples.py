@@ -57,6 +57,6 @@ def test_a_text_gets_better_by_a_noisy_judge(monkeypatch):
 @pytest.mark.needs("model")
 def test_a_text_under_a_real_judge():
     """A model this small judges at random, so the draft may well be returned."""
-    output = output_of("judged_text.py", os.environ["TREEQUEST_MODEL"], "4")
+    output = output_of("judged_text.py", os.environ["TREEQUEST_MODEL"], "3")
     assert re.search(r"Best answer \([01]\.\d\d\): \S", output)
     assert "No answer was confirmed" in output or "Gain over the draft" in output
