@@ -132,6 +132,14 @@ def test_the_start_the_confirmed_gain_evaluations_rejected_answers_and_a_differe
     assert rows(page, "#content")[1] == ["small", "2", "0", "1", "9.00", "9.00", "0"]
 
 
+def test_a_search_that_failed_says_so_with_its_error(view):
+    with pytest.raises(tq.SearchError) as stopped:
+        tq.search(lambda _: 1 / 0, budget=50)
+    page = view(stopped.value.result)
+    assert page.inner_text("#status").startswith("failed, 20")
+    assert "ZeroDivisionError" in page.inner_text("#notices")
+
+
 def test_a_start_that_nothing_beat_is_the_best(view):
     result = tq.search(tq.Problem(lambda parent: parent + "!", lambda text: -len(text), start="hi"), budget=3)
     page = view(result)

@@ -12,9 +12,10 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from vis.searches import HOSTILE, grown, improved, searched, thought
+from vis.searches import HOSTILE, grown, improved, searched, thought, wide
 
 import treequest as tq
+from treequest.state import Estimate
 from treequest.vis import build_snapshot
 
 
@@ -216,6 +217,17 @@ def test_indent_changes_only_the_layout(tmp_path):
         text = tq.render(snapshot, tmp_path, format="json", indent=indent).read_text("utf-8")
         assert text == json.dumps(json.loads(text), indent=indent, ensure_ascii=False) + "\n"
         assert json.loads(text)["nodes"][2]["annotations"] == snapshot.nodes[2].annotations
+
+
+def test_a_long_export_loses_no_record(tmp_path):
+    nodes = exported(wide(3200), tmp_path, indent=2)["nodes"]
+    assert [node["state_repr"] for node in nodes[1:]] == [f"answer {number}" for number in range(3200)]
+
+
+def test_the_start_is_shown_as_the_confirmation_measured_it():
+    state = improved().extend([Estimate(-1, 10.5), improved().conclusion])
+    result = build_snapshot(state).result
+    assert (result.start_score, result.best_score, result.gain) == (10, 7, 3)
 
 
 @pytest.mark.parametrize("format", ["json", "yaml"])

@@ -1,6 +1,8 @@
 """A study's page, its export and its summary."""
 
 import json
+import re
+from itertools import accumulate
 
 import pytest
 from vis.chromium import expect, rows, selected
@@ -44,6 +46,17 @@ def test_show_summarises_a_study_and_gives_one_problems_answer(study, checkpoint
     for arguments in (["--best"], ["--problem", "p9"], ["-f", "md", "-o", str(tmp_path)]):
         assert main(["show", str(checkpoint), *arguments]) == 1
         assert "'p1', 'p2'" in capsys.readouterr().err
+
+
+def test_the_curves_follow_the_calls_in_the_order_that_they_ended(study, tmp_path):
+    page = tq.render(study, tmp_path).read_text("utf-8")
+    curve = json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page)[1])["study"]["curve"]
+    trials = [trial for result in study.values() for trial in result.state.trial_store.finished_trials.values()]
+    scores = [trial.score for trial in sorted(trials, key=lambda trial: trial.completed_at)]
+    solved_after = dict(zip(curve["calls"], curve["solved"], strict=True))
+    assert solved_after[0] == 0
+    assert [solved_after[calls] for calls in range(1, 11)] == list(accumulate(int(score == 1) for score in scores))
+    assert (curve["cost"][-1], curve["mean"][0], curve["mean"][-1]) == (14, None, pytest.approx(0.75))
 
 
 def test_a_studys_export_has_each_problems_result(study, tmp_path):

@@ -1,11 +1,14 @@
 """JSON and YAML."""
 
+import io
 import json
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 from itertools import compress, repeat
+from json.encoder import encode_basestring
 from operator import attrgetter, is_, itemgetter
+from types import NoneType
 from typing import Any, TypeAlias
 
 from treequest.extras import require
@@ -23,6 +26,8 @@ from treequest.vis.text import plain
 
 Columns: TypeAlias = dict[str, list[Any]]
 """A list of records, as one list for each field."""
+
+_RECORDS_AT_ONCE = 1500  # so that the whole text is in memory only once
 
 # No encoded value holds a control character, so one call encodes a whole column, and a split takes it apart.
 _encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ":")).encode
@@ -42,25 +47,28 @@ def to_json(
     """
     tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
     outer, inner = (_new_line(indent, depth) for depth in (1, 2))
-    pieces = ["{"]
+    file = io.BytesIO()
+    file.write(b"{")
     for name, columns in tables.items():
-        records = _objects(columns, indent, 2, f",{inner}")
-        pieces.append(f'{outer}"{name}": [{inner if records else ""}')
-        pieces += records
-        pieces.append(f"{outer if records else ''}],")
-    pieces.append(",".join(f'{outer}"{name}": {_value(value, indent, 1)}' for name, value in others.items()) + "\n}\n")
-    return "".join(pieces).encode()
+        count = len(next(iter(columns.values()), ()))
+        file.write(f'{outer}"{name}": ['.encode())
+        for start in range(0, count, _RECORDS_AT_ONCE):
+            some = {field: values[start : start + _RECORDS_AT_ONCE] for field, values in columns.items()}
+            file.write(f"{',' * (start > 0)}{inner}".encode())
+            file.write(_objects(some, indent, 2, f",{inner}").encode())
+        file.write(f"{outer * (count > 0)}],".encode())
+    rest = ",".join(f'{outer}"{name}": {_value(value, indent, 1)}' for name, value in others.items())
+    file.write(f"{rest}\n}}\n".encode())
+    return file.getvalue()
 
 
 def _new_line(indent: int | None, depth: int) -> str:
     return "\n" + " " * (indent or 0) * depth
 
 
-def _objects(columns: Columns, indent: int | None, depth: int, separator: str) -> list[str]:
-    """The pieces of the records' JSON, for a place `depth` levels in, with `separator` between them."""
-    count = len(next(iter(columns.values()), ()))
-    if not count:
-        return []
+def _objects(columns: Columns, indent: int | None, depth: int, separator: str) -> str:
+    """The records' JSON, for a place `depth` levels in, with `separator` between them."""
+    count = len(next(iter(columns.values())))
     inner, outer = ("", "") if indent is None else (_new_line(indent, depth + 1), _new_line(indent, depth))
     # What is the same in every record, and between each two such texts, a column that varies.
     fixed, varying = ["{" + inner], []
@@ -78,11 +86,13 @@ def _objects(columns: Columns, indent: int | None, depth: int, separator: str) -
     for place, cells in enumerate(varying):
         pieces[2 * place + 1 :: width] = cells
     pieces[-1] = closing
-    return pieces
+    return "".join(pieces)
 
 
 def _cells(values: list[Any], indent: int | None, depth: int) -> list[str]:
     kinds = set(map(type, values))
+    if kinds <= {str, NoneType}:
+        return ["null" if value is None else encode_basestring(value) for value in values]
     if kinds == {dict}:  # those with the same keys are a table in their turn
         cells, places = ["{}"] * len(values), defaultdict(list)
         for place in compress(range(len(values)), values):
@@ -90,7 +100,7 @@ def _cells(values: list[Any], indent: int | None, depth: int) -> list[str]:
         for keys, alike in places.items():
             rows = [values[place] for place in alike]
             columns = {str(key): list(map(itemgetter(key), rows)) for key in keys}
-            objects = "".join(_objects(columns, indent, depth, "\0")).split("\0")
+            objects = _objects(columns, indent, depth, "\0").split("\0")
             for place, cell in zip(alike, objects, strict=True):
                 cells[place] = cell
         return cells

@@ -76,6 +76,11 @@ class Scores:
         if state.algorithm == THOUGHTS:  # format 1 gave placeholders to the thoughts that nobody judged
             fates = ["", *state.ledger.action[: state.size]]
             given = [score if fate in _JUDGED_FATES else math.nan for score, fate in zip(given, fates, strict=True)]
+        ending = state.conclusion
+        if ending and ending.gain and (interval := _bounded(ending.gain_interval)) and interval[0] < interval[1]:
+            given[0] = (
+                state.best_score - self._sign * ending.gain
+            )  # as the confirmation measured it, so that all add up
         self.values = [score if math.isfinite(score) else None for score in given]
         self.is_rejected = list(map(math.isinf, given))
 

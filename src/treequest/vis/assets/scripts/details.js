@@ -77,14 +77,13 @@ function evaluationList(view) {
   const later = run.evaluationsOf.get(node);
   if (!later) return null;
   const first = node in run.firstScores && { purpose: "start", feedback: null, ...run.firstScores[node] };
-  const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => element(
-    "div.evaluation",
-    { key },
-    element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6)),
-    element("span.note", {}, joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`)),
-    error && element("div.text", {}, error),
-    feedback !== null && element("details", {}, element("summary", {}, "Its feedback"), feedbackBlock(view, feedback)),
-  );
+  const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => {
+    const outcome = element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6));
+    const about = joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`, error);
+    const line = [outcome, element("span.note", {}, about)];
+    if (feedback === null) return element("div.evaluation", { key }, line);
+    return element("details.evaluation", { key }, element("summary", {}, line), feedbackBlock(view, feedback));
+  };
   return view.pager.list("evaluations", [first, ...later].filter(Boolean), 8, (some) => some.map(row));
 }
 
