@@ -1,7 +1,7 @@
 """Usage: python -m benchmarks.noise [WORLD ...] [--problems N] [--repeats 1 2 ...] [--overhead]
 
 Each row is one world: `tq.search` with its defaults and 100 calls, beside the same search on the mean of a fixed
-number of repeats. Gains are true ones. With --problems 10 it takes under a minute.
+number of repeats. Gains are true ones. With --problems 4 it takes under a minute.
 """
 
 import argparse
@@ -20,22 +20,30 @@ def print_row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def compare(names, problems, repeats, concurrency):
+def share(gains, best):
+    """With the standard error of the paired differences."""
+    if fmean(best) <= 0:
+        return ""
+    difference, error = mean_and_error((own - other) / fmean(best) for own, other in zip(gains, best, strict=True))
+    return f"{100 + 100 * difference:.1f} ± {100 * error:.1f}%"
+
+
+def compare(names, problems, repeats):
     columns = ["world", "evaluations a call", "gain", *(f"mean of {count}" for count in repeats), "share of the best"]
     columns += ["start returned", "bias of best_score", "best_interval holds", "gain_interval holds"]
     print_row(*columns)
     print_row(*["---"] * len(columns))
     seeds = range(problems)
     for name in names:
-        ours = [measure(name, seed, concurrency=concurrency) for seed in seeds]
+        ours = [measure(name, seed) for seed in seeds]
         gain, error = mean_and_error(one.gain for one in ours)
-        fixed = [fmean(measure(name, seed, count, concurrency=concurrency).gain for seed in seeds) for count in repeats]
+        fixed = [[measure(name, seed, count).gain for seed in seeds] for count in repeats]
         print_row(
             name,
             f"{fmean(one.evaluations for one in ours):.2f}",
             f"{gain:.3g} ± {error:.1g}",
-            *(f"{one:.3g}" for one in fixed),
-            f"{gain / max(fixed):.0%}" if max(fixed, default=0) > 0 else "",
+            *(f"{one:.3g}" for one in map(fmean, fixed)),
+            share([one.gain for one in ours], max(fixed, key=fmean, default=[0])),
             f"{fmean(one.returned_start for one in ours):.1%}",
             "{:.1g} ± {:.1g}".format(*mean_and_error(one.score_error for one in ours)),
             f"{fmean(one.holds_score for one in ours):.0%}",
@@ -64,10 +72,9 @@ if __name__ == "__main__":
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
     parser.add_argument("--problems", type=int, default=200)
     parser.add_argument("--repeats", type=int, nargs="*", default=[1, 2, 3, 4, 6, 8, 12])
-    parser.add_argument("--concurrency", type=int, default=1)
     parser.add_argument("--overhead", action="store_true")
     arguments = parser.parse_args()
     if arguments.overhead:
         overhead()
     else:
-        compare(arguments.worlds, arguments.problems, arguments.repeats, arguments.concurrency)
+        compare(arguments.worlds, arguments.problems, arguments.repeats)

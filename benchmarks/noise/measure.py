@@ -22,6 +22,17 @@ class Measurement(NamedTuple):
     seconds: float  # of CPU, a call
 
 
+class Streams:
+    """A `Random` whose noise is drawn apart from its edits, so that all methods get the same edits for a seed."""
+
+    def __init__(self, seed):
+        self.edits, self.noise = Random(seed), Random(f"noise {seed}")
+        self.current = self.edits
+
+    def __getattr__(self, name):
+        return getattr(self.current, name)
+
+
 def mean_of(evaluate, repeats):
     """The baseline's evaluator. It is rejected only if every repeat is."""
 
@@ -39,12 +50,16 @@ def holds(interval, truth):
 
 def measure(name, seed, repeats=None, budget=100, algo=None, **options):
     """With second looks, or else with a fixed number of `repeats` and none."""
-    world = WORLDS[name](Random(seed))
+    rng = Streams(seed)
+    world = WORLDS[name](rng)
     minimize, evaluations = getattr(world, "minimize", False), []
 
     def evaluate(draft):
         evaluations.append(draft)
-        return world.evaluate(draft)
+        rng.current = rng.noise
+        verdict = world.evaluate(draft)
+        rng.current = rng.edits
+        return verdict
 
     if repeats:
         options["rescores"] = 0

@@ -43,7 +43,7 @@ SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
 FURTHEST = 3e3
 """Squares of larger errors would round away the rest, so what lies beyond moves the answer's mean directly."""
-REWEIGH, MEMORY = 10, 0.95
+REWEIGH, MEMORY = 12, 0.94
 """The filters are weighed again after this many scores, and their earlier errors then count for this share."""
 
 # The rows of a filter's covariance are these, and then the other answers. Its last column holds the means.
@@ -76,6 +76,8 @@ class Belief:
         filters[USUAL_CHANGE, MEAN] = -0.3 * _INHERITANCE * _CHANGE * noise
         filters[USUAL_CHANGE, USUAL_CHANGE] = np.where(_INHERITANCE, _CHANGE_VARIANCE / 5, 25 * _CHANGE_VARIANCE + 4)
         filters[ORIGIN, ORIGIN] = 100 * (1 + _CHANGE_VARIANCE)
+        # Views, made once: on arrays this small, indexing costs as much as arithmetic.
+        self._by_row, self._level_variance = list(filters), filters[LEVEL, LEVEL]
         self._flat, self._scratch = filters.reshape(-1, len(_CHANGE)), np.empty_like(filters)
         self._log_likelihood = np.zeros(len(_CHANGE))
         self._forecasts: list[tuple[Array, Array]] = []  # errors and variances since the filters were weighed
@@ -107,15 +109,15 @@ class Belief:
         """A new answer, about to be observed. Its parent is the origin or has been scored."""
         above = self._follow(parent)
         row = self._rows[key] = self._take_row(keep=above)
-        shared = _INHERITANCE * self._filters[above] + self._filters[USUAL_CHANGE]
+        shared = _INHERITANCE * self._by_row[above] + self._by_row[USUAL_CHANGE]
         shared[row] = _INHERITANCE * shared[above] + shared[USUAL_CHANGE] + _CHANGE_VARIANCE
         self._set_row(row, shared)
 
     def observe(self, key: int, score: float) -> None:
         row, filters = self._follow(key), self._filters
         self._time += 1
-        filters[LEVEL, LEVEL] += _STEP_VARIANCE
-        shared = filters[row] + filters[LEVEL]
+        self._level_variance += _STEP_VARIANCE
+        shared = self._by_row[row] + self._by_row[LEVEL]
         variance, error = shared[row] + shared[LEVEL] + 1.0, shared[MEAN]
         error -= score - self._zero
         self._forecasts.append((error, variance))
@@ -133,7 +135,7 @@ class Belief:
             variance = self._allow_for_surprise(row, score, shared, variance, answers_share)
 
         filters -= np.multiply(shared[:MEAN, None] / variance, shared, out=self._scratch)
-        if self._time % REWEIGH == 0 or self._time < REWEIGH:
+        if self._time % (REWEIGH if self._time > REWEIGH else 4) == 0:
             self._weigh()
         self._summarize()
         level = self.level / self.first_noise

@@ -84,7 +84,7 @@ class HeldBack:
     def _rates(self) -> tuple[Rate, Rate]:
         """Until a holdout has been called, it is taken to be like the evaluator."""
         look = self._highest_rate(self._look_routes) or Rate(price=0.0, seconds=0.0)
-        return look, self._highest_rate(self._holdout_routes) or look
+        return look, (self._holdouts and self._highest_rate(self._holdout_routes)) or look
 
     def _highest_rate(self, routes: set[Route]) -> Rate | None:
         wallet, price, seconds = self._pool.wallet, -1.0, 0.0
