@@ -30,7 +30,10 @@ CASES = [
     ("pdf", {"max_nodes": None}),
 ]
 TREE_CLICKS = [".node", ".fold", "#chart svg"]
-NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
+# The end of the first frame in which the page has an element.
+SHOWN = """window.shown = new Promise(function look(done) {
+    requestAnimationFrame(() => (document.querySelector(%r) ? setTimeout(() => done(performance.now())) : look(done)));
+})"""
 LOADED = "performance.getEntriesByType('navigation')[0].loadEventStart"
 # From the click to the end of the frame that shows its effect.
 CLICK = """async (selector) => {
@@ -144,11 +147,9 @@ def use_page(browser, address, shown, targets):
         metrics = devtools.send("Performance.getMetrics")["metrics"]
         return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
 
-    page.goto(address, timeout=0, wait_until="commit")
-    page.wait_for_selector(shown)
-    cells = [f"{page.evaluate(NEXT_FRAME):,.0f} ({busy():,.0f})"]
-    page.wait_for_load_state(timeout=0)
-    cells.append(f"{page.evaluate(LOADED):,.0f} ({busy():,.0f})")
+    page.add_init_script(SHOWN % shown)
+    page.goto(address, timeout=0)
+    cells = [f"{page.evaluate('window.shown'):,.0f}", f"{page.evaluate(LOADED):,.0f} ({busy():,.0f})"]
     for target in targets:
         before = busy()
         times = [page.evaluate(CLICK, target) for _ in range(9)]

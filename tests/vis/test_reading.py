@@ -17,10 +17,11 @@ CODE = "\ufeffdef f():\r\n\treturn '</script>🎉'  \r\n\n" + "# a long file\n" 
 LONG = "".join(f"line {number}\n" for number in range(300))
 
 
-def copied(page, what):
+def copies(page, what, text):
     page.get_by_label(f"Copy {what}").click()
     expect(page.get_by_label(f"Copy {what}")).to_have_text("Copied")
-    return page.evaluate("navigator.clipboard.readText()")
+    # The browser fills its clipboard in another process.
+    return any(page.evaluate("navigator.clipboard.readText()") == text for _ in range(100))
 
 
 def downloaded(page, what, within=None):
@@ -38,14 +39,14 @@ def lines(page):
 def test_an_answer_and_each_of_its_fields_and_files_come_out_exactly(view):
     nested = {"tries": 2, "files": {"src/a.py": CODE, "b.txt": "b"}}
     page = view(grown((-1, Answer(CODE, "2 of 3\npass"), 0.9), (-1, nested, 0.5), (-1, " plain \n", 0.1)))
-    assert copied(page, "the answer") == CODE
+    assert copies(page, "the answer", CODE)
     assert downloaded(page, "the answer") == ("node-0-text.txt", CODE)
-    assert copied(page, "feedback") == "2 of 3\npass"
+    assert copies(page, "feedback", "2 of 3\npass")
     page.click("#at1")
     assert downloaded(page, "files/src/a.py") == ("a.py", CODE)
-    assert copied(page, "tries") == "2"
+    assert copies(page, "tries", "2")
     page.click("#at2")
-    assert copied(page, "the answer") == " plain \n"
+    assert copies(page, "the answer", " plain \n")
 
 
 def test_a_page_of_large_states_is_packed_and_still_gives_exact_text_and_finds_words(view, tmp_path):
@@ -53,7 +54,7 @@ def test_a_page_of_large_states_is_packed_and_still_gives_exact_text_and_finds_w
     texts = ["".join(noise.choices(LONG.splitlines(True), k=12_000)) + f"énd {number}\r\n" for number in range(60)]
     page = view(grown(*((-1, text, number) for number, text in enumerate(texts))))
     assert next(tmp_path.iterdir()).stat().st_size < sum(map(len, texts)) / 2
-    assert copied(page, "the answer") == texts[59]
+    assert copies(page, "the answer", texts[59])
     page.fill("#query", "ÉND 17")
     page.press("#query", "Enter")
     expect(page.locator("#state mark")).to_have_text("énd 17")
@@ -154,7 +155,7 @@ def test_a_tree_of_thoughts_shows_its_output_its_steps_and_their_fates(view, is_
     assert (selected(page), ids(page, ".node:has(.star)")) == (4, {4})
     steps = [state.tree.get_node(node).state for node in (0, 2, 4)]
     assert page.locator("#state .text").all_inner_texts() == steps
-    assert copied(page, "the answer") == "\n".join(steps)
+    assert copies(page, "the answer", "\n".join(steps))
     assert [ids(page, f".node.{fate}") for fate in ("kept", "dropped", "solution")] == [{0, 2}, {1}, {4}]
     assert page.inner_text("#summary") == "output in 3 steps · 5 thoughts · 2 kept · 1 dropped · 1 solution"
     assert page.inner_text("#high") == "0.90"

@@ -55,6 +55,7 @@ def to_html(
         "status": status_data(snapshot.status),
         "study": study,
     }
+    bundles.insert(0, bundles.pop())  # the last has a lone search's tree, which is drawn while the rest is read
     return _page(title or name, theme=theme, index=script_json(index), bundles=bundles, is_live=False)
 
 

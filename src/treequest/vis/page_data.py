@@ -96,6 +96,8 @@ def search_data(
 
     texts = snapshot.answer_texts() if "state_repr" in included else [AnswerText("")] * len(nodes)
     characters_before = table.characters
+    if result.best_node is not None:  # the page opens on it, so its texts go first
+        _state(texts[result.best_node + 1], table)
     states = [_state(text, table) for text in texts]
     if (characters := table.characters - characters_before) > MAX_CHARACTERS:
         raise ValueError(

@@ -1,8 +1,6 @@
 // Taking a text out of the page, exactly as it is.
 import { element } from "./dom.js";
 
-const FEEDBACK_MILLISECONDS = 1500;
-
 /** navigator.clipboard would be refused in a notebook's frame, and on a page that came over plain HTTP. */
 function copyText(text) {
   const give = (event) => {
@@ -25,7 +23,7 @@ function downloadText(text, fileName) {
 export function copyButtons(what, read) {
   const copy = async ({ currentTarget: button }) => {
     button.textContent = copyText((await read()).text) ? "Copied" : "Not allowed";
-    setTimeout(() => (button.textContent = "Copy"), FEEDBACK_MILLISECONDS);
+    button.addEventListener("blur", () => (button.textContent = "Copy"), { once: true });
   };
   const download = async () => {
     const { text, fileName } = await read();
