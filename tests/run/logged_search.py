@@ -8,8 +8,10 @@ import json
 import multiprocessing
 import os
 import random
+import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -29,8 +31,12 @@ def generate(seconds, parent):
 
 
 def with_a_forked_child(seconds, parent):
-    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(600,))
+    fork = multiprocessing.get_context("fork")
+    has_begun = fork.Event()
+    child = fork.Process(target=lambda: (has_begun.set(), time.sleep(600)))
     child.start()
+    if sys.argv[1].endswith("forwarding"):  # Python drops a signal for one that comes during the fork
+        has_begun.wait()
     child.terminate()
     child.join()
     return generate(seconds, parent)
@@ -87,7 +93,14 @@ if __name__ == "__main__":
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (int(size[0]),) * 2)
-    if mode == "searches":
+    if mode.endswith(" forwarding"):
+        mode = mode.removesuffix(" forwarding")
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if mode == "joined":
+        thread = threading.Thread(target=search_and_print, args=(mode, int(budget), float(seconds)))
+        thread.start()
+        thread.join()
+    elif mode == "searches":
         with ThreadPoolExecutor(2) as threads:
             for number in range(4):
                 threads.submit(search_and_print, mode, int(budget), float(seconds), f"{number}.db")

@@ -108,9 +108,18 @@ def test_a_signal_reaches_searches_on_other_threads_and_those_queued_behind_them
     assert {one["ending"] for one in endings} == {"KeyboardInterrupt()"}
 
 
+def test_the_program_waits_for_a_search_whose_thread_it_was_joining_at_ctrl_c(job):
+    process = job.start("joined", 40, 0.6)
+    job.wait_for_calls(4)
+    process.send_signal(signal.SIGINT)
+    process.communicate(timeout=100)
+    assert job.stored().size == len(job.logged("call")) < 40
+
+
+@pytest.mark.parametrize("handler", ["", pytest.param(" forwarding", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(("mode", "ctrl_c"), [("threads", signal.SIG_IGN), ("fork", signal.SIG_DFL)])
-def test_sigterm_acts_as_ctrl_c_in_the_background_and_with_forked_children(job, mode, ctrl_c):
-    process = job.start(mode, 40, 1, ctrl_c=ctrl_c)
+def test_sigterm_acts_as_ctrl_c_in_the_background_and_with_forked_children(job, mode, ctrl_c, handler):
+    process = job.start(mode + handler, 40, 1, ctrl_c=ctrl_c)
     job.wait_for_calls(4)
     process.terminate()
     stopped = ending(process)
@@ -140,17 +149,25 @@ def test_a_second_ctrl_c_stops_at_once(job, mode):
     assert {trial.trial_status for trial in job.stored().trial_store.finished_trials.values()} == {"CANCELLED"}
 
 
-def test_the_programs_own_signal_handlers_are_kept():
-    def own(*_):
-        pass
+@pytest.mark.parametrize("ctrl_c", [signal.default_int_handler, signal.SIG_IGN])
+def test_the_programs_own_signal_handlers_are_kept(ctrl_c):
+    heard = []
 
-    before, default = signal.getsignal(signal.SIGINT), signal.signal(signal.SIGTERM, own)
+    def own(*_):
+        heard.append("SIGTERM")
+
+    def generate(parent):
+        signal.raise_signal(signal.SIGTERM)
+        return "x", 0.5
+
+    before, default = signal.signal(signal.SIGINT, ctrl_c), signal.signal(signal.SIGTERM, own)
     try:
-        assert tq.search(lambda parent: ("x", signal.getsignal(signal.SIGTERM) is own), budget=1).best_score == 1
+        assert tq.search(generate, budget=2).calls == len(heard) == 2
+        assert signal.signal(signal.SIGTERM, default) is own
+        tq.search(lambda parent: ("x", 0.5), budget=2)
     finally:
-        signal.signal(signal.SIGTERM, default)
-    tq.search(lambda parent: ("x", 0.5), budget=2)
-    assert (signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)) == (before, default)
+        after = signal.signal(signal.SIGINT, before), signal.signal(signal.SIGTERM, default)
+    assert after == (ctrl_c, default)
 
 
 def test_a_full_disk(job):

@@ -1,5 +1,6 @@
 """Ctrl-C and SIGTERM as messages to the running searches, so that neither lands between a result and its saving."""
 
+import atexit
 import faulthandler
 import logging
 import os
@@ -8,8 +9,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
+from weakref import WeakSet
 
 logger = logging.getLogger("treequest")
 
@@ -48,10 +50,13 @@ class _Hooks:
         if any(listener.is_on_main_thread for listener in self.listeners):
             for number in () if self._replaced else _signals_to_hook():
                 self._replaced[number] = signal.signal(number, self._handle)
+            is_ignoring = signal.getsignal(signal.SIGINT) == signal.SIG_IGN
+            if not self._replaced and is_ignoring and callable(signal.getsignal(signal.SIGTERM)):
+                self._replaced[signal.SIGTERM] = signal.signal(signal.SIGTERM, self._pass_on)
             return
         while self._replaced:
             number, handler = self._replaced.popitem()
-            if signal.getsignal(number) == self._handle:  # unless the program has set its own since
+            if signal.getsignal(number) in (self._handle, self._pass_on):  # unless the program has set its own since
                 signal.signal(number, handler)
         if self.listeners and sys.platform != "win32":
             for number in _signals_to_hook():
@@ -80,6 +85,14 @@ class _Hooks:
             for end in ends:
                 os.close(end)
 
+    def _pass_on(self, number: int, frame: object) -> None:
+        """The program's own handler of SIGTERM may raise SIGINT, which a job in the background would ignore."""
+        signal.signal(signal.SIGINT, self._handle)
+        try:
+            self._replaced[number](number, frame)
+        finally:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+
     def _handle(self, *_: object) -> None:
         listeners = self.listeners.copy()
         for listener in listeners:
@@ -100,11 +113,21 @@ def _signals_to_hook() -> list[int]:
 
 _hooks = _Hooks()
 _this_thread = threading.local()
+_searching_threads: WeakSet[threading.Thread] = WeakSet()
+
+
+@atexit.register
+def _wait_for_searching_threads() -> None:
+    """Before Python 3.13, a thread whose `join` was interrupted counts as finished, and is not waited for."""
+    while any(thread in _searching_threads for thread in {*threading.enumerate()} - {threading.current_thread()}):
+        sleep(0.01)
 
 
 @contextmanager
 def listening(on_signal: Callable[[int], None]) -> Iterator[Listener]:
     listener = Listener(on_signal)
+    if not threading.current_thread().daemon:
+        _searching_threads.add(threading.current_thread())
     if not listener.is_on_main_thread and monotonic() < getattr(_this_thread, "echo_until", 0.0):
         listener.signals = 1
     with _hooks.lock:
