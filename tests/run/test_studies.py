@@ -117,3 +117,8 @@ def test_open_files_do_not_grow_with_the_problems(tmp_path):
 def test_bad_problems_are_refused(posed, message):
     with pytest.raises(TypeError, match=message):
         tq.search_many(posed, budget=1)
+
+
+def test_a_study_whose_problems_all_fail_or_reach_the_target_stops_at_the_target():
+    study = tq.search_many({"good": problem("good"), "bad": lambda parent: 1 / 0}, max_cost=99, target=0.5, patience=0)
+    assert [one.stop_reason for one in (study, study["good"], study["bad"])] == ["target", "target", "error"]

@@ -30,6 +30,7 @@ logger = logging.getLogger("treequest")
 
 LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
 FEWEST_TOKENS = 1000  # a smaller max_cost is surely meant in money
+LIMITS: tuple[StopReason, ...] = ("max_seconds", "max_cost", "budget", "target")  # a study names the first that was met
 
 
 class Runner:
@@ -274,10 +275,10 @@ class Runner:
             run.stop_reason = cut_short if is_cut_short or (halt and run.name == LONE) else run.stop_reason
             run.revise()
             run.conclude("error" if run.error and not halt else run.stop_reason or cut_short, run.error or halt)
+        if halt is not None:
+            return cut_short
         reasons = {run.stop_reason for run in self._runs}
-        if halt is None and reasons == {"target"}:
-            return "target"
-        return cut_short if halt is not None or cut_short in reasons else self._scheduler.stop_reason or "budget"
+        return next((reason for reason in LIMITS if reason in reasons), "error")
 
     def _no_answer(self, run: ProblemRun, reason: StopReason) -> BaseException:
         errors = [record.error for record in run.state.finished() if record.error]

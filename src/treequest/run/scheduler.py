@@ -8,10 +8,12 @@ from functools import partial
 from treequest.algos.allocation import Allocator, Outlook
 from treequest.algos.rounds import QueueAlgorithm
 from treequest.run.dispatcher import Dispatcher
+from treequest.run.failures import Failure
 from treequest.run.flights import Flights
 from treequest.run.held_back import HeldBack
 from treequest.run.options import Options
 from treequest.run.pool import Route, why_dropped
+from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
 from treequest.state.entries import StopReason
@@ -39,8 +41,10 @@ class Scheduler:
         self._routes: dict[Route, None] = {}
         self._held_back = HeldBack(self._pool, options)
         self._drops_seen = 0
+        self._earlier_calls = 0  # of the runs before this one
 
     def add(self, runs: Iterable[ProblemRun]) -> None:
+        self._earlier_calls = self._pool.calls
         for run in runs:
             self.open[run.name] = run
             self.note_change(run)
@@ -83,11 +87,21 @@ class Scheduler:
         if reason and not self.stop_reason:
             self.stop_reason = reason
             self._changed |= dict.fromkeys(self.open.values())
-        is_endless = not wallet.spent and min(options.budget, options.budget_each, options.max_seconds) == math.inf
-        if is_endless and self._pool.calls >= FREE_CALLS_WITH_NO_OTHER_LIMIT:
+        if not self.stop_reason and self._is_endless():
             self._flights.end(
                 search_error("the calls cost nothing, so max_cost would never be reached: give a budget too")
             )
+
+    def _is_endless(self) -> bool:
+        """Whether money is the only limit, and no action that is left spends any."""
+        pool, options = self._pool, self._options
+        has_other_limit = min(options.budget, options.budget_each, options.max_seconds) < math.inf
+        if has_other_limit or pool.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
+            return False
+        prices = {route: pool.wallet.price(route) for route in self._routes if route not in pool.dropped}
+        return bool(prices) and not any(
+            pool.breaker(route).in_flight if price is None else price for route, price in prices.items()
+        )
 
     def _may_call(self) -> bool:
         pool = self._pool
@@ -137,11 +151,11 @@ class Scheduler:
             self._to_consult[run] = None
 
     def _why_hopeless(self, run: ProblemRun) -> BaseException | None:
-        dropped, failure, is_its_own = self._pool.dropped, None, False
+        failure, is_its_own = None, False
         for name, action in run.actions.items():
             if run.breakers[name].is_hopeless:
                 failure, is_its_own = run.breakers[name].last_failure, True
-            elif drop := dropped.get(action.generate.route) or (action.evaluate and dropped.get(action.evaluate.route)):
+            elif drop := self._why_dropped(action):
                 failure = drop
             else:
                 return None
@@ -150,6 +164,11 @@ class Scheduler:
         if not is_its_own:
             self.stranded = error
         return error
+
+    def _why_dropped(self, action: Action) -> Failure | None:
+        """An action whose evaluator is dropped is of no use either."""
+        dropped = self._pool.dropped
+        return dropped.get(action.generate.route) or (action.evaluate and dropped.get(action.evaluate.route))
 
     # Evaluations
 
@@ -226,12 +245,12 @@ class Scheduler:
         return True
 
     def _is_last_resort(self, run: ProblemRun) -> bool:
-        pool = self._pool
-        for name, action in run.actions.items():
-            route = action.generate.route
-            if not (run.breakers[name].is_tripped or route in pool.dropped or pool.breaker(route).is_tripped):
-                return False
-        return True
+        return all(
+            run.breakers[name].is_tripped
+            or self._pool.breaker(action.generate.route).is_tripped
+            or self._why_dropped(action)
+            for name, action in run.actions.items()
+        )
 
     def _usable(self, found: dict[str, tuple[str, ...]], now: float, problem: str) -> tuple[str, ...]:
         if problem not in found:
@@ -243,7 +262,7 @@ class Scheduler:
         usable = []
         for name, action in run.actions.items():
             breaker, route = run.breakers[name], action.generate.route
-            if (action.evaluate and action.evaluate.route in pool.dropped) or (is_last_resort and breaker.is_hopeless):
+            if self._why_dropped(action) or (is_last_resort and breaker.is_hopeless):
                 continue
             if breaker.has_room(calls, now, is_last_resort) and pool.has_room(route, now, is_last_resort):
                 usable.append(name)
