@@ -61,10 +61,6 @@ class RunLink:
     def is_claimed(self, receipt: str) -> bool:
         return receipt in self._owners
 
-    def has_ended(self) -> bool:
-        """For calls that the run cannot reach with `Call.stop`."""
-        return False
-
 
 class Call:
     """One call of a generator or of an evaluator."""
@@ -104,7 +100,7 @@ class Call:
     @property
     def stopping(self) -> bool:
         """True after a timeout, a deadline or a second Ctrl-C: nobody waits for this call any more."""
-        return self._is_stopped or time.time() >= self.deadline or self._link.has_ended()
+        return self._is_stopped or time.time() >= self.deadline
 
     def charge(self, cost: float, unit: str = "money") -> None:
         """Count what was just spent. It counts even if the call then fails."""

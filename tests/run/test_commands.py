@@ -1,5 +1,6 @@
 """`run_command`, and executors whose workers hang or crash."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -14,6 +16,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
+from treequest.run.executors import _Folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's list of processes")
 
@@ -106,3 +109,80 @@ def test_a_crashed_worker_costs_only_the_calls_that_had_begun(tmp_path):
         tq.search(generate, concurrency=8, executor=executor, **options)
     assert (raised.value.result.calls, raised.value.result.failures) == (5, 1)
     assert len(tq.search(generate, **options).state.tree) == 20
+
+
+@pytest.mark.slow
+def test_an_executor_that_is_slow_to_begin_is_waited_for():
+    with ThreadPoolExecutor(1) as executor:
+        executor.submit(time.sleep, 2.2)
+        assert tq.search(lambda parent: ("x", 0.5), budget=1, timeout=0.5, executor=executor).best_score == 0.5
+
+
+@pytest.mark.slow
+def test_calls_on_an_executor_are_stopped_in_time_for_the_last_evaluations():
+    was_stopped, evaluations = threading.Event(), []
+
+    def generate(parent):
+        if evaluations:
+            tq.current_call().sleep(60)
+            was_stopped.set()
+            tq.current_call().raise_if_stopping()
+        return "x"
+
+    def evaluate(answer):
+        evaluations.append(was_stopped.is_set())
+        time.sleep(0.8)
+        return 0.5
+
+    with ThreadPoolExecutor(1) as executor:
+        problem = tq.Problem(generate, evaluate, holdout=evaluate)
+        assert tq.search(problem, max_seconds=2.5, rescores=0, executor=executor).stop_reason == "max_seconds"
+    assert evaluations == [False, True]
+
+
+class Brittle:
+    """Pickles, and does not unpickle."""
+
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+@dataclass
+class Note:
+    content: object
+
+
+def brittle_child(parent):
+    return Note(Brittle() if parent else "fine"), 0.5
+
+
+def test_an_answer_that_does_not_unpickle_is_a_failed_trial():
+    with ProcessPoolExecutor(1, get_context("fork")) as executor:
+        result = tq.search(brittle_child, tq.BestFirstSearchAlgo(), budget=4, executor=executor)
+    assert (result.calls, result.best_state) == (4, Note("fine"))
+    assert result.failures
+
+
+def test_a_call_that_ends_just_as_it_is_taken_back_is_kept(monkeypatch):
+    """The search stops while the second call runs, and that call ends as the runner asks whether it has begun."""
+    has_begun, may_end, calls, take = threading.Event(), threading.Event(), itertools.count(), _Folder.take
+
+    def generate(parent):
+        if next(calls):
+            has_begun.set()
+            may_end.wait(60)
+        return "x", 0.5
+
+    def take_late(folder, name):
+        may_end.set()
+        executor.submit(abs, 0).result()
+        return take(folder, name)
+
+    def on_result(state, trial):
+        has_begun.wait(60)
+        monkeypatch.setattr(_Folder, "take", take_late)
+        raise InterruptedError
+
+    with ThreadPoolExecutor(1) as executor, pytest.raises(InterruptedError) as stopped:
+        tq.search(generate, budget=2, concurrency=2, executor=executor, on_result=on_result)
+    assert stopped.value.result.calls == stopped.value.result.state.size == 2

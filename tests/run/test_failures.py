@@ -289,3 +289,48 @@ def test_an_error_that_does_not_unpickle_does_not_break_a_process_pool():
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
         result = tq.search({"a": refuse, **tour.generators()}, tq.MultiArmedBanditUCBAlgo(), budget=3, executor=pool)
     assert [trial.error and "slow down" in trial.error for trial in trials_of(result)] == [True, None, None]
+
+
+def test_a_call_that_times_out_and_then_fails_is_reported_once():
+    reported, calls = [], itertools.count()
+
+    async def generate(parent):
+        number = next(calls)
+        while number == 0 and not reported:
+            await asyncio.sleep(0.001)
+        if number == 0:
+            raise tq.FailedCall("too late", cost=7)
+        await asyncio.sleep(0.005)
+        return "x", 0.5
+
+    result = tq.search(generate, budget=5, timeout=0.2, on_result=lambda state, trial: reported.append(trial))
+    assert result.cost == 7
+    assert [trial.trial_id for trial in reported].count(reported[0].trial_id) == 1
+
+
+class Drafter:
+    """Scores its own answers, on a server of their own."""
+
+    def __init__(self, draft, evaluate, server):
+        self.draft, self.evaluate, self.evaluate_server = draft, evaluate, server
+
+    def __call__(self, parent):
+        raise NotImplementedError
+
+    def with_feedback(self, state, feedback):
+        return state
+
+
+def test_the_search_ends_when_one_action_keeps_failing_and_the_others_judge_is_refused():
+    has_tripped, calls = threading.Event(), itertools.count(1)
+
+    def fails(parent):
+        if next(calls) == 3:
+            has_tripped.set()
+        raise ValueError
+
+    verdicts = scripted(0.5, 0.5, tq.Refused("no quota"))
+    judged = Drafter(lambda parent: random.random(), lambda answer: has_tripped.wait(9) and verdicts(answer), "judge")
+    with pytest.raises(tq.SearchError, match="no action is left"):
+        actions = {"failing": Drafter(fails, live, "tests"), "judged": judged}
+        tq.search(actions, tq.BestOfN(), budget=50, concurrency=8, patience=0.1, rescores=0, max_seconds=10)

@@ -157,3 +157,56 @@ def test_an_evaluators_spending_counts():
 def test_free_calls_with_no_other_limit_do_not_go_on_for_ever():
     with pytest.raises(tq.SearchError, match="give a budget too"):
         tq.search(lambda parent: tq.Result("x", 0.5, cost=0), tq.BestOfN(), max_cost=1)
+
+
+def test_free_calls_go_on_beside_a_slow_one_that_costs_money():
+    free_calls, many_are_made = itertools.count(), threading.Event()
+
+    def free(parent):
+        if next(free_calls) == 110:
+            many_are_made.set()
+        return tq.Result("free", 0.1, 0)
+
+    def paid(parent):
+        many_are_made.wait(60 if next(free_calls) else 0)
+        return tq.Result("paid", 0.9, 1)
+
+    result = tq.search({"free": free, "paid": paid}, tq.BestOfN(), max_cost=3, concurrency=4, seed=0)
+    assert (result.stop_reason, result.cost) == ("max_cost", 3)
+    assert result.calls > 100
+
+
+def test_free_calls_do_not_go_on_for_ever_once_the_paid_action_is_dropped():
+    paid_calls = itertools.count()
+
+    def paid(parent):
+        if next(paid_calls):
+            raise tq.Refused("no quota")
+        return tq.Result("paid", 0.9, 1)
+
+    def on_result(state, trial):
+        assert state.asked < 1000
+
+    models = {"free": lambda parent: tq.Result("free", 0.1, 0), "paid": paid}
+    with pytest.raises(tq.SearchError, match="give a budget"):
+        tq.search(models, tq.BestOfN(), max_cost=3, on_result=on_result)
+
+
+def test_a_long_search_resumes_under_max_cost_with_another_action(tmp_path):
+    options = {"algo": tq.BestOfN(), "checkpoint": tmp_path / "run.db"}
+    tq.search({"old": lambda parent: tq.Result("x", 0.5, 1)}, max_cost=100, **options)
+    assert tq.search({"new": lambda parent: tq.Result("y", 0.5, 1)}, max_cost=105, **options).calls == 105
+
+
+def test_an_evaluation_that_a_kill_cuts_off_is_charged(tmp_path):
+    answers, path = itertools.count(), tmp_path / "run.db"
+
+    def evaluate(answer):
+        tq.current_call().charge(1)
+        if answer == 3 and not (tmp_path / "killed.db").exists():
+            tq.save(tq.load(path), tmp_path / "killed.db")
+        return 0.5
+
+    problem, options = tq.Problem(lambda parent: next(answers), evaluate), {"budget": 4, "rescores": 0}
+    assert tq.search(problem, checkpoint=path, **options).cost == 4
+    assert tq.search(problem, checkpoint=tmp_path / "killed.db", **options).cost == 5

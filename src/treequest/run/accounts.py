@@ -52,6 +52,13 @@ class Accounts:
         else:
             run.finish(record)
 
+    def await_score(self, run: ProblemRun, record: Record, evaluator: Route) -> None:
+        """Store an answer with its evaluation presumed paid for, since a kill would leave that unreported."""
+        price = self.wallet.price(evaluator) or 0.0
+        stored = run.state.find(record.trial_id)
+        if stored is not None and stored.status == "RUNNING":
+            self.write(run, record._replace(cost=record.cost + price, is_cost_presumed=price > 0))
+
     def add_evaluation(self, run: ProblemRun, evaluation: Evaluation) -> None:
         self.wallet.spent += evaluation.cost
         run.add_evaluation(evaluation)

@@ -12,7 +12,8 @@ from time import monotonic
 from typing import Any
 
 from treequest import checks
-from treequest.run.failures import CallTimeout, Failure, classify
+from treequest.run import breaker
+from treequest.run.failures import Failure, classify
 from treequest.run.flights import Flight, Flights
 from treequest.run.jobs import Job, Report, map_answer
 from treequest.run.options import Options
@@ -56,6 +57,7 @@ class Dispatcher:
         self._timeouts: list[tuple[float, int, Flight, Handle]] = []  # a heap
         self._order = count()
         self._last_progress = monotonic()
+        self._has_timed_out = False
 
     # Starting
 
@@ -70,6 +72,7 @@ class Dispatcher:
         flight = self._flights.admit(run, subject, step, False)
         if isinstance(subject, Record):
             flight.cost, flight.receipts, flight.has_reported_cost = subject.cost, subject.receipts, True
+            self._flights.accounts.await_score(run, subject, step.route)
         self._to_evaluate.append(flight)
 
     def start_jobs(self) -> None:
@@ -132,13 +135,19 @@ class Dispatcher:
             waited = self._workers.seconds_waited(handle)
             if waited is None:
                 self._set_timeout(flight, now + timeout)
-                if now - self._last_progress > max(3 * timeout, self._options.patience or 0.0):
+                if now - self._last_progress > max(3 * timeout, self._patience_with_executor()):
                     self._flights.end(search_error(_STUCK_EXECUTOR))
             elif flight.started + waited + timeout > now:
                 self._set_timeout(flight, flight.started + waited + timeout)
             else:
-                self._last_progress = now
-                self._abandon(flight, Failure(kind="own", error=CallTimeout(f"no answer in {timeout:g} s")))
+                self._last_progress, self._has_timed_out = now, True
+                self._abandon(flight, Failure(kind="own", error=TimeoutError(f"no answer in {timeout:g} s")))
+
+    def _patience_with_executor(self) -> float:
+        """Unless a call of ours holds them, its workers are starting, or have other work."""
+        if self._options.patience is not None:
+            return self._options.patience
+        return 0.0 if self._has_timed_out else breaker.PATIENCE
 
     def withdraw_unstarted(self) -> None:
         """Take back all that costs nothing to take back. A paid answer keeps its turn to be scored, if it can be."""
@@ -221,7 +230,11 @@ class Dispatcher:
         self.pool.throttle(flight.step.route).answered(now)
         if job.gives == "verdict":
             wallet.learn(flight.step.route, cost, report.seconds)
-        value = map_answer(job, report.value, job.loan.unpack)
+        try:
+            value = map_answer(job, report.value, job.loan.unpack)
+        except Exception as error:  # unpickling runs the user's code
+            self._settle_error(flight, report, error, cost)
+            return
         if report.child_ended and self._signals() > flight.signals and job.gives != "answer":
             self._distrust(flight, value)
             return
@@ -290,7 +303,7 @@ class Dispatcher:
             self._flights.close(flight, "FAILED", "TimeoutError: its answer came late, and is not scored yet")
             run.unscored.append(record)
         else:
-            self._flights.accounts.write(run, record)
+            self._flights.accounts.await_score(run, record, evaluate.route)
             flight.step = evaluate
             self._to_evaluate.append(flight)
 
@@ -300,8 +313,9 @@ _NEW_EXECUTOR = (
     "crashes, and run again with a new executor: with a checkpoint, the search resumes"
 )
 _STUCK_EXECUTOR = (
-    "every worker of the executor is held by a call that timed out, so no other can begin; those used no budget. Run "
-    "programs through tq.run_command, or return when tq.current_call().stopping, and resume with a new executor"
+    "the executor begins no call; those that waited used no budget. If every worker is held by a call that timed out, "
+    "run programs through tq.run_command, or raise when tq.current_call().stopping, and resume with a new executor. "
+    "If its workers are slow to start, or have other work, raise patience"
 )
 
 

@@ -5,7 +5,6 @@ making a subfolder is a claim that only one side can win. Workers on other machi
 """
 
 import hashlib
-import math
 import multiprocessing
 import os
 import pickle
@@ -24,7 +23,7 @@ from traceback import format_exception
 from typing import Any, TypeVar
 
 from treequest.call import Call, RunLink
-from treequest.run.failures import classify
+from treequest.run.failures import classify, describe
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import run_on_shared_loop
 from treequest.run.workers import Deliver, Handle
@@ -64,6 +63,18 @@ class _Folder(RunLink):
         return self.is_visible and ((self.path / "ended").exists() or not self.path.exists())
 
 
+class _WorkersCall(Call):
+    """The runner cannot reach it, and so stops it by a mark in the folder."""
+
+    def __init__(self, job: Job, folder: _Folder, name: str, timeout: float) -> None:
+        super().__init__(folder, job.parent, time.time() + timeout, job.minimize)
+        self._folder, self._mark = folder, folder.path / f"{name}-stopped"
+
+    @property
+    def stopping(self) -> bool:
+        return super().stopping or self._mark.exists() or self._folder.has_ended()
+
+
 def _file_name(receipt: str) -> str:
     return hashlib.sha256(receipt.encode()).hexdigest()
 
@@ -72,16 +83,18 @@ def _file_name(receipt: str) -> str:
 class _Submitted:
     """What a worker's call spends is known only when it reports."""
 
+    folder: _Folder
     name: str = field(default_factory=new_trial_id)
     time: float = field(default_factory=time.time)
     future: Future[Any] = field(default_factory=Future)
     is_revoked: bool = False
+    has_reported: bool = False  # and so its claim may be gone from the folder
     charges: dict[str, float] = field(default_factory=dict)
     bounds: dict[str, float] = field(default_factory=dict)
     receipts: list[str] = field(default_factory=list)
 
     def stop(self) -> None:
-        """It has a deadline of its own, and sees the run end."""
+        self.folder.take(f"{self.name}-stopped")
 
 
 class ExecutorWorkers:
@@ -100,7 +113,7 @@ class ExecutorWorkers:
             self._shield_workers()
 
     def start(self, job: Job, deliver: Deliver) -> _Submitted:
-        handle = _Submitted()
+        handle = _Submitted(self._folder)
 
         def done(future: Future[Report]) -> None:
             self._pending.discard(handle)
@@ -110,6 +123,7 @@ class ExecutorWorkers:
             if error is not None:
                 deliver(Report(error=error, is_cost_unknown=True, has_run=not self._take_back(handle)))
                 return
+            handle.has_reported = True
             with suppress(OSError):
                 (self._folder.path / handle.name).rmdir()
             deliver(future.result())
@@ -143,7 +157,7 @@ class ExecutorWorkers:
                 handle.future.cancel()
 
     def _take_back(self, handle: _Submitted) -> bool:
-        return self._folder.take(handle.name) and not self._has_begun_elsewhere(handle)
+        return self._folder.take(handle.name) and not (handle.has_reported or self._has_begun_elsewhere(handle))
 
     def _has_begun_elsewhere(self, handle: _Submitted) -> bool:
         """Where nothing can tell, a job is taken to have begun, and so to cost money."""
@@ -174,8 +188,7 @@ def _work(job: Job, folder: _Folder, name: str, timeout: float) -> Report:
         raise RuntimeError("its worker died; the call is not repeated, as the budget would not count that")
     if folder.has_ended():
         return Report(error=CancelledError("the search had ended"), has_run=False)
-    deadline = time.time() + timeout if timeout < math.inf else math.inf
-    report = perform(job, Call(folder, job.parent, deadline, job.minimize))
+    report = perform(job, _WorkersCall(job, folder, name, timeout))
     if not isinstance(report, Report):
         report = run_on_shared_loop(report)
     if report.error is not None and os.getpid() != folder.home:
@@ -185,7 +198,7 @@ def _work(job: Job, folder: _Folder, name: str, timeout: float) -> Report:
 
 def _portable(error: BaseException) -> BaseException:
     """The error as the runner needs it. One that does not unpickle, like openai's, would break a process pool."""
-    failure, message = classify(error, False, True), f"{type(error).__name__}: {error}"
+    failure, message = classify(error, False, True), describe(error)
     try:
         copy: BaseException = pickle.loads(pickle.dumps(error))
     except Exception:

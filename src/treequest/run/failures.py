@@ -9,10 +9,6 @@ _BUSY_STATUSES = (429, 502, 503, 529)
 _REFUSING_STATUSES = (401, 402, 403, 404)
 
 
-class CallTimeout(TimeoutError):
-    """The runner stopped waiting for a call."""
-
-
 class Failure(NamedTuple):
     kind: Literal["unavailable", "refused", "own"]
     error: BaseException
@@ -23,7 +19,7 @@ class Failure(NamedTuple):
     @property
     def is_foreseen(self) -> bool:
         """Whether the program provided for it, so that it is unlikely to be a bug."""
-        return isinstance(self.error, FailedCall | CallTimeout)
+        return isinstance(self.error, FailedCall | TimeoutError)
 
 
 def classify(error: BaseException, has_paid: bool, has_answered: bool) -> Failure:
@@ -56,7 +52,7 @@ def classify(error: BaseException, has_paid: bool, has_answered: bool) -> Failur
 
 
 def describe(error: BaseException) -> str:
-    return f"{'TimeoutError' if isinstance(error, CallTimeout) else type(error).__name__}: {error}"
+    return f"{type(error).__name__}: {error}"
 
 
 def _seconds(value: float | str | None) -> float | None:

@@ -173,9 +173,11 @@ class Flights:
         self._finish(flight, record)
 
     def _finish(self, flight: Flight, record: Record) -> None:
+        # A call that was given up is news again only if it gave a scored answer after all.
+        is_news = record.status == "COMPLETE" or (record.status == "FAILED" and flight.ticket is not None)
         self._release(flight)
         self.accounts.write(flight.run, record)
-        if record.status != "CANCELLED":
+        if is_news:
             self.finished.append((flight.run, flight.run.state, record.trial_id))
 
     def _add_evaluation(self, flight: Flight, look: Look, **fields: Any) -> None:

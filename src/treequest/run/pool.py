@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from treequest.run import throttle
 from treequest.run.breaker import Breaker
-from treequest.run.failures import Failure
+from treequest.run.failures import Failure, describe
 from treequest.run.throttle import Throttle
 from treequest.run.wallet import Wallet
 
@@ -119,7 +119,7 @@ class Pool:
 
 def why_dropped(failure: Failure) -> str:
     reason = {"unavailable": "stayed unavailable", "refused": "was refused", "own": "keeps failing"}[failure.kind]
-    return f"{reason}: {type(failure.error).__name__}: {failure.error}"
+    return f"{reason}: {describe(failure.error)}"
 
 
 def warn_of_streak(what: str, breaker: Breaker) -> None:
