@@ -36,6 +36,12 @@ def time_job(folder, nodes, characters, actions):
     async def awaited(parent):
         return generate(parent)
 
+    def problem(noise):
+        def evaluate(draft):
+            return float(draft.text[5:19]) + rng.gauss(0, noise)
+
+        return tq.Problem(dict.fromkeys(names, lambda parent: generate(parent)[0]), evaluate, start=generate(None)[0])
+
     def ask_and_tell():
         state = algo.init_tree(seed=0)
         for _ in range(nodes):
@@ -49,12 +55,17 @@ def time_job(folder, nodes, characters, actions):
 
     names, states = [f"model {number}" for number in range(actions)], []
     plain, options = dict.fromkeys(names, generate), {"budget": nodes, "seed": 0, "progress": False}
+    problems, algos = dict.fromkeys(map(str, range(nodes // 10)), plain), {"best of N": tq.BestOfN(), "auto": algo}
     interfaces = {
         "ask and tell": ask_and_tell,
         "`search`": lambda: tq.search(plain, **options),
         "`search`, 8 threads": lambda: tq.search(plain, concurrency=8, **options),
         "`asearch`, 8 slots": lambda: asyncio.run(tq.asearch(dict.fromkeys(names, awaited), concurrency=8, **options)),
         "`search` with a checkpoint": lambda: tq.search(plain, checkpoint=checkpoint, **options),
+        "a `Problem`, exact": lambda: tq.search(problem(0), **options),
+        "a `Problem`, noisy": lambda: tq.search(problem(0.1), **options),
+        "`search_many`, 10 calls each": lambda: states.append(tq.search_many(problems, **options)),
+        "`compare`, and its table": lambda: str(tq.compare(problems, algos, **options | {"budget": nodes // 2})),
         "`save`": lambda: tq.save(states[0], folder / "saved.db"),
         "`load`": lambda: tq.load(checkpoint),
         "pickle round trip": lambda: pickle.loads(pickle.dumps(states[0])),
@@ -62,6 +73,7 @@ def time_job(folder, nodes, characters, actions):
             f"`render`, {name}": lambda name=name: tq.render(states[0], folder / "tree", format=name)
             for name in ("html", "json", "yaml", "md", "svg")
         },
+        "`render`, a study": lambda: tq.render(states[1], folder / "study.html"),
         "`treequest show`": show,
     }
     return {label: cpu_seconds(run) / nodes for label, run in interfaces.items()}

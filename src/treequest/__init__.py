@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from treequest.notebook import Displayable
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 Displayable.viewer = lambda thing: import_module("treequest.vis").notebook_html(thing)
 
