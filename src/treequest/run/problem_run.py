@@ -92,12 +92,13 @@ class ProblemRun:
         self.become(self.state.extend([evaluation]))
         self._note(evaluation)
 
-    def revise(self) -> None:
-        if self.is_evaluated and (estimates := self.referee.estimates(self.state)):
+    def revise(self, is_pausing: bool = False) -> None:
+        if self.is_evaluated and (estimates := self.referee.estimates(self.state, is_pausing)):
             self.become(self.state.extend([Estimate(node=node, score=score) for node, score in estimates.items()]))
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:
         """A run that changed nothing keeps the conclusion that it found."""
+        self.revise(is_pausing=True)
         conclusion = self.referee.conclude(self.state, stop_reason, (str(error) or None) if error else None)
         stored = self.state.conclusion
         if stored is None or stored._replace(completed=conclusion.completed) != conclusion:

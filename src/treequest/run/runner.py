@@ -273,7 +273,6 @@ class Runner:
             ):
                 run.error = self._no_answer(run, run.stop_reason or cut_short)
             run.stop_reason = cut_short if is_cut_short or (halt and run.name == LONE) else run.stop_reason
-            run.revise()
             run.conclude("error" if run.error and not halt else run.stop_reason or cut_short, run.error or halt)
         if halt is not None:
             return cut_short

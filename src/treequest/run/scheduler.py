@@ -202,6 +202,7 @@ class Scheduler:
                 self._dispatcher.add_evaluation(run, look, step)
                 return True
         del self._to_consult[run]
+        run.revise(is_pausing=True)
         if is_ending and not run.looks_in_flight and run.stop_reason is not None:
             run.conclude(run.stop_reason, run.error)
             self._held_back.remove(run)

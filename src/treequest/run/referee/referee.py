@@ -38,10 +38,10 @@ class Referee:
         self._reserve = 0  # the looks that the search leaves for the confirmation
         self._allowance, self._is_ending = math.inf, False  # as last told
 
-    def estimates(self, state: SearchState[Any]) -> dict[NodeId, float]:
-        """The scores to revise, after each change of the state."""
+    def estimates(self, state: SearchState[Any], is_pausing: bool) -> dict[NodeId, float]:
+        """The scores to revise, after each change of the state, and again when no look is to follow."""
         history = self._read(state)
-        return revisions(state, history) if history.standings.changed else {}
+        return revisions(state, history, is_pausing) if history.standings.changed else {}
 
     def is_checking(self, state: SearchState[Any]) -> bool:
         """Whether calls have to wait for evaluations."""
