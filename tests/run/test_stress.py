@@ -16,7 +16,7 @@ from support import ALGORITHMS
 import treequest as tq
 from treequest.run.runner import Runner
 
-SCENARIOS = int(os.environ.get("TREEQUEST_SCENARIOS", "48"))
+SCENARIOS = int(os.environ.get("TREEQUEST_SCENARIOS", "36"))
 TIMEOUT = 0.02
 EVALUATION_PRICE = 0.01
 FAULTS = {

@@ -128,6 +128,13 @@ def test_sigterm_acts_as_ctrl_c_in_the_background_and_with_forked_children(job, 
     assert stopped["calls"] == len(job.logged("call")) == sum(trial.result is not None for trial in trials) < 40
 
 
+def test_a_sigterm_that_ends_the_workers_too_is_still_an_interrupt(job):
+    process = job.start("processes", 40, 60)
+    job.wait_for_calls(4)
+    os.killpg(process.pid, signal.SIGTERM)  # as Slurm does
+    assert ending(process) == {"ending": "KeyboardInterrupt()", "calls": 4, "answers": 0}
+
+
 def test_calls_that_kills_cut_off_count_in_max_cost(job):
     for calls in (40, 70):
         with job.start("max_cost", 100, 0.05) as process:

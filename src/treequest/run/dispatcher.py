@@ -206,7 +206,8 @@ class Dispatcher:
             self._leave(flight)
         elif isinstance(flight.subject, Look) or not report.has_run:
             return
-        if not report.has_run or isinstance(report.error, BrokenExecutor):
+        # Slurm and systemd send SIGTERM to the workers too, and then the signal is the cause to report.
+        if (not report.has_run or isinstance(report.error, BrokenExecutor)) and not self._signals():
             self._flights.end(
                 search_error(f"a call could not be started or ended: {report.error!r}. {_NEW_EXECUTOR}", report.error)
             )
@@ -239,9 +240,12 @@ class Dispatcher:
             self._distrust(flight, value)
             return
         try:
-            {"answer": self._take_answer, "result": self._flights.take_result, "verdict": self._flights.take_verdict}[
-                job.gives
-            ](flight, value)
+            if job.gives == "answer":
+                self._take_answer(flight, value)
+            elif job.gives == "result":
+                self._flights.take_result(flight, value)
+            else:
+                self._flights.take_verdict(flight, value)
         except (TypeError, ValueError) as error:
             if isinstance(error, checks.ScoreRangeError):
                 flight.run.error = search_error(f"{flight.step.route.action!r} gave a bad score: {error}", error)
