@@ -38,6 +38,7 @@ def test_a_function_gets_faster_by_the_real_clock_on_a_loaded_machine():
     assert float(re.search(r"it saves (\S+) ms", output)[1]) > 0
 
 
+@pytest.mark.slow
 def test_a_text_gets_better_by_a_noisy_judge(monkeypatch):
     marks = iter(range(10**6))
 

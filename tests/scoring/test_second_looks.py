@@ -61,6 +61,7 @@ def test_one_wild_score_does_not_win():
     assert [one.node for one in evaluations(result.state, "look")].count(6) >= 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("speedup", [2, 100])
 def test_intervals_hold_when_noise_is_in_proportion_to_the_time(speedup):
     held = []
@@ -97,6 +98,12 @@ def test_a_judge_that_mostly_repeats_its_mark_is_found_out():
         world.score = lambda answer, rng=world.errors: rng.choices((6, 7, 10), (4, 92, 4))[0]
         honest += tq.search(world.problem(), budget=40, seed=seed).best_score < 8
     assert honest == 10
+
+
+def test_noise_is_found_although_the_leader_always_gets_the_top_mark():
+    world = Climb()
+    world.score = lambda answer: 10 if answer[0] == 1 else 5 + world.errors.gauss(0, 1) * (answer[0] > 0)
+    assert purposes(tq.search(world.problem(), budget=30, seed=0).state)["confirm"] > 0
 
 
 def test_estimates_stay_on_the_scale():

@@ -8,7 +8,7 @@ from treequest.state import ROOT
 from treequest.types import NodeId
 
 CALLS_PER_PROBE, LAST_PROBES = 10, 2
-"""While scores seem exact the leader is probed at first, once in so many calls, and so many times at the end."""
+"""While scores seem exact an answer is probed at first, once in so many calls, and so many times at the end."""
 FEWEST_REPEATS = 4
 """Until there are this many, too little is known of the noise to say which look is worth its cost."""
 WORTHWHILE, WORTHLESS, SAVED_LOOKS = 0.004, 0.0001, 20
@@ -25,8 +25,13 @@ def next_probe(history: History, running: Counter[NodeId], is_ending: bool) -> N
     """Luck gathers at the top, so that is where rare noise shows soonest."""
     if probes_left(history, is_ending) < 1 or running.total():
         return None
-    is_start_rejected = history.standings.count(ROOT) == 1 and history.standings.is_rejected(ROOT)
-    node = ROOT if is_start_rejected else history.leader()  # a gain over a start that was unlucky would be infinite
+    standings, node = history.standings, history.leader()
+    if standings.count(ROOT) == 1 and standings.is_rejected(ROOT):
+        node = ROOT  # a gain over a start that was unlucky would be infinite
+    elif node is not None and standings.count(node) > 1 and not is_ending:
+        # A judge may never waver on a very good answer, and still do so on the rest.
+        newest = next(reversed(standings.scores))
+        node = newest if history.can_evaluate(newest) else node
     return node if node is not None and history.can_evaluate(node) else None
 
 
