@@ -33,14 +33,15 @@ def generate(parent):
 
 
 class Latency:
-    """Simulated calls of 20 to 500 ms, log-uniform, which note when they ran."""
+    """Simulated calls of 20 to 500 ms times `scale`, log-uniform, which note when they ran."""
 
-    def __init__(self):
+    def __init__(self, scale=1):
+        self._scale = scale
         self._random = random.Random(0)
         self.spans = []
 
     def _seconds(self):
-        return math.exp(self._random.uniform(math.log(0.02), math.log(0.5)))
+        return self._scale * math.exp(self._random.uniform(math.log(0.02), math.log(0.5)))
 
     def plain(self, parent):
         start = time.perf_counter()
@@ -88,11 +89,12 @@ def slots(folder):
         latency, options = Latency(), {"budget": 6400, "concurrency": 64, "checkpoint": folder / label, **limit}
         row(label, "6,400", duration(wall_seconds(tq.search, latency.plain, algo, **options)), *latency.busy(64))
     row("rounds of `ask_batch`, 64 threads", "1,280", *rounds())
-    for algo in (tq.BestOfN(), tq.ABMCTSA(), tq.AutoSearch()):
-        name, latency = type(algo).__name__, Latency()
-        options = {"budget": 60_000, "concurrency": 1000, "checkpoint": folder / name}
+    for algo, scale in [(tq.BestOfN(), 1), (tq.ABMCTSA(), 1), (tq.AutoSearch(), 1), (tq.AutoSearch(), 5)]:
+        label, latency = f"`{type(algo).__name__}`, 1,000 async slots", Latency(scale)
+        label += f", calls {scale} times as long" if scale > 1 else ""
+        options = {"budget": 30_000, "concurrency": 1000, "checkpoint": folder / label}
         seconds = wall_seconds(asyncio.run, tq.asearch(latency.awaited, algo, **options))
-        row(f"`{name}`, 1,000 async slots", "60,000", duration(seconds), *latency.busy(1000))
+        row(label, "30,000", duration(seconds), *latency.busy(1000))
 
 
 def rounds():

@@ -140,7 +140,7 @@ class Scheduler:
         elif not run.stop_reason:
             run.error = run.error or (None if self.stop_reason else self._why_hopeless(run))
             run.stop_reason = "error" if run.error else self.stop_reason
-        is_waiting = has_reached is None or run.unscored or referee.is_checking(state)
+        is_waiting = has_reached is None or run.unscored or (run.is_evaluated and referee.is_checking(state))
         if run.stop_reason or is_spent or is_waiting:
             self._allocator.withhold(run.name)
         else:
@@ -168,6 +168,8 @@ class Scheduler:
     def _why_dropped(self, action: Action) -> Failure | None:
         """An action whose evaluator is dropped is of no use either."""
         dropped = self._pool.dropped
+        if not dropped:
+            return None
         return dropped.get(action.generate.route) or (action.evaluate and dropped.get(action.evaluate.route))
 
     # Evaluations
@@ -246,12 +248,11 @@ class Scheduler:
         return True
 
     def _is_last_resort(self, run: ProblemRun) -> bool:
-        return all(
-            run.breakers[name].is_tripped
-            or self._pool.breaker(action.generate.route).is_tripped
-            or self._why_dropped(action)
-            for name, action in run.actions.items()
-        )
+        for name, action in run.actions.items():
+            is_tripped = run.breakers[name].is_tripped or self._pool.breaker(action.generate.route).is_tripped
+            if not is_tripped and not self._why_dropped(action):
+                return False
+        return True
 
     def _usable(self, found: dict[str, tuple[str, ...]], now: float, problem: str) -> tuple[str, ...]:
         if problem not in found:
