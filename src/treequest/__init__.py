@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from treequest.notebook import Displayable
-
-__version__ = "2.0.0"
+from treequest.version import __version__ as __version__
 
 Displayable.viewer = lambda thing: import_module("treequest.vis").notebook_html(thing)
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from treequest import __version__
+from treequest.version import __version__
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",

@@ -17,10 +17,10 @@ from threading import Thread
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from treequest import __version__
 from treequest.call import Call
 from treequest.extras import require
 from treequest.llm.address import Address
+from treequest.version import __version__
 
 _SECONDS_TO_CONNECT = 10.0
 _POLL_SECONDS = 0.1

@@ -9,12 +9,12 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from treequest import __version__
 from treequest.algos.base import Metrics
 from treequest.algos.metrics import node_metrics
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.trials import iso_time
 from treequest.types import NodeId
+from treequest.version import __version__
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
 from treequest.vis.numbers import counted
 from treequest.vis.scores import THOUGHTS, ResultSnapshot, Scores, finite

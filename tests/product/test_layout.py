@@ -1,0 +1,78 @@
+"""The layout of the source, as CONTRIBUTING.md gives it."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2] / "src"
+
+# A package or module may import only those on earlier lines, and its neighbours on its own line.
+ORDER = [
+    "version types extras atomic notebook figures checks call processes command",
+    "state trial",
+    "bayes",
+    "algos ranker",
+    "storage",
+    "run",
+    "llm",
+    "vis visualization",
+    "thoughts",
+    "improve",
+    "demo",
+    "cli",
+    "__main__",
+    "__init__",
+]
+LEVEL = {name: level for level, names in enumerate(ORDER) for name in names.split()}
+
+# A tree is a view of the state that makes it, and names that class in annotations only.
+ANNOTATIONS_ONLY = {("treequest.state.tree", "treequest.state.search_state")}
+
+MODULES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_bytes())
+    for path in (SOURCE / "treequest").rglob("*.py")
+}
+
+
+def imports_of(tree):
+    """Wherever they stand. A name that is put together for `import_module` counts as all that it could be."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=aliases):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(module=module, names=aliases, level=level):
+                assert not level, "imports are absolute"
+                yield from (name if (name := f"{module}.{alias.name}") in MODULES else module for alias in aliases)
+            case ast.Call(func=ast.Name(id="import_module") | ast.Attribute(attr="import_module"), args=[name]):
+                match name:
+                    case ast.Constant(value=module):
+                        yield module
+                    case ast.JoinedStr(values=[ast.Constant(value=prefix), *_]):
+                        yield from (module for module in MODULES if module.startswith(prefix))
+
+
+IMPORTS = {name: {*imports_of(tree)} & MODULES.keys() - {name} for name, tree in MODULES.items()}
+
+
+def level(module):
+    return LEVEL[[*module.split("."), "__init__"][1]]
+
+
+def test_imports_are_found_in_functions_and_by_name():
+    assert "treequest.run.executors" in IMPORTS["treequest.run.runner"]
+    assert "treequest.cli.tot" in IMPORTS["treequest.cli"]
+
+
+def test_packages_import_in_order():
+    assert [(name, other) for name in IMPORTS for other in IMPORTS[name] if level(other) > level(name)] == []
+
+
+def test_no_import_runs_in_a_circle():
+    graph = {name: {other for other in IMPORTS[name] if (name, other) not in ANNOTATIONS_ONLY} for name in IMPORTS}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_posteriors_know_no_tree():
+    for name in IMPORTS:
+        if level(name) == LEVEL["bayes"]:
+            assert all(level(other) != LEVEL["state"] for other in IMPORTS[name]), name
