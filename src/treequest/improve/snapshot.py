@@ -139,8 +139,11 @@ def remove(path: Path) -> None:
     with suppress(FileNotFoundError, NotADirectoryError):
         if stat.S_ISDIR(path.lstat().st_mode):
             path.chmod(0o700)
-            for child in path.iterdir():
-                remove(child)
+            for child in list(os.scandir(path)):
+                if child.is_dir(follow_symlinks=False):
+                    remove(Path(child))
+                else:
+                    os.unlink(child)  # noqa: PTH108  (a Path for each file would double the time)
             path.rmdir()
         else:
             path.unlink()
