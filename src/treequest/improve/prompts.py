@@ -54,7 +54,8 @@ class Prompts:
             return f"Make {run} pass."
         if isinstance(self.metric, Elapsed):
             return f"Make {run} run faster, with the same results."
-        return f"Make `{self.metric.name}`, which {run} prints, as {'low' if self.minimize else 'high'} as you can."
+        better = "lower" if self.minimize else "higher"
+        return f"Improve the score: {run} measures `{self.metric.name}`, and {better} is better."
 
     def for_model(self, files: Files, parent: Parent) -> str:
         parts = [self.task]
