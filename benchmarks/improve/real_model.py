@@ -31,7 +31,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             shutil.copytree(source, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
             command = [sys.executable, "-m", "treequest", "improve", *flags, "--goal", f"Make {function} faster."]
-            command += ["--model", os.environ["TREEQUEST_MODEL"], "--budget", args.budget, "--max-tokens", "300"]
+            command += ["--model", os.environ["TREEQUEST_MODEL"], "--budget", args.budget, "--max-tokens", "150"]
             started = time.perf_counter()
             subprocess.run(command, cwd=folder, check=True)
             print(Path(folder, "out/improve/best.patch").read_text())

@@ -127,7 +127,7 @@ def test_max_cost_holds(improve):
 def test_a_prompt_tells_what_was_tried_and_keeps_its_beginning(project, server):
     project.write({"notes.md": "Some ``` notes"})
     bad_block = "<<<<<<< SEARCH\n55\n=======\n1\n>>>>>>> REPLACE"
-    server.script(bad_block, whole("value.txt", 120), Response(whole("value.txt", 1), finish_reason="length"))
+    server.script(bad_block, whole("value.txt", 120), Response(bad_block.replace("55", "100"), finish_reason="length"))
     job = problem(
         "value.txt", "sh score.sh", minimize="cost", goal="Be {brief}.", context="*.md", model="m", sandbox=False
     )
@@ -137,6 +137,11 @@ def test_a_prompt_tells_what_was_tried_and_keeps_its_beginning(project, server):
     assert last.startswith(first[: first.index("cost: 100")])
     assert "no such line as: 55" in last and "cost = 120" in last and "-100\n+120" in last and "cut off" in last
     assert result.best_state == {"value.txt": "99\n"}
+
+
+def test_a_reply_that_is_cut_off_after_the_whole_file_is_used(improve, server):
+    server.reply = Response(whole("value.txt", 5) + "This is better be", finish_reason="length")
+    assert improve(*COST, "--budget", 1).result["best_score"] == 5
 
 
 def test_long_files_are_edited_by_blocks(project, improve, server):

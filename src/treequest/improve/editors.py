@@ -11,7 +11,7 @@ from treequest.improve.edits import apply_edits
 from treequest.improve.output import output_of, shorten
 from treequest.improve.project import MOST_BYTES, Files, decode
 from treequest.improve.prompts import Prompts
-from treequest.improve.replies import EditError
+from treequest.improve.replies import EditError, read_edits
 from treequest.improve.workspaces import Workspaces
 from treequest.llm import Chat
 from treequest.types import FailedCall
@@ -28,12 +28,16 @@ class ModelEditor:
 
     def __call__(self, files: Files) -> Files:
         (reply,) = self._chat.replies(self._prompts.for_model(files, _parent()))
-        if reply.flaw:  # One that was cut off between two blocks would look whole.
-            raise FailedCall(f"The reply {reply.describe_flaw()}.", result=reply.text if reply.has_answer else None)
+        flaw = f"The reply {reply.describe_flaw()}." if reply.flaw else None
+        if flaw and not reply.has_answer:
+            raise FailedCall(flaw)
         try:
+            # More edits may have been coming, unless it had already given the only file whole.
+            if flaw and (len(files) > 1 or read_edits(reply.text)[0]):
+                raise EditError
             return apply_edits(reply.text, files)
         except EditError as error:
-            raise FailedCall(str(error), result=reply.text) from None
+            raise FailedCall(flaw or str(error), result=reply.text) from None
 
 
 class AgentEditor:

@@ -23,7 +23,7 @@ _ATTEMPTS = 4
 _LANGUAGES = {"py": "python", "rs": "rust", "js": "javascript", "ts": "typescript", "rb": "ruby", "txt": ""}
 
 _WHOLE = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
-_ONE_WHOLE = "Reply with the whole improved {} in one code block."
+_ONE_WHOLE = "Reply with the whole improved {} in one code block, and no explanation."
 _BLOCKS = f"""\
 Reply with your changes as blocks like this one, each under the path of its file:
 
