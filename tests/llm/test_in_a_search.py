@@ -292,3 +292,22 @@ def test_a_refiner_scores_its_start_and_tells_of_a_cut_off_answer(server):
     assert "Mend A." in server.requests[0].prompt
     assert result.best_state == Answer("It was", "Mend It was.\nThe answer was cut off at the length limit.")
     assert result.gain == pytest.approx(0.5)
+
+
+def test_after_the_evaluator_has_changed_the_model_gets_its_new_feedback(server, tmp_path):
+    for budget, feedback in ((1, "Too long."), (2, "Too short.")):
+        generate = refiner(Chat("m", base_url=server.url), "task", lambda text, verdict=(budget / 4, feedback): verdict)
+        tq.search(generate, tq.BestFirstSearchAlgo(num_samples=1), budget=budget, checkpoint=tmp_path / "search")
+    assert "Too short." in server.requests[-1].prompt and "Too long." not in server.requests[-1].prompt
+
+
+def test_a_refused_key_is_said_to_be_where_it_came_from(monkeypatch):
+    with ChatServer(401) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        for arguments, ending in [
+            ({}, "in OPENAI_API_KEY"),
+            ({"api_key": "wrong"}, "in the api_key argument"),
+            ({"base_url": server.url}, "OPENAI_API_KEY is never sent"),
+        ]:
+            with pytest.raises(tq.Refused, match=rf"{ending}\.$"):
+                Chat("m", **arguments)("Hello")

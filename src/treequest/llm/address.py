@@ -44,6 +44,17 @@ class Address:
         parts = urlsplit(self.url)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
 
+    @property
+    def key_source(self) -> str:
+        """Where the user has to put a key that the server will take."""
+        if self.client is not None:
+            return "of your client"
+        if self.api_key:
+            return "in the api_key argument"
+        if self.base_url is None:
+            return "in OPENAI_API_KEY"
+        return "in the api_key argument: with a base_url argument, OPENAI_API_KEY is never sent"
+
     def key(self) -> str:
         """The key for a request that is made now. A user's client has its own."""
         if self.client is not None:

@@ -56,11 +56,10 @@ _BAD_MODEL = re.compile(r"model.(not.found|not exist|decommissioned)|(invalid|no
 _TOO_LARGE = re.compile(r"request too large", re.I)  # OpenAI's 429 for a prompt that no wait would admit
 _RETRY_IN = re.compile(r'"retryDelay": "([\d.]+)s"')
 
-_CHECK_KEY = "Check the key. A base_url argument gets only the api_key argument, never OPENAI_API_KEY."
 _CHECK_MODEL = "Check the model's name, and that the base URL ends as the server wants (usually in /v1)."
 
 
-def error_for(status: int, body: Any, headers: Mapping[str, str], message: str) -> ChatError:
+def error_for(status: int, body: Any, headers: Mapping[str, str], message: str, key_source: str) -> ChatError:
     """The error for a response with this status and JSON. `message` says what happened, and gains the remedy."""
     whole = json.dumps(body)
     # Other fields may echo the prompt, which can be about anything.
@@ -70,7 +69,7 @@ def error_for(status: int, body: Any, headers: Mapping[str, str], message: str) 
     if _NO_CREDIT.search(said) or (status == 402 and retry_after is None):
         error = ChatRefused(f"{message} Check the account's credit and quota.")
     elif status == 401 or (status == 400 and _BAD_KEY.search(said)):
-        error = ChatRefused(f"{message} {_CHECK_KEY}")
+        error = ChatRefused(f"{message} Check the key {key_source}.")
     elif status == 403 and not _MODERATED.search(whole):
         error = ChatRefused(f"{message} Check that the key may use this model.")
     elif status in (404, 405, 410) or (status == 400 and _BAD_MODEL.search(said)):

@@ -128,10 +128,17 @@ class Refiner(_Drafter):
         return Answer(str(state), "\n".join(filter(None, (feedback, _CUT_OFF if was_cut_off else None))))
 
     def _draft(self, parent: Answer | str | None = None) -> Answer:
-        return self._answer(self._model.ask(self._messages(parent)))
+        return self._answer(self._model.ask(self._messages(self._as_last_scored(parent))))
 
     async def _draft_async(self, parent: Answer | str | None = None) -> Answer:
-        return self._answer(await self._model.ask_async(self._messages(parent)))
+        return self._answer(await self._model.ask_async(self._messages(self._as_last_scored(parent))))
+
+    def _as_last_scored(self, parent: Answer | str | None) -> Answer | str | None:
+        """An answer keeps its first feedback, which is out of date once a changed evaluator has scored it anew."""
+        call = current_call()
+        if parent is None or call is None or not call.parent.feedback:
+            return parent
+        return self.with_feedback(parent, call.parent.feedback)
 
     def _answer(self, reply: Reply) -> Answer:
         self._require_answer(reply, Answer(reply.text))

@@ -167,7 +167,7 @@ class Request:
         if isinstance(said, dict) and isinstance(upstream := said.get("metadata"), dict) and "raw" in upstream:
             words = f"{words}: {upstream['raw']}"  # OpenRouter's own message is only "Provider returned error".
         message = f"{self._server} answered HTTP {status}: {self._quote(words)}."
-        error = error_for(status, said, response.headers, message)
+        error = error_for(status, said, response.headers, message, self._delivery.address.key_source)
         if isinstance(error, ChatUnavailable) and error.retry_after:
             self._endpoint.paused_until = max(self._endpoint.paused_until, time.monotonic() + error.retry_after)
         return error
