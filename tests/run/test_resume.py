@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import pickle
 import random
 import shutil
 import sqlite3
@@ -469,3 +470,10 @@ def test_a_dataclass_with_a_parent_runs_on_through_a_process_pool(depth, path):
         last = state.tree.get_nodes()[-1]
         assert (result.failures, last.depth, last.state.text) == (0, depth + 10, str(depth + 9))
         assert last.state.parent is last.parent.state
+
+
+def test_a_result_that_was_pickled_with_a_state_of_format_1_opens_whole():
+    stored = pickle.loads(Path(__file__).with_name("result-format-1.pickle").read_bytes())
+    for result in (stored, pickle.loads(pickle.dumps(stored))):
+        assert repr(result) == "SearchResult(best_score=0.75, calls=3, failures=1, cost=3, stop_reason='budget')"
+        assert (result.best_state, [node.state for node in result.path]) == ("second", ["first", "second"])

@@ -25,6 +25,15 @@ class SearchResult(Displayable, Generic[StateT]):
     best_state: StateT
     error: BaseException | None = None  # what ended this problem early
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        if "stop_reason" in fields:  # pickled with a state of format 1, which does not say how its run ended
+            state = fields["state"]
+            ended = max((record.completed or record.created for record in state.finished()), default=0.0)
+            best = state.best_node if state.size else None
+            ending = Conclusion(stop_reason=fields["stop_reason"], error=None, completed=ended, node=best)
+            fields = {"state": state.extend([ending]), "best_state": state.tree.best().state if state.size else None}
+        vars(self).update(fields)
+
     @property
     def _conclusion(self) -> Conclusion:
         return cast(Conclusion, self.state.conclusion)
