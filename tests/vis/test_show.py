@@ -37,9 +37,9 @@ def test_it_prints_a_summary_and_writes_the_page_beside_the_checkpoint(tmp_path,
     assert capsys.readouterr().out.splitlines() == [
         "ABMCTSA · 2 calls · 2 added · 1 failed · 1 unfinished · cost 4",
         "",
-        "action  calls  failed  mean  best  gain  cost",
-        "small       2       0   0.5  0.75  +0.5   3.5",
-        "large       2       1     -     -     -   0.5",
+        "action  calls  failed  mean  best  edits better  cost",
+        "small       2       0   0.5  0.75        1 of 1   3.5",
+        "large       2       1     -     -             -   0.5",
         "",
         "Most frequent errors:",
         "  1 × TimeoutError: 60 s",
@@ -131,10 +131,11 @@ def test_best_fails_where_every_answer_was_rejected(tmp_path, capsys):
 def test_the_summary_has_the_users_sign_and_keeps_rejected_answers_out_of_means(tmp_path, capsys):
     lines = printed(capsys, saved(improved(), tmp_path / "run.db")).splitlines()
     assert lines[0] == "Given · 4 calls · 1 rejected · lower is better · cost 0.25"
-    assert lines[3:13] == [
-        "action  calls  failed  rejected  mean  best  gain  cost",
-        "small       2       0         1     9  9.00    +1     0",
-        "large       2       0         0  6.75  6.50  +5.5     0",
+    assert lines[3:14] == [
+        "action  calls  failed  rejected  mean  best  edits better  cost",
+        "small       2       0         1     9  9.00        1 of 1     0",
+        "large       2       0         0  6.75  6.50        2 of 2     0",
+        "Also 3 further evaluations, which cost 0.25",
         "",
         "Start 10.00",
         "Confirmed gain +3 (95%: +2.25 to +3.75)",
@@ -203,3 +204,9 @@ tq.save(algo.fail(state, trial, "no", result=Login("SESAME")), "run.db")
     shown += [subprocess.check_output([*command, *options], text=True) for options in ([], ["--best"])]
     assert all("the code" in text and "SESAME" not in text for text in shown)
     assert "a note" in shown[0]
+
+
+def test_a_folder_is_answered_with_a_checkpoint_in_it(tmp_path, capsys):
+    checkpoint = saved(improved(), tmp_path / "best of N.db")
+    assert main(["show", str(tmp_path)]) == 1
+    assert capsys.readouterr().err.endswith(f"is a folder; a checkpoint is a file, such as {checkpoint}\n")

@@ -118,3 +118,26 @@ def test_2000_problems_are_listed_a_page_at_a_time(view):
     page.get_by_role("button", name="Best").click()
     page.get_by_role("link", name="p1999").click()
     expect(page.locator("#state")).to_have_text("answer 1999")
+
+
+@pytest.fixture
+def overfitted(tmp_path):
+    """Every answer reaches the target, and one of three passes the hidden tests."""
+    holdouts = {"right": 1.0, "wrong": 0.0, "crash": tq.Rejected("IndexError")}
+    problems = {name: tq.Problem(lambda _, name=name: name, lambda _: 1.0, holdout=holdouts.get) for name in holdouts}
+    tq.search_many(problems, budget_each=1, target=1.0, checkpoint=tmp_path / "study.db")
+    return tmp_path / "study.db"
+
+
+def test_the_summary_puts_the_holdouts_verdict_beside_the_problems_solved(overfitted, capsys):
+    assert main(["show", str(overfitted)]) == 0
+    assert capsys.readouterr().out.startswith(
+        "3 problems · 3 solved · mean best score 1 · mean holdout score 0.5 (of the 2 with one) · "
+        "1 rejected by the holdout"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.needs("browser")
+def test_the_table_has_each_problems_holdout_score(view, overfitted):
+    assert [row[3] for row in rows(view(overfitted), "#problems")] == ["Holdout", "1", "0", "rejected"]

@@ -40,6 +40,12 @@ def is_blank(path: Path) -> bool:
     return not path.exists() or (path.is_file() and path.stat().st_size == 0)
 
 
+def refuse_folder(path: Path) -> None:
+    if path.is_dir():  # such as a comparison's, which holds a checkpoint for each algorithm
+        inside = min(path.glob("*.db"), default=path / "run.db")
+        raise IsADirectoryError(f"{path} is a folder; a checkpoint is a file, such as {inside}")
+
+
 def connect(path: Path, mode: Literal["ro", "ro&immutable=1", "rw", "rwc"]) -> sqlite3.Connection:
     uri = f"file:{quote(bytes(path.resolve()))}?mode={mode}"
     return sqlite3.connect(uri, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
@@ -48,6 +54,7 @@ def connect(path: Path, mode: Literal["ro", "ro&immutable=1", "rw", "rwc"]) -> s
 @contextmanager
 def reading(path: Path, *, is_writer: bool = False, is_salvage: bool = False) -> Iterator[sqlite3.Connection | None]:
     """A connection that cannot change the file and sees the tables of format 2. None if the file is empty."""
+    refuse_folder(path)
     if is_blank(path):
         yield None
         return

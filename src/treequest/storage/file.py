@@ -19,8 +19,7 @@ class File:
     """Until the first `transaction` or `start_logging`, `connection` can only read, and is None for an empty file."""
 
     def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder; a checkpoint is a file, such as {path / 'run.db'}")
+        database.refuse_folder(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         self._is_writable = self._is_logging = self._is_behind = False

@@ -47,6 +47,8 @@ def study_data(study: StudySnapshot) -> dict[str, Any]:
             "error": problem.result.error and encodable(problem.result.error),
             "score": problem.result.best_score,
             "gain": problem.result.gain,
+            "holdout": problem.result.holdout_score,
+            "isHoldoutRejected": problem.result.holdout_rejected,
             "action": problem.best_action,
             "calls": problem.result.calls,
             "failures": problem.result.failures,

@@ -97,20 +97,28 @@ class StudySnapshot:
         return dict(sorted(totals.items(), key=lambda item: -item[1].calls))
 
     def summary(self) -> str:
-        scores, results, solved = self.best_scores(), self.results, self.solved
+        results, solved = self.results, self.solved
         statuses = Counter(problem.status(self.searches) for problem in self.problems.values())
-        mean = f"mean best score {amount(sum(score / len(scores) for score in scores))}"
         failures = sum(result.failures for result in results)
+        rejected = sum(result.holdout_rejected for result in results)
         parts = [
             counted(len(results), "problem"),
             solved is not None and f"{solved:,} solved",
             statuses["failed"] and f"{statuses['failed']:,} failed",
-            scores and mean + (f" (of the {len(scores):,} with one)" if len(scores) < len(results) else ""),
+            self._mean("best score", self.best_scores()),
+            self._mean("holdout score", [it.holdout_score for it in results if it.holdout_score is not None]),
+            rejected and f"{rejected:,} rejected by the holdout",
             self.minimize and "lower is better",
             counted(sum(result.calls for result in results), "call") + (f", {failures:,} failed" if failures else ""),
             self.cost and f"cost {amount(self.cost)}",
         ]
         return " · ".join(str(part) for part in parts if part)
+
+    def _mean(self, what: str, scores: list[float]) -> str | None:
+        if not scores:
+            return None
+        mean = f"mean {what} {amount(sum(score / len(scores) for score in scores))}"
+        return mean + (f" (of the {len(scores):,} with one)" if len(scores) < len(self.problems) else "")
 
     def curve(self) -> dict[str, list[float | None]]:
         """The calls, the cost, the problems solved and their mean best score, at moments from first to last."""

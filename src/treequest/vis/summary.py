@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
-from treequest.state import ROOT, SearchState
+from treequest.state import ROOT, Evaluation, SearchState
 from treequest.vis.labels import printable, short_names, visible
-from treequest.vis.numbers import amount, counted, score_format, signed
+from treequest.vis.numbers import amount, counted, score_format
 from treequest.vis.scores import Scores
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus
@@ -26,7 +26,7 @@ def search_summary(snapshot: VisualizationSnapshot, state: SearchState[Any]) -> 
     table = [] if snapshot.is_thoughts else _action_table(action_totals(state, Scores(state)), result.minimize, spec)
     return _paragraphs(
         [heading, *_status_lines(snapshot.status)],
-        table,
+        table + _evaluation_lines([state]),
         _error_lines([state]),
         result.findings(spec),
         _best(snapshot, spec),
@@ -45,7 +45,8 @@ def study_summary(study: StudySnapshot) -> str:
         ]
     return _paragraphs(
         [study.summary(), *_status_lines(study.status)],
-        _action_table(study.actions(), study.minimize, study.score_format()),
+        _action_table(study.actions(), study.minimize, study.score_format())
+        + _evaluation_lines(study.searches.states.values()),
         _error_lines(study.searches.states.values()),
         failed,
     )
@@ -112,6 +113,17 @@ def _best(snapshot: VisualizationSnapshot, spec: str) -> list[str]:
     return [heading, *(f"  {line}" for line in lines)]
 
 
+def _better(gains: list[float]) -> str:
+    """Not the sum of the gains, which is negative even in a search that went well, as most edits are worse."""
+    return f"{sum(gain > 0 for gain in gains):,} of {len(gains):,}" if gains else "-"
+
+
+def _evaluation_lines(states: Iterable[SearchState[Any]]) -> list[str]:
+    """The part of the cost that belongs to no action."""
+    costs = [entry.cost for state in states for entry in state.entries() if type(entry) is Evaluation]
+    return [f"Also {counted(len(costs), 'further evaluation')}, which cost {amount(sum(costs))}"] if any(costs) else []
+
+
 def _action_table(actions: Mapping[str, ActionTotals], minimize: bool, spec: str) -> list[str]:
     totals = actions.values()
     best_of = min if minimize else max
@@ -122,7 +134,7 @@ def _action_table(actions: Mapping[str, ActionTotals], minimize: bool, spec: str
         "rejected": [f"{it.rejected:,}" for it in totals] if any(it.rejected for it in totals) else [],
         "mean": [amount(sum(score / len(it.scores) for score in it.scores)) if it.scores else "-" for it in totals],
         "best": [format(best_of(it.scores), spec) if it.scores else "-" for it in totals],
-        "gain": [signed(sum(it.gains)) if it.gains else "-" for it in totals] if any(it.gains for it in totals) else [],
+        "edits better": [_better(it.gains) for it in totals] if any(it.gains for it in totals) else [],
         "cost": [amount(it.cost) for it in totals],
     }
     cells = [[title, *column] for title, column in columns.items() if column]

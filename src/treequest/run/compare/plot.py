@@ -64,6 +64,8 @@ def _draw(curves: Mapping[str, Curve], baseline: str, by: Spending, scores: Any,
         differences.xaxis.get_major_locator().set_params(subs=(1, 2, 5) if max(ends.values()) < 1000 * first else (1,))
         differences.xaxis.set_major_formatter("{x:g}")
         differences.tick_params(axis="x", which="minor", labelbottom=False)
+    else:
+        differences.locator_params(axis="x", nbins=5)  # small costs have long labels
     for axes in (scores, differences):
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)

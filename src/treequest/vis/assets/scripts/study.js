@@ -62,6 +62,10 @@ export function makeStudy(visit) {
       column("Status", "status", status),
       column("Best", "score", d3.format(study.scoreFormat)),
       anyHas("gain") && column("Gain", "gain", signed),
+      study.problems.some((it) => it.holdout !== null || it.isHoldoutRejected) && [
+        sortButton("Holdout", "holdout"),
+        (it) => (it.isHoldoutRejected ? "rejected" : it.holdout === null ? "–" : amount(it.holdout)),
+      ],
       column("Found by", "action", isolated),
       column("Calls", "calls", count),
       column("Failed", "failures", count),
