@@ -45,6 +45,8 @@ def test_proposals_keep_the_letters_placed_and_rank_by_summed_confidence():
     [
         "| slot | word | confidence |\n| h1 | FEAST | high |\n| h2 | LANCE | medium |",
         "> h1 (A lavish meal): feast (high)\n> Try h2 → L A N C E (medium)",
+        '1. h1: _ _ _ _ _\n   - High: "feast"\n   - Low: "hat"\n2. h2: _ _ _ _ _\n   - Medium: "lance"\nThese fit.',
+        "**h1**\n- feast (high)\n\nFor h2:\n1. lance - medium\nHappy solving!",
         "h1. feast (high), h2. lance (medium)",
     ],
 )

@@ -28,6 +28,10 @@ _WORD = r"([a-z]{5}|[a-z](?: [a-z]){4})"
 _ENTRY = re.compile(
     rf"({_SLOT}){_CLUE}[.:)|=>→–— -]{{1,4}}{_WORD}(?: ?$| ?[-(\[:;,.|}}–—]((?:(?!{_SLOT}).){{0,200}}))", re.M
 )
+_SURENESS = "|".join(CONFIDENCES)
+_BELOW_A_SLOT = re.compile(
+    rf"[-•\d.) ]{{0,5}}(?:(?P<before>{_SURENESS}): )?(?P<word>[a-z]{{5}})(?(before)\b|(?=\W{{1,4}}(?:{_SURENESS})\b))"
+)
 _ROW = re.compile(r"^(?:row \d ?: ?|\d[.)] ?)?[| ]{0,3}((?:[a-z_][ |,]{0,3}){5})$", re.M)
 _FORM = 'a puzzle is [clues, letters] or {"clues": ..., "letters": ...}: ten clues, rows first, and the 25 letters'
 
@@ -139,7 +143,15 @@ def _plain(text: str) -> str:
 
 
 def _entries(text: str) -> list[tuple[str, str, str]]:
-    return [(slot, word.replace(" ", ""), remark) for slot, word, remark in _ENTRY.findall(_plain(text))]
+    """Each word with its slot and the remark on it. A word with a confidence may be listed below its slot."""
+    entries, heading = [], None
+    for line in _plain(text).splitlines():
+        if slots := re.findall(_SLOT, line):
+            heading = slots[-1]
+            entries += [(slot, word.replace(" ", ""), remark) for slot, word, remark in _ENTRY.findall(line)]
+        elif heading and (listed := _BELOW_A_SLOT.match(line)):
+            entries.append((heading, listed["word"], listed["before"] or line[listed.end() :]))
+    return entries
 
 
 def _filled(path: ThoughtPath) -> set[str]:
