@@ -104,13 +104,14 @@ class Call:
 
     def charge(self, cost: float, unit: str = "money") -> None:
         """Count what was just spent. It counts even if the call then fails."""
-        cost, unit = checks.number(cost, "cost", 0.0), checks.one_of(unit, "unit", COST_UNITS)
+        cost, unit = _checked(cost, unit)
         with _charging:
             self.charges[unit] = self.charges.get(unit, 0.0) + cost
 
     def expect(self, cost: float, unit: str = "money") -> None:
         """Say the most that the next request may cost, in case it never reports."""
-        self.bounds[unit] = self.charges.get(unit, 0.0) + checks.number(cost, "cost", 0.0)
+        cost, unit = _checked(cost, unit)
+        self.bounds[unit] = self.charges.get(unit, 0.0) + cost
 
     def claim(self, receipt: str) -> bool:
         """Take a recorded reply for this trial. False if another trial has it."""
@@ -148,6 +149,10 @@ class Call:
             callback()
 
 
+def _checked(cost: float, unit: str) -> tuple[float, str]:
+    return checks.number(cost, "cost", 0.0), checks.one_of(unit, "unit", COST_UNITS)
+
+
 current: ContextVar[Call | None] = ContextVar("treequest call", default=None)
 in_flight: dict[Call, None] = {}  # the searches' calls in this process, oldest first
 
@@ -155,6 +160,12 @@ in_flight: dict[Call, None] = {}  # the searches' calls in this process, oldest 
 def current_call() -> Call | None:
     """The call that this generator or evaluator is in; None anywhere else."""
     return current.get()
+
+
+def current_parent() -> Parent:
+    """What is known of the current call's parent; outside a call, nothing."""
+    call = current.get()
+    return call.parent if call else Parent()
 
 
 def paying_call() -> Call | None:

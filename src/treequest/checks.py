@@ -4,12 +4,14 @@ import inspect
 import math
 import operator
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from types import CoroutineType
-from typing import Any
+from typing import Any, TypeVar
 
 from treequest.types import Rejected, Result
+
+T = TypeVar("T")
 
 ROUNDING = 1e-9
 
@@ -61,8 +63,14 @@ def whole_number(value: Any, what: str, low: float = 1, high: float = math.inf) 
     return whole
 
 
-def one_of(value: str, what: str, choices: tuple[str, ...]) -> str:
-    if value not in choices:
+def text(value: Any, what: str, meaning: str = "a text that is not empty") -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{what} must be {meaning}, not {reprlib.repr(value)}")
+    return value
+
+
+def one_of(value: T, what: str, choices: Collection[T]) -> T:
+    if value not in tuple(choices):
         raise ValueError(f"{what} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 

@@ -7,6 +7,9 @@ from typing import Any
 from treequest.atomic import write_atomically
 from treequest.extras import require
 
+# Okabe and Ito's, which stay apart with any colour vision.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+
 
 def new_figure(path: Path, size: tuple[float, float]) -> Any:
     """An empty figure of `size` inches, or an error if it could not be saved to `path`."""

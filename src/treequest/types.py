@@ -19,6 +19,7 @@ TrialId: TypeAlias = str
 NodeId: TypeAlias = int
 
 ANY_SCORE = (-sys.float_info.max, sys.float_info.max)
+BUSY_STATUSES = (429, 502, 503, 529)  # of HTTP: the server is `Unavailable`
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Refused(Exception):
     """Raised by a call that can never work, as with a wrong key. The runner drops its action, and uses no budget."""
 
 
+Verdict: TypeAlias = float | Rejected | tuple[float | Rejected, str | None]  # what an evaluator returns
 StateScoreType: TypeAlias = tuple[StateT, float]
 GenerateFnType: TypeAlias = Callable[[StateT | None], tuple[StateT, float | Rejected] | Result[StateT]]
 RankingFnType: TypeAlias = Callable[[list[tuple[StateT, float]]], list[tuple[StateT, float]]]

@@ -105,7 +105,7 @@ def test_what_a_limit_allows_goes_to_finished_problems(server, kind, calls):
 def test_one_limit_is_not_shared_by_money_and_tokens(server):
     budget = Budget(max_cost=1)
     Experiment(Chain(), Chat("m", base_url=server.url, prices=(1, 1)), budget=budget)
-    with pytest.raises(ValueError, match="money and tokens"):
+    with pytest.raises(ValueError, match="in money and in tokens"):
         Experiment(Chain(), Chat("m", base_url=server.url), budget=budget)
 
 

@@ -69,11 +69,11 @@ def test_a_search_with_no_answer_yet_can_be_drawn(tmp_path, format):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"format": "gif"}, ValueError, "unknown format 'gif'; use one of html, pdf"),
+        ({"format": "gif"}, ValueError, "format must be one of 'html', 'pdf'.*not 'gif'"),
         ({"indent": 2}, TypeError, "no option 'indent'; its options are theme"),
-        ({"theme": "blue"}, ValueError, "unknown theme 'blue'"),
-        ({"format": "md", "theme": "x'}}%%"}, ValueError, "unknown Mermaid theme"),
-        ({"format": "md", "max_nodes": 0}, ValueError, "max_nodes is 0"),
+        ({"theme": "blue"}, ValueError, "theme must be one of 'light', 'dark', None, not 'blue'"),
+        ({"format": "md", "theme": "x'}}%%"}, ValueError, "theme must be one of 'default'"),
+        ({"format": "md", "max_nodes": 0}, ValueError, "max_nodes must be at least 1"),
         ({"color_map": "virdis"}, ValueError, "unknown color_map 'virdis'.*viridis"),
         ({"color_map": lambda score: "red;x"}, ValueError, "returned 'red;x' for the score 0.2"),
         ({"include_fields": ["scor"]}, ValueError, "names \\['scor'\\]"),

@@ -120,6 +120,20 @@ def test_a_formatter_sees_every_state_but_an_empty_root_and_its_error_is_shown()
     assert shown("a", state_formatter=lambda _: 1 / 0) == "[state_formatter raised ZeroDivisionError: division by zero]"
 
 
+@pytest.mark.parametrize("format", ["html", "json"])
+def test_what_a_formatter_leaves_out_is_also_left_out_of_answers_that_made_no_node(tmp_path, format):
+    algo = tq.BestOfN()
+    state, trials = algo.ask_batch(algo.init_tree(), 3, ["a"])
+    left = [{"public": "unscored", "private": "hunter2"}, ({"private": "hunter2"}, float("nan")), "a raw reply"]
+    for trial, reply in zip(trials, left, strict=True):
+        state = algo.fail(state, trial, "no score", result=reply)
+    path = tq.render(state, tmp_path, format=format, state_formatter=lambda answer: f"<b>{answer['public']} one</b>")
+    text = path.read_text("utf-8")
+    assert "hunter2" not in text
+    assert ('"unscored one"' if format == "html" else "<b>unscored one</b>") in text
+    assert "a raw reply" in text
+
+
 @pytest.mark.parametrize("format", ["json", "yaml"])
 def test_an_export_is_the_search(tmp_path, format):
     state = searched(30)

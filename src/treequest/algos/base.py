@@ -16,6 +16,7 @@ from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, Se
 from treequest.state.loans import Loan, lend
 from treequest.state.trials import as_trial, new_trial_id
 from treequest.types import ANY_SCORE, GenerateFnType, NodeId, Rejected, Result, StateScoreType, StateT, TrialId
+from treequest.words import error_text
 
 __all__ = ["ANY_SCORE", "BY_NAME", "Algorithm", "Expansion", "Metrics", "Search"]
 
@@ -155,7 +156,7 @@ class Algorithm(Generic[StateT]):
             completed=time(),
             payload=trial.payload if result is None else result,
             cost=max(cost, trial.cost),
-            error=f"{type(error).__name__}: {error}" if isinstance(error, BaseException) else str(error),
+            error=error_text(error) if isinstance(error, BaseException) else str(error),
         )
         return self.finish(state, trial, failed)
 

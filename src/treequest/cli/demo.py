@@ -5,7 +5,7 @@ from typing import Any
 
 from treequest.run import SearchError, SearchResult, search
 from treequest.vis import render
-from treequest.vis.labels import printable
+from treequest.words import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,11 +11,11 @@ from urllib.parse import urlencode
 from treequest import checks
 from treequest.vis import build_snapshot, render
 from treequest.vis.formats import FORMATS, format_for, picture_path
-from treequest.vis.labels import visible
 from treequest.vis.sources import find_searches
 from treequest.vis.study import StudySnapshot, summarise_problems
 from treequest.vis.summary import best_text, search_summary, study_summary
 from treequest.vis.watch import WatchServer
+from treequest.words import visible_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def _draw(args: argparse.Namespace) -> None:
 def _print_best(args: argparse.Namespace) -> None:
     text = best_text(build_snapshot(args.checkpoint, include_algo_metrics=False, problem=args.problem), args.field)
     if sys.stdout.isatty():  # a terminal would obey the control characters in a model's text
-        print("\n".join(visible(line.expandtabs(4)) for line in text.splitlines()))
+        print(visible_lines(text.removesuffix("\n")))
     else:
         sys.stdout.buffer.write(text.encode())  # as bytes, so that no line end is translated
         sys.stdout.buffer.flush()

@@ -17,6 +17,7 @@ from treequest.llm.prices import Prices
 from treequest.thoughts import Budget, CreativeWriting, Crosswords, Experiment, Game24, Outcome, Settings, Task
 from treequest.thoughts.outcome import export_states
 from treequest.thoughts.sweep import PLOT_SIZE, SIZES, plot, sweep
+from treequest.words import counted
 
 TASKS: dict[str, type[Task[Any]]] = {"game24": Game24, "text": CreativeWriting, "crosswords": Crosswords}
 DEFAULT_MAX_COST = {"tokens": 250_000, "money": 5}
@@ -93,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
     prices = _prices(args.prices)
     chat = Chat(model, base_url=args.base_url, temperature=args.temperature, max_tokens=args.max_tokens, prices=prices)
     folder = args.output or Path("tot-runs", args.task.rpartition(":")[2].lower())
-    tot_report.say(f"{args.task} on {model}: {tot_report.count(len(problems), 'problem')}, saved in {folder}")
+    tot_report.say(f"{args.task} on {model}: {counted(len(problems), 'problem')}, saved in {folder}")
     budget = _budget(args, chat)
     if args.plot:
         return _plot(task, problems, chat, settings, folder, budget, args)
@@ -112,7 +113,7 @@ def run(args: argparse.Namespace) -> int:
         tot_report.summary(experiment, problems)
         if args.export and experiment.results.outcomes:
             written = export_states(experiment.results.outcomes, args.export)
-            tot_report.say(f"Wrote {tot_report.count(written, 'state')} to {args.export}")
+            tot_report.say(f"Wrote {counted(written, 'state')} to {args.export}")
     return int(len(experiment.results.outcomes) < len(problems))
 
 

@@ -1,6 +1,5 @@
 """What `treequest tot` prints."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from tqdm import tqdm
 from treequest.llm import Chat
 from treequest.thoughts import Budget, Experiment, Outcome
 from treequest.thoughts.outcome import mean_scores, total_cost, total_tokens
+from treequest.words import counted, visible_lines
 
 _SHARES = {
     "solved": "Solved",
@@ -22,16 +22,12 @@ _SHARES = {
 
 def say(text: str) -> None:
     """Print above the progress bar. A model's text must not steer the terminal."""
-    tqdm.write(re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f]", "", text))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    tqdm.write(visible_lines(text))
 
 
 def spending(budget: Budget, chat: Chat) -> str:
     cost = f"cost {budget.cost:,.4f}" if chat.prices else f"{budget.cost:,.0f} tokens"
-    return f"{count(budget.calls, 'call')}, {cost}"
+    return f"{counted(budget.calls, 'call')}, {cost}"
 
 
 def outcome(result: Outcome, in_full: bool) -> None:
@@ -49,7 +45,7 @@ def summary(experiment: Experiment[Any], problems: Mapping[int, Any]) -> None:
     def total(name: str) -> int:
         return sum(getattr(one, name) for one in outcomes)
 
-    rows = {"Finished": f"{len(outcomes):,} of {count(len(problems), 'problem')}"}
+    rows = {"Finished": f"{len(outcomes):,} of {counted(len(problems), 'problem')}"}
     if results.resumed:
         rows["Finished"] += f" ({results.resumed:,} in earlier runs)"
     for name, mean in mean_scores(outcomes).items():

@@ -70,8 +70,7 @@ class Chat:
         max_retries: int = 2,
         parameters: Mapping[str, Any] | None = None,
     ) -> None:
-        if not isinstance(model, str) or not model.strip():
-            raise ValueError(f"model must be the name of a model on the server, not {model!r}.")
+        checks.text(model, "model", "the name of a model on the server")
         _check_address(base_url, api_key, client)
         self.parameters = dict(parameters or {})
         if clash := sorted(_OWN_PARAMETERS & {*self.parameters, *(self.parameters.get("extra_body") or ())}):

@@ -10,7 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from treequest.llm.reply import Reply
-from treequest.types import Refused, Unavailable
+from treequest.types import BUSY_STATUSES, Refused, Unavailable
 
 
 class ChatError(OSError):
@@ -44,7 +44,6 @@ class TimedOut(ReplyLost):
     pass
 
 
-_BUSY = (429, 502, 503, 529)
 _GATEWAY_TIMEOUTS = (504, 524)
 _STATUS_OF_CODE = {"rate_limit": 429, "overloaded": 529, "unavailable": 503, "server_error": 500}
 
@@ -74,7 +73,7 @@ def error_for(status: int, body: Any, headers: Mapping[str, str], message: str, 
         error = ChatRefused(f"{message} Check that the key may use this model.")
     elif status in (404, 405, 410) or (status == 400 and _BAD_MODEL.search(said)):
         error = ChatRefused(f"{message} {_CHECK_MODEL}")
-    elif status in (*_BUSY, 402) and not _TOO_LARGE.search(said):
+    elif status in (*BUSY_STATUSES, 402) and not _TOO_LARGE.search(said):
         error = ChatUnavailable(message)
     elif status in _GATEWAY_TIMEOUTS:
         error = ReplyLost(f"{message} If the model takes long, try stream=True.")

@@ -6,6 +6,7 @@ from collections.abc import Generator, Mapping
 from itertools import cycle
 from typing import Any, overload
 
+from treequest import checks
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, UsesModel
 from treequest.llm.reply import Reply
@@ -115,8 +116,7 @@ def judge(
         task: What the answer is an answer to, as `refiner` takes it.
     """
     model = Model(chat)
-    if not isinstance(rubric, str) or not rubric.strip():
-        raise ValueError(f"rubric must be a text that says what makes an answer good, not {rubric!r:.80}.")
+    checks.text(rubric, "rubric", "a text that says what makes an answer good")
     return (AsyncJudge if model.is_async else Judge)(
         model, rubric, Briefing(text="") if task is None else Briefing.of(task)
     )

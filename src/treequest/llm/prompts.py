@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 
-from treequest.call import Attempt, Parent, current_call
+from treequest.call import Attempt, current_call, current_parent
 
 FRESH_PROMPT = "{task}"
 REFINE_PROMPT = """\
@@ -43,7 +43,7 @@ def fill(template: str, task: str, answer: str = "", feedback: str = "") -> str:
 
 
 def feedback_on_parent() -> str:
-    parent = _parent()
+    parent = current_parent()
     return parent.feedback or describe_score(parent.score)
 
 
@@ -57,13 +57,9 @@ def describe_score(score: float | None) -> str:
     return f"It scored {score:.3g}, where {'lower' if call and call.minimize else 'higher'} is better."
 
 
-def _parent() -> Parent:
-    return call.parent if (call := current_call()) else Parent()
-
-
 def _tried(original: str) -> str:
     """A paragraph for each of the parent's latest children, or nothing."""
-    attempts = [attempt for attempt in _parent().tried if attempt.score is not None][-_MOST_TRIED:]
+    attempts = [attempt for attempt in current_parent().tried if attempt.score is not None][-_MOST_TRIED:]
     if not attempts:
         return ""
     paragraphs = ["These were tried already, so try something else.", *(_describe(a, original) for a in attempts)]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, TypedDict, Unpack, overload
 
 from treequest import checks
 from treequest.call import current_call
@@ -20,7 +20,8 @@ from treequest.llm.prompts import (
 )
 from treequest.llm.reply import Reply
 from treequest.llm.tasks import Briefing, Task
-from treequest.types import ANY_SCORE, FailedCall, Rejected, Result
+from treequest.types import ANY_SCORE, FailedCall, Rejected, Result, Verdict
+from treequest.words import error_text
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Answer:
 
 FreshPrompt = str | Callable[[str], str]
 RefinePrompt = str | Callable[[str, Answer], str]
-_Scored = float | tuple[float, str] | Rejected
-Evaluate = Callable[[str], _Scored] | Callable[[str], Awaitable[_Scored]]
+Evaluate = Callable[[str], Verdict] | Callable[[str], Awaitable[Verdict]]
 
 _CUT_OFF = "The answer was cut off at the length limit."
 
@@ -103,7 +103,7 @@ class Refiner(_Drafter):
         try:
             score, feedback = self._evaluate(answer)
         except (Exception, SystemExit) as error:  # Code under test may exit, as unittest.main() does.
-            message = f"The reply could not be scored: {type(error).__name__}: {error}"
+            message = f"The reply could not be scored: {error_text(error)}"
             raise FailedCall(message, reply.cost, answer) from error
         answer = self.with_feedback(answer, feedback)
         return Result(answer, score, reply.cost) if self.cost_unit else Result(answer, score)
@@ -158,33 +158,30 @@ def _with_words(verdict: object) -> tuple[float | Rejected, str]:
     return Rejected(feedback) if math.isinf(score) else score, feedback
 
 
+class _PromptKeywords(TypedDict, total=False):
+    system: str | None
+    fresh_prompt: FreshPrompt
+    refine_prompt: RefinePrompt | None
+
+
 @overload
 def refiner(
     chat: Chat | ChatFunction | AsyncChatFunction,
     task: Task,
     evaluate: Evaluate,
-    *,
-    system: str | None = None,
-    fresh_prompt: FreshPrompt = FRESH_PROMPT,
-    refine_prompt: RefinePrompt | None = None,
+    **prompts: Unpack[_PromptKeywords],
 ) -> Refiner: ...
 @overload
 def refiner(
     chat: Chat | ChatFunction,
     task: Task,
-    *,
-    system: str | None = None,
-    fresh_prompt: FreshPrompt = FRESH_PROMPT,
-    refine_prompt: RefinePrompt | None = None,
+    **prompts: Unpack[_PromptKeywords],
 ) -> TextRefiner: ...
 @overload
 def refiner(
     chat: AsyncChatFunction,
     task: Task,
-    *,
-    system: str | None = None,
-    fresh_prompt: FreshPrompt = FRESH_PROMPT,
-    refine_prompt: RefinePrompt | None = None,
+    **prompts: Unpack[_PromptKeywords],
 ) -> AsyncTextRefiner: ...
 def refiner(
     chat: Chat | ChatFunction | AsyncChatFunction,

@@ -22,7 +22,7 @@ class Accounts:
         """Learn prices from a stored search, and close the calls that a kill cut off. Return how many those were."""
         state = run.state
         self.wallet.spent += state.cost
-        latest = {record.trial_id: record for record in state.finished()} | state.running
+        latest = {record.trial_id: record for record in state.latest_records()}
         cut_off = [record for record in state.running.values() if not record.is_unscored]
         for record in cut_off:
             latest[record.trial_id] = record._replace(status="CANCELLED", completed=time(), is_cost_presumed=True)

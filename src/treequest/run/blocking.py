@@ -14,8 +14,6 @@ from treequest.run.pool import Pool, Route, Ticket, why_dropped
 
 T = TypeVar("T")
 
-LONGEST_WAIT = 0.2  # not every system ends a wait for a signal
-
 
 class LimitReached(Exception):
     """No further call may start. Unlike a failed call, it ends the search."""
@@ -115,7 +113,7 @@ class BlockingPool:
                     pool.throttle(route).in_flight += 1
                     self._changed.notify()  # there may be room for another
                     return pool.admit(route, units, is_last_resort=True)
-                self._changed.wait(min(pool.next_change(now) - now, LONGEST_WAIT))
+                self._changed.wait(min(pool.next_change(now) - now, interrupts.LONGEST_WAIT))
 
     def _why_closed(self) -> str | None:
         if self._listener is not None and self._listener.count:

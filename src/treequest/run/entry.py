@@ -9,12 +9,12 @@ from queue import Empty, SimpleQueue
 from typing import Any, Unpack
 
 from treequest.algos.base import Algorithm
-from treequest.run.opening import LONE
 from treequest.run.options import Keywords, Options
 from treequest.run.problem import Posed, Problem, as_problem
 from treequest.run.referee import Referee
 from treequest.run.result import SearchResult, Study
 from treequest.run.runner import Runner
+from treequest.storage.rows import LONE
 from treequest.types import StateT
 
 

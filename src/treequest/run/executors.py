@@ -23,12 +23,13 @@ from traceback import format_exception
 from typing import Any, TypeVar
 
 from treequest.call import Call, RunLink
-from treequest.run.failures import classify, describe
+from treequest.run.failures import classify
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import run_on_shared_loop
 from treequest.run.workers import Deliver, Handle
 from treequest.state.trials import new_trial_id
 from treequest.types import FailedCall, Refused, Unavailable
+from treequest.words import error_text
 
 T = TypeVar("T")
 
@@ -198,7 +199,7 @@ def _work(job: Job, folder: _Folder, name: str, timeout: float) -> Report:
 
 def _portable(error: BaseException) -> BaseException:
     """The error as the runner needs it. One that does not unpickle, like openai's, would break a process pool."""
-    failure, message = classify(error, False, True), describe(error)
+    failure, message = classify(error, False, True), error_text(error)
     try:
         copy: BaseException = pickle.loads(pickle.dumps(error))
     except Exception:

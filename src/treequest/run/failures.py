@@ -3,9 +3,8 @@
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from treequest.types import FailedCall, Refused, Unavailable
+from treequest.types import BUSY_STATUSES, FailedCall, Refused, Unavailable
 
-_BUSY_STATUSES = (429, 502, 503, 529)
 _REFUSING_STATUSES = (401, 402, 403, 404)
 
 
@@ -44,15 +43,11 @@ def classify(error: BaseException, has_paid: bool, has_answered: bool) -> Failur
             return Failure(kind="refused", error=error)
         if status in _REFUSING_STATUSES and not has_answered:  # later on, it is about this one request
             return Failure(kind="refused", error=error)
-        if status in _BUSY_STATUSES:
+        if status in BUSY_STATUSES:
             headers = getattr(getattr(cause, "response", None), "headers", {})
             return Failure(kind="unavailable", error=error, retry_after=_seconds(headers.get("retry-after")))
         cause = cause.__cause__
     return Failure(kind="own", error=error)
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
 
 
 def _seconds(value: float | str | None) -> float | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from treequest import checks
 from treequest.run.accounts import Accounts
-from treequest.run.failures import Failure, describe
+from treequest.run.failures import Failure
 from treequest.run.jobs import Job
 from treequest.run.pool import Pool, Ticket, warn_of_streak
 from treequest.run.problem import Step
@@ -20,6 +20,7 @@ from treequest.run.workers import Handle
 from treequest.state import Evaluation, Record, SearchState
 from treequest.state.entries import TrialStatus
 from treequest.types import Rejected, TrialId
+from treequest.words import error_text
 
 logger = logging.getLogger("treequest")
 
@@ -143,10 +144,10 @@ class Flights:
                 what = (
                     "the start could not be scored" if flight.subject.purpose == "start" else "evaluations keep failing"
                 )
-                run.error = run.error or search_error(f"{what}: {describe(error)}", error)
+                run.error = run.error or search_error(f"{what}: {error_text(error)}", error)
             elif run.failed_looks == 1:
-                logger.warning("A call of %s failed: %.300s", flight.step.route.action, describe(error))
-        self.close(flight, "FAILED", describe(error), reply, presumed)
+                logger.warning("A call of %s failed: %.300s", flight.step.route.action, error_text(error))
+        self.close(flight, "FAILED", error_text(error), reply, presumed)
 
     def close(
         self, flight: Flight, status: TrialStatus, error: str | None, reply: Any = None, presumed: float | None = None

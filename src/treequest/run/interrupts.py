@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 logger = logging.getLogger("treequest")
 
+LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
 # A pool of threads takes up its next search the moment that one ends, and the same Ctrl-C is meant for that too.
 ECHO_SECONDS = 1.0
 

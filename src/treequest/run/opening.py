@@ -8,14 +8,14 @@ from typing import Any
 from treequest.algos.base import Algorithm
 from treequest.run.options import Options
 from treequest.run.problem import Problem, actions_of, attribute, functions_of, tasks_of
+from treequest.run.wallet import MIXED_UNITS
 from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError
 from treequest.storage.likeness import same_data
+from treequest.storage.rows import LONE
 from treequest.storage.writer import Writer
 
 logger = logging.getLogger("treequest")
-
-LONE = ""  # the name of the one problem of `search`
 
 
 def cost_unit(problems: Mapping[str, Problem[Any]]) -> str | None:
@@ -27,10 +27,7 @@ def cost_unit(problems: Mapping[str, Problem[Any]]) -> str | None:
         if (unit := attribute(function, "cost_unit"))
     }
     if len(units) > 1:
-        raise ValueError(
-            f"costs in money and in tokens cannot be added up: {units}. "
-            "Give prices to every Chat, prices=(0, 0) to a free one, or to none"
-        )
+        raise ValueError(f"{MIXED_UNITS}. Here they are {units}")
     return next(iter(units), None)
 
 
@@ -55,7 +52,7 @@ def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options
 
 def opening_states(headers: Mapping[str, Header], writer: Writer | None) -> dict[str, SearchState[Any]]:
     """A state for each header and each other problem of the checkpoint. Resumed ones take this run's settings."""
-    states = {} if writer is None or writer.is_new else {name: writer.read(name) for name in writer.problems()}
+    states = {} if writer is None else {name: writer.read(name) for name in writer.problems()}
     if writer is not None and states and (LONE in states) != (LONE in headers):
         holds = "one search. Use tq.search" if LONE in states else "many problems. Use tq.search_many"
         raise CheckpointError(f"cannot resume {writer.path}: it holds {holds}, or give another path to start anew")

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from treequest.run import throttle
 from treequest.run.breaker import Breaker
-from treequest.run.failures import Failure, describe
+from treequest.run.failures import Failure
 from treequest.run.throttle import Throttle
 from treequest.run.wallet import Wallet
+from treequest.words import error_text
 
 logger = logging.getLogger("treequest")
 
@@ -119,7 +120,7 @@ class Pool:
 
 def why_dropped(failure: Failure) -> str:
     reason = {"unavailable": "stayed unavailable", "refused": "was refused", "own": "keeps failing"}[failure.kind]
-    return f"{reason}: {describe(failure.error)}"
+    return f"{reason}: {error_text(failure.error)}"
 
 
 def warn_of_streak(what: str, breaker: Breaker) -> None:

@@ -10,9 +10,8 @@ from typing import Any, Generic, NamedTuple, TypeAlias
 
 from treequest import checks
 from treequest.run.pool import Route
-from treequest.types import Rejected, Result, StateT
+from treequest.types import Rejected, Result, StateT, Verdict
 
-Verdict: TypeAlias = float | Rejected | tuple[float | Rejected, str | None]
 Evaluator: TypeAlias = Callable[[StateT], Verdict] | Callable[[StateT], Awaitable[Verdict]]
 
 # The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.

@@ -12,7 +12,7 @@ from treequest.call import RunLink
 from treequest.run import interrupts
 from treequest.run.dispatcher import Dispatcher
 from treequest.run.flights import Flights
-from treequest.run.opening import LONE, cost_unit, fresh_header, opening_states
+from treequest.run.opening import cost_unit, fresh_header, opening_states
 from treequest.run.options import Options, algorithm
 from treequest.run.pool import Pool
 from treequest.run.problem import Problem, functions_of
@@ -22,13 +22,13 @@ from treequest.run.referee import Referee
 from treequest.run.result import Study, search_error
 from treequest.run.scheduler import Scheduler
 from treequest.run.workers import LocalWorkers, Workers
-from treequest.state import Evaluation, Record, SearchState
+from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.entries import StopReason
+from treequest.storage.rows import LONE
 from treequest.storage.writer import Writer
 
 logger = logging.getLogger("treequest")
 
-LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
 FEWEST_TOKENS = 1000  # a smaller max_cost is surely meant in money
 LIMITS: tuple[StopReason, ...] = ("max_seconds", "max_cost", "budget", "target")  # a study names the first that was met
 
@@ -170,7 +170,9 @@ class Runner:
             return None
         if self._writer is not None:
             self._writer.flush()
-        soonest = min(dispatcher.next_timeout, scheduler.deadline, self._pool.next_change(now), now + LONGEST_WAIT)
+        soonest = min(
+            dispatcher.next_timeout, scheduler.deadline, self._pool.next_change(now), now + interrupts.LONGEST_WAIT
+        )
         return max(0.0, soonest - now)
 
     def _is_halting(self) -> bool:
@@ -212,7 +214,7 @@ class Runner:
         pool, first = self._pool, self._runs[0].state
         if LONE in self._problems:
             facts = [f"best {first.best_score:.4g}"] if first.has_answer else []
-            facts += [f"gain {abs(first.best_score - first.score_of(-1)):.4g}"] if first.has_start else []
+            facts += [f"gain {abs(first.best_score - first.score_of(ROOT)):.4g}"] if first.has_start else []
         else:
             facts = [f"{len(self._runs) - len(self._scheduler.open)}/{len(self._runs)} problems done"]
         unit = " tokens" if pool.wallet.unit == "tokens" else ""

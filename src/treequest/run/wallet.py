@@ -11,6 +11,10 @@ from time import monotonic
 CAUTION = 32
 ACCRUAL, MOST_ACCRUED_PRICES = 3, 10
 WIDEST_PRICE_RATIO = 500  # between a model that has not answered yet and the most expensive that has
+MIXED_UNITS = (
+    "costs in money and in tokens cannot be added up. "
+    "Give prices to every Chat, prices=(0, 0) to a free one, or to none"
+)
 ROUNDING = 1e-9  # costs such as 0.1 do not add up exactly
 
 
@@ -116,7 +120,4 @@ class Wallet:
         is_mixed = stated is None and any(cost for unit, cost in charges.items() if unit != self.unit)
         if self.limit == math.inf or not is_mixed:
             return None
-        return (
-            "costs in money and in tokens cannot be added up. "
-            "Give prices to every Chat, prices=(0, 0) to a free one, or to none"
-        )
+        return MIXED_UNITS

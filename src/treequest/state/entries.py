@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from treequest.types import ANY_SCORE, NodeId, TrialId
 
 ROOT = -1
+THOUGHTS = "TreeOfThoughts"  # the algorithm in the header of a tree whose nodes are thoughts, and not calls
 
 TrialStatus: TypeAlias = Literal["RUNNING", "COMPLETE", "INVALID", "FAILED", "CANCELLED"]
 Purpose: TypeAlias = Literal["start", "look", "confirm", "holdout", "check", "anew"]
@@ -51,6 +52,11 @@ class Record(NamedTuple):
     is_unscored: bool = False  # the payload is a whole answer that waits for its score
     twin: NodeId | None = None  # the earlier node with the same text, whose evaluations it shares
     receipts: tuple[str, ...] = ()  # the recorded replies that it used
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether the payload is an answer, and not the reply of a call that failed."""
+        return self.status == "COMPLETE" or self.is_unscored
 
 
 class Evaluation(NamedTuple):

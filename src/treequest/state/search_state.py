@@ -92,6 +92,14 @@ class SearchState(Displayable, Generic[StateT]):
         return self.score_of(self.best_node) if self.has_answer else self.ledger.header.worst_score
 
     @property
+    def start_score(self) -> float:
+        """NaN without a start. Where noisy scores confirmed a gain, as measured then, so that all three add up."""
+        ending = self.conclusion
+        if ending and ending.gain and math.isfinite(ending.gain) and len({*(ending.gain_interval or ())}) > 1:
+            return self.best_score + (ending.gain if self.ledger.header.minimize else -ending.gain)
+        return self.score_of(ROOT) if self.has_start else math.nan
+
+    @property
     def cost(self) -> float:
         return self.ledger.totals(self.length)[0] + sum(record.cost for record in self.running.values())
 
@@ -176,6 +184,12 @@ class SearchState(Displayable, Generic[StateT]):
     def finished(self, start: int = 0) -> list[Record]:
         """The finished trials' records among `entries(start)`. A late answer is a second record of its trial."""
         return [entry for entry in self.entries(start) if type(entry) is Record]
+
+    def latest_records(self) -> list[Record]:
+        """Every trial once, in the order of ending, and the running ones last. A late answer stands where it came."""
+        finished = self.finished()
+        latest = {record.trial_id: record for record in finished}
+        return [*(record for record in finished if latest[record.trial_id] is record), *self.running.values()]
 
     def find(self, trial_id: TrialId) -> Record | None:
         """A trial's latest record."""

@@ -82,7 +82,7 @@ def _choose(connection: sqlite3.Connection, name: str | None) -> int:
         raise CheckpointError(_EMPTY)
     if name is None and len(ids) == 1:
         return next(iter(ids.values()))
-    if list(ids) == [""]:
+    if list(ids) == [rows.LONE]:
         raise CheckpointError(f"it holds one search, and no problem {name!r}. Leave `problem` out")
     like = name is not None and difflib.get_close_matches(str(name), map(str, ids))
     raise CheckpointError(

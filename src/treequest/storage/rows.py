@@ -7,6 +7,8 @@ import numpy as np
 
 from treequest.state import Conclusion, Entry, Estimate, Evaluation, Header, Record
 
+LONE = ""  # the name of a search that is no part of a study
+
 KINDS: dict[str, Any] = {"trial": Record, "evaluation": Evaluation, "estimate": Estimate, "conclusion": Conclusion}
 KIND_OF = {cls: kind for kind, cls in KINDS.items()}
 

@@ -43,12 +43,12 @@ def save(
     if name is not None:
         state = state.with_header(state.ledger.header._replace(labels={**state.ledger.header.labels, "name": name}))
     with Writer(path, allow_pickle, is_strict=True) as writer:
-        if problem is None and (names := writer.problems()) not in ([], [""]):
+        if problem is None and (names := writer.problems()) not in ([], [rows.LONE]):
             raise CheckpointError(
                 f"{writer.path} holds a study. Name the state's problem, as in problem={names[0]!r}, "
                 "or give another path"
             )
-        writer.write({problem or "": state}, overwrite)
+        writer.write({problem or rows.LONE: state}, overwrite)
         return writer.path
 
 
@@ -108,10 +108,6 @@ class Writer:
 
     def __exit__(self, *error: object) -> None:
         self._file.close()
-
-    @property
-    def is_new(self) -> bool:
-        return not self._ids
 
     def problems(self) -> list[str]:
         return list(self._ids)
@@ -230,7 +226,7 @@ class Writer:
     def _trial(self, trial: Record, encoder: Encoder) -> tuple[str, bytes | None]:
         if trial.payload is None:
             return rows.fields_json(trial), None
-        is_answer = trial.status == "COMPLETE" or trial.is_unscored
+        is_answer = trial.has_answer
         may_pickle = self._allow_pickle or not self._is_strict
         try:
             payload = (

@@ -7,6 +7,7 @@ from threading import Condition
 from treequest import checks
 from treequest.llm import Reply
 from treequest.run.blocking import BlockingPool
+from treequest.run.wallet import MIXED_UNITS
 
 # Until a problem has finished, each is expected to need this many times what any has asked for so far.
 _GROWTH = 6
@@ -30,7 +31,7 @@ class Budget(BlockingPool):
         """Refuse a chat whose costs the limit would miss."""
         self._cost_unit = self._cost_unit or cost_unit
         if cost_unit != self._cost_unit and self.cost_left < math.inf:
-            raise ValueError("One max_cost cannot add up money and tokens. Give prices to all its chats, or to none.")
+            raise ValueError(MIXED_UNITS)
 
 
 def _limit(value: float | None, name: str) -> float:

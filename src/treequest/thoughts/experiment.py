@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Generic
 
 from treequest.llm import Chat, ChatError, Reply
-from treequest.run.blocking import LONGEST_WAIT, LimitReached
+from treequest.run.blocking import LimitReached
+from treequest.run.interrupts import LONGEST_WAIT
 from treequest.run.threads import Threads
 from treequest.storage import save
 from treequest.thoughts.asking import ProblemChat, Question, SharedReplies, is_blank

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from treequest.thoughts.run import ProblemT
+
 Row = TypeVar("Row")
-ProblemT = TypeVar("ProblemT")
 
 LARGEST_FILE = 50_000_000
 

@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
 from treequest.state import ROOT, SearchState
-from treequest.state.entries import Conclusion, Entry, Header, Record
+from treequest.state.entries import THOUGHTS, Conclusion, Entry, Header, Record
 
 ProblemT = TypeVar("ProblemT")
 ThoughtPath = tuple[str, ...]
 Fate = Literal["unjudged", "kept", "dropped", "solution"]
-
-ALGORITHM = "TreeOfThoughts"
-"""The name in a tree's header, by which pictures know that its nodes are thoughts and not calls."""
 
 
 @dataclass
@@ -76,7 +73,7 @@ class Run(Generic[ProblemT]):
                 score=self.candidates[self.outputs[0]].value if self.outputs else None,
             )
         )
-        header = Header(algorithm=ALGORITHM, settings={}, seed=None, root_state=str(self.problem))
+        header = Header(algorithm=THOUGHTS, settings={}, seed=None, root_state=str(self.problem))
         return SearchState.build(header, entries, asked=len(self.candidates))
 
     def _stop_reason(self) -> str:

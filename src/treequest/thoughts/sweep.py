@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from treequest.extras import require
-from treequest.figures import new_figure, save_figure
+from treequest.figures import COLOURS, new_figure, save_figure
 from treequest.llm import Chat
 from treequest.thoughts.budget import Budget
 from treequest.thoughts.experiment import Experiment
@@ -21,9 +21,6 @@ from treequest.thoughts.tasks.task import Settings, Task
 BFS, DFS, VOTE = "BFS, by breadth", "DFS, by nodes", "Samples with a vote"
 SIZES = {BFS: tuple(range(1, 11)), DFS: (5, 10, 20, 40, 100), VOTE: (1, 3, 10, 30, 100)}
 PLOT_SIZE = (9, 5.6)
-
-# Okabe and Ito's colours, which stay apart with any colour vision.
-_COLOURS = ("#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#D55E00")
 
 
 @dataclass(frozen=True)
@@ -73,7 +70,7 @@ def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, mark
     """Draw a curve for each series, in a band of one standard error, and `marks` as single points."""
     figure = new_figure(Path(path), PLOT_SIZE)
     axes, ticker = figure.subplots(), require("matplotlib.ticker", "plot")
-    for series, colour in zip(dict.fromkeys(point.series for point in points), cycle(_COLOURS)):
+    for series, colour in zip(dict.fromkeys(point.series for point in points), cycle(COLOURS)):
         curve = [point for point in points if point.series == series]
         tokens, accuracy = [point.tokens for point in curve], np.array([point.accuracy for point in curve])
         error = np.sqrt(accuracy * (1 - accuracy) / [point.problems for point in curve])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from treequest import checks
 from treequest.state import ROOT, SearchState
 from treequest.types import Result
 from treequest.vis.text import Field, describe, failure_text, split_fields
@@ -30,8 +31,8 @@ class AnswerTexts:
     """Describes each answer once, however often its search is drawn. An earlier answer within one becomes a link."""
 
     def __init__(self, formatter: StateFormatter | None = None) -> None:
-        if not (formatter is None or callable(formatter)):
-            raise TypeError(f"state_formatter must be a function from a state to text, not {formatter!r}")
+        if formatter is not None:
+            checks.function_of_one(formatter, "state_formatter", "a state")
         self._formatter = formatter
         self._texts: list[AnswerText] = []
         self._answers: list[object] = []  # keeps each alive, so that no other takes its id
@@ -47,8 +48,14 @@ class AnswerTexts:
                 self._links.setdefault(id(answer), "[the root]" if node == ROOT else f"[answer #{node}]")
         return self._texts
 
-    def of_reply(self, reply: object) -> str:
-        return describe(reply.state if isinstance(reply, Result) else reply, self._links)
+    def of_reply(self, reply: object) -> AnswerText:
+        """What a call left that made no node. It may be an answer, parts of which a formatter is there to hide."""
+        reply = reply.state if isinstance(reply, Result) else reply
+        if self._formatter is not None:
+            text = self._text_of(reply)
+            if text.is_formatted or not isinstance(reply, str):
+                return text
+        return AnswerText(describe(reply, self._links))
 
     def _text_of(self, answer: object) -> AnswerText:
         if self._formatter is not None:

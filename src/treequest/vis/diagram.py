@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from treequest import checks
 from treequest.vis.colors import NO_SCORE_COLOR, ColorMap, ScoreScale
 from treequest.vis.labels import isolated, short_labels, short_names
-from treequest.vis.numbers import counted
 from treequest.vis.outline import Outline
 from treequest.vis.snapshot import VisualizationSnapshot
+from treequest.words import counted
 
 DEFAULT_MAX_NODES = 50
 _ACTION_LENGTH = 32
@@ -33,8 +34,7 @@ class Diagram:
     def __init__(
         self, snapshot: VisualizationSnapshot, max_nodes: int | None, label_length: int, color_map: ColorMap
     ) -> None:
-        if label_length < 1:
-            raise ValueError(f"max_label_length is {label_length}; it must be at least 1")
+        checks.whole_number(label_length, "max_label_length")
         outline = Outline(snapshot)
         drawn = outline.fold(max_nodes)
         self.scale = ScoreScale(outline.scores, color_map, snapshot.result.minimize)

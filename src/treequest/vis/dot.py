@@ -6,9 +6,9 @@ from typing import Any
 from treequest.extras import require
 from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, ink
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Box, Diagram
-from treequest.vis.labels import printable
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.text import describe
+from treequest.words import printable
 
 MAX_DRAWN = 10_000
 _MAX_TEXT = 1_000  # dot cannot read a run of text over 16 KB

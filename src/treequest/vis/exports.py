@@ -3,7 +3,7 @@
 import io
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields
 from itertools import compress, repeat
 from json.encoder import encode_basestring
@@ -33,7 +33,8 @@ _RECORDS_AT_ONCE = 1500  # so that the whole text is in memory only once
 _encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ":")).encode
 
 
-def to_json(
+def export(
+    write: Callable[[dict[str, Columns], dict[str, Any], int | None], bytes],
     snapshot: VisualizationSnapshot | StudySnapshot,
     *,
     include_fields: Collection[str] | None = None,
@@ -41,11 +42,14 @@ def to_json(
     include_annotations: bool = True,
     indent: int | None = None,
 ) -> bytes:
+    return write(*_content(snapshot, include_fields, include_algo_metrics, include_annotations), indent)
+
+
+def as_json(tables: dict[str, Columns], others: dict[str, Any], indent: int | None) -> bytes:
     """Without `indent`, one record a line, which suits grep and diff.
 
     The records are laid out here, since before Python 3.13 `json` indents at a fifth of its speed.
     """
-    tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
     outer, inner = (_new_line(indent, depth) for depth in (1, 2))
     file = io.BytesIO()
     file.write(b"{")
@@ -114,16 +118,8 @@ def _value(value: object, indent: int | None, depth: int) -> str:
     return text.replace("\n", _new_line(indent, depth))
 
 
-def to_yaml(
-    snapshot: VisualizationSnapshot | StudySnapshot,
-    *,
-    include_fields: Collection[str] | None = None,
-    include_algo_metrics: bool = True,
-    include_annotations: bool = True,
-    indent: int | None = None,
-) -> bytes:
+def as_yaml(tables: dict[str, Columns], others: dict[str, Any], indent: int | None) -> bytes:
     yaml = require("yaml", "vis")
-    tables, others = _export(snapshot, include_fields, include_algo_metrics, include_annotations)
     data = {
         name: [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
         for name, columns in tables.items()
@@ -135,7 +131,7 @@ def to_yaml(
     return document
 
 
-def _export(
+def _content(
     snapshot: VisualizationSnapshot | StudySnapshot,
     include_fields: Collection[str] | None,
     metrics: bool,

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from treequest import checks
 from treequest.atomic import write_atomically
 from treequest.vis.answers import AnswerTexts, StateFormatter
 from treequest.vis.dot import to_image
-from treequest.vis.exports import to_json, to_yaml
-from treequest.vis.mermaid import to_markdown, to_mermaid
+from treequest.vis.exports import as_json, as_yaml, export
+from treequest.vis.mermaid import to_mermaid
 from treequest.vis.output import output_path
 from treequest.vis.page import to_html
 from treequest.vis.snapshot import VisualizationSnapshot, plain_annotations, snapshot_of
@@ -29,11 +30,11 @@ class Format(NamedTuple):
 FORMATS = {
     "html": Format(".html", to_html, takes_study=True),
     **{name: Format(f".{name}", partial(to_image, name)) for name in ("pdf", "svg", "png", "jpg", "jpeg")},
-    "json": Format(".json", to_json, takes_study=True),
-    "yaml": Format(".yaml", to_yaml, takes_study=True),
-    "mermaid": Format(".mermaid", to_mermaid),
-    "md": Format(".md", to_markdown),
-    "markdown": Format(".md", to_markdown),
+    "json": Format(".json", partial(export, as_json), takes_study=True),
+    "yaml": Format(".yaml", partial(export, as_yaml), takes_study=True),
+    "mermaid": Format(".mermaid", partial(to_mermaid, False)),
+    "md": Format(".md", partial(to_mermaid, True)),
+    "markdown": Format(".md", partial(to_mermaid, True)),
 }
 
 
@@ -59,8 +60,7 @@ def render(
         options: Those of the format; docs/pictures.md lists them.
     """
     name = format_for(output_basename) if format is None else str(format).lower().removeprefix(".")
-    if name not in FORMATS:
-        raise ValueError(f"unknown format {format!r}; use one of {', '.join(FORMATS)}")
+    checks.one_of(name, "format", FORMATS)
     path = picture_path(output_basename, name, search_tree)
     write_atomically(path, _convert(search_tree, name, state_formatter, annotations, problem, options))
     return path

@@ -4,20 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from treequest.words import printable
+
 _WORD_TAIL = re.compile(r"\S*\Z")
 _WORD = re.compile(r"[^\W\d_]+")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
-_CONTROLS = {code: 0x2400 + code for code in range(32)} | dict.fromkeys([*range(127, 160), 0xFFFE, 0xFFFF], 0xFFFD)
-
-
-def visible(line: str) -> str:
-    """Control characters, which XML forbids and terminals obey, as their pictures."""
-    return line if line.isprintable() else line.translate(_CONTROLS)
-
-
-def printable(text: str) -> str:
-    """Any text as one visible line."""
-    return visible(" ".join(text.split()))
 
 
 def isolated(line: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 
+from treequest import checks
 from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, ink
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Diagram
 from treequest.vis.snapshot import VisualizationSnapshot
@@ -16,15 +17,14 @@ _ACTIVE_PAIR = re.compile(r"\\(?=n)|\$(?=\$)|:(?=fa-)")
 
 
 def to_mermaid(
+    is_fenced: bool,
     snapshot: VisualizationSnapshot,
     *,
     theme: str | None = None,
     max_nodes: int | None = DEFAULT_MAX_NODES,
     color_map: ColorMap = None,
 ) -> bytes:
-    theme = "default" if theme == "light" else theme
-    if theme is not None and theme not in THEMES:
-        raise ValueError(f"unknown Mermaid theme {theme!r}; use one of {', '.join(THEMES)}")
+    theme = checks.one_of("default" if theme == "light" else theme, "theme", (*THEMES, None))
     diagram = Diagram(snapshot, max_nodes, _LABEL_LENGTH, color_map)
     lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%"] if theme else []
     lines.append("graph TD" if diagram.downwards else "graph LR")
@@ -41,17 +41,7 @@ def to_mermaid(
         lines.append(f'    {box.parent} {arrow}|"{label}"| {box.name}' if label else f"    {box.parent} --> {box.name}")
     if best_path := ",".join(str(index) for index, box in enumerate(edges) if box.on_best_path):
         lines.append(f"    linkStyle {best_path} stroke:{BEST_PATH_COLOR},stroke-width:4px")
-    return "\n".join([*lines, ""]).encode()
-
-
-def to_markdown(
-    snapshot: VisualizationSnapshot,
-    *,
-    theme: str | None = None,
-    max_nodes: int | None = DEFAULT_MAX_NODES,
-    color_map: ColorMap = None,
-) -> bytes:
-    return b"```mermaid\n" + to_mermaid(snapshot, theme=theme, max_nodes=max_nodes, color_map=color_map) + b"```\n"
+    return "\n".join(["```mermaid", *lines, "```", ""] if is_fenced else [*lines, ""]).encode()
 
 
 def _escape(text: str) -> str:

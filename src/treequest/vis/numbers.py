@@ -1,30 +1,16 @@
-"""How scores, gains and costs are written. The page's words.js writes them alike."""
+"""How scores, gains and times are written. The page's words.js writes them alike."""
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
+from treequest.words import amount
 
 _MOST_DIGITS = 9  # what differs beyond these is rounding error
 _LEADERS = 4
 
 
-def amount(number: float, digits: int = 4) -> str:
-    """A cost or another measure, with no exponent short of the absurd."""
-    size = abs(number)
-    if size >= 1e15 or 0 < size < 1e-9:
-        return f"{number:.{digits}g}"
-    if size >= 10 ** (digits - 1):
-        return f"{number:,.0f}"
-    return np.format_float_positional(number + 0.0, digits, unique=False, fractional=False, trim="-")
-
-
 def signed(gain: float) -> str:
     return "+" * (gain > 0) + amount(gain, 3)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def span(seconds: float) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treequest import checks
 from treequest.vis.snapshot import NodeSnapshot, VisualizationSnapshot
 
 _MILESTONES = 12
@@ -91,10 +92,8 @@ class Outline:
 
     def fold(self, max_nodes: int | None) -> list[Drawn]:
         """At most `max_nodes` nodes, the root included, parents first."""
-        if max_nodes is not None and max_nodes < 1:
-            raise ValueError(f"max_nodes is {max_nodes}; it must be at least 1, or None for every node")
-        whole = max_nodes is None or max_nodes >= len(self.nodes)
-        shown = set(range(len(self.nodes))) if whole else self._choose(max_nodes or 1)
+        most = len(self.nodes) if max_nodes in (None, math.inf) else checks.whole_number(max_nodes, "max_nodes")
+        shown = set(range(len(self.nodes))) if most >= len(self.nodes) else self._choose(most)
         best_path = {0, *self.best_path}
         drawn: list[Drawn] = []
         nearest: list[int] = []

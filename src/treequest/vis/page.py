@@ -10,13 +10,14 @@ from typing import Any
 
 import jinja2
 
+from treequest import checks
 from treequest.vis.bundles import TextTable, compact_json, script_json
 from treequest.vis.colors import ColorMap
-from treequest.vis.labels import printable
 from treequest.vis.page_data import search_data, status_data, study_data
 from treequest.vis.snapshot import VisualizationSnapshot, node_fields
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import describe
+from treequest.words import printable
 
 MAX_STUDY_CHARACTERS = 1_000_000_000
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
@@ -32,8 +33,7 @@ def to_html(
     include_algo_metrics: bool = True,
     include_annotations: bool = True,
 ) -> bytes:
-    if theme not in (None, "light", "dark"):
-        raise ValueError(f"unknown theme {theme!r}; use 'light', 'dark', or None for the system's")
+    checks.one_of(theme, "theme", ("light", "dark", None))
     included = node_fields(include_fields, include_algo_metrics, include_annotations)
     trees: Iterable[VisualizationSnapshot]
     if isinstance(snapshot, StudySnapshot):

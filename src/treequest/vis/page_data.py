@@ -13,7 +13,7 @@ from treequest.vis.colors import ColorMap, ScoreScale
 from treequest.vis.labels import short_labels, short_names
 from treequest.vis.outline import Outline
 from treequest.vis.scores import finite
-from treequest.vis.snapshot import VisualizationSnapshot
+from treequest.vis.snapshot import TrialSnapshot, VisualizationSnapshot
 from treequest.vis.sources import RunStatus
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import encodable, plain
@@ -108,7 +108,7 @@ def search_data(
         )
     outline = Outline(snapshot)
     scale = ScoreScale(outline.scores, color_map, result.minimize)
-    words = [html.unescape(_TAG.sub(" ", text.whole)).strip() if text.is_formatted else text.main for text in texts]
+    words = [_without_tags(text.whole) if text.is_formatted else text.main for text in texts]
     labels = short_labels(words, outline.parents, _THOUGHT_LENGTH if snapshot.is_thoughts else _LABEL_LENGTH)
     actions = {name: number for number, name in enumerate(dict.fromkeys(trial.action for trial in snapshot.trials))}
     calls = [0, *(call for call, trial in enumerate(snapshot.trials, 1) if trial.trial_status == "COMPLETE")]
@@ -176,6 +176,16 @@ def _state(text: AnswerText, table: TextTable) -> object:
     return [(None, table.number(text.whole), False)] if text.whole else None
 
 
+def _without_tags(markup: str) -> str:
+    return html.unescape(_TAG.sub(" ", markup)).strip()
+
+
+def _reply(snapshot: VisualizationSnapshot, trial: TrialSnapshot) -> str | None:
+    """The page shows a reply as text."""
+    reply = trial.result_repr
+    return reply and _without_tags(reply) if trial.trial_id in snapshot.formatted_replies else reply
+
+
 def _other_trials(
     snapshot: VisualizationSnapshot, table: TextTable, actions: dict[str, int], include_replies: bool
 ) -> dict[str, Any]:
@@ -195,7 +205,7 @@ def _other_trials(
             "isUnscored": trial.unscored,
             "error": trial.error,
             "errorKind": kind_of.get(trial.error or ""),
-            "reply": table.number(trial.result_repr) if include_replies else None,
+            "reply": table.number(_reply(snapshot, trial)) if include_replies else None,
         }
         for call, trial in enumerate(snapshot.trials, 1)
         if trial.trial_status != "COMPLETE"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from treequest.state import ROOT, SearchState
-from treequest.state.entries import Interval
+from treequest.state.entries import THOUGHTS, Interval
 from treequest.types import NodeId
-from treequest.vis.numbers import amount, signed
+from treequest.vis.numbers import signed
+from treequest.words import amount
 
-THOUGHTS = "TreeOfThoughts"
 _JUDGED_FATES = ("kept", "dropped")
 
 
@@ -72,15 +72,10 @@ class Scores:
     def __init__(self, state: SearchState[Any]) -> None:
         self._state = state
         self._sign = -1.0 if state.ledger.header.minimize else 1.0
-        given = [state.score_of(ROOT) if state.has_start else math.nan, *(score for _, score in state.pairs())]
+        given = [state.start_score, *(score for _, score in state.pairs())]
         if state.algorithm == THOUGHTS:  # format 1 gave placeholders to the thoughts that nobody judged
             fates = ["", *state.ledger.action[: state.size]]
             given = [score if fate in _JUDGED_FATES else math.nan for score, fate in zip(given, fates, strict=True)]
-        ending = state.conclusion
-        if ending and ending.gain and (interval := _bounded(ending.gain_interval)) and interval[0] < interval[1]:
-            given[0] = (
-                state.best_score - self._sign * ending.gain
-            )  # as the confirmation measured it, so that all add up
         self.values = [score if math.isfinite(score) else None for score in given]
         self.is_rejected = list(map(math.isinf, given))
 

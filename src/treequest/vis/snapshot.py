@@ -12,15 +12,16 @@ from typing import Any, TypeVar
 from treequest.algos.base import Metrics
 from treequest.algos.metrics import node_metrics
 from treequest.state import ROOT, Evaluation, Record, SearchState
+from treequest.state.entries import THOUGHTS
 from treequest.state.trials import iso_time
+from treequest.storage.rows import LONE
 from treequest.types import NodeId
 from treequest.version import __version__
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
-from treequest.vis.numbers import counted
-from treequest.vis.scores import THOUGHTS, ResultSnapshot, Scores, finite
-from treequest.vis.sources import LONE, RunStatus, Searches, find_searches
+from treequest.vis.scores import ResultSnapshot, Scores, finite
+from treequest.vis.sources import RunStatus, Searches, find_searches
 from treequest.vis.text import encodable, plain
-from treequest.vis.totals import latest_records
+from treequest.words import counted
 
 FORMAT_VERSION = 2
 
@@ -101,6 +102,7 @@ class VisualizationSnapshot:
     result: ResultSnapshot = field(default_factory=ResultSnapshot)
     # The rest is for drawing, and is not exported.
     texts: list[AnswerText] = field(default_factory=list)
+    formatted_replies: set[str] = field(default_factory=set)  # the trials whose reply a `state_formatter` wrote
     status: RunStatus | None = None
     is_thoughts: bool = False
     is_abandoned: bool = False
@@ -185,7 +187,13 @@ def snapshot_of(
     state = searches.state(problem)
     scores, answer_texts = Scores(state), texts.of_nodes(state)
     is_thoughts = state.algorithm == THOUGHTS
-    trials = _trials(latest_records(state), texts)
+    records = state.latest_records()
+    replies = {
+        record.trial_id: texts.of_reply(record.payload)
+        for record in records
+        if record.status != "COMPLETE" and record.payload is not None
+    }
+    trials = _trials(records, {trial_id: reply.whole for trial_id, reply in replies.items()})
     if is_thoughts:  # they were not made by a call each
         for trial, score in zip(trials, scores.values[1:], strict=True):
             trial.score, trial.created_at, trial.completed_at = score, None, None
@@ -207,6 +215,7 @@ def snapshot_of(
         evaluations=_evaluations(state),
         result=result,
         texts=list(answer_texts),
+        formatted_replies={trial_id for trial_id, reply in replies.items() if reply.is_formatted},
         status=searches.status(problem or LONE),
         is_thoughts=is_thoughts,
         is_abandoned=searches.is_abandoned,
@@ -222,8 +231,7 @@ def _column(items: Iterable[object], name: str) -> Iterator[Any]:
     return map(attrgetter(name), items)
 
 
-def _trials(records: list[Record], texts: AnswerTexts) -> list[TrialSnapshot]:
-    replies = (None if record.status == "COMPLETE" else record.payload for record in records)
+def _trials(records: list[Record], replies: Mapping[str, str]) -> list[TrialSnapshot]:
     return _records(
         TrialSnapshot,
         trial_id=_column(records, "trial_id"),
@@ -235,7 +243,7 @@ def _trials(records: list[Record], texts: AnswerTexts) -> list[TrialSnapshot]:
         trial_status=_column(records, "status"),
         cost=_column(records, "cost"),
         error=(error and encodable(error) for error in _column(records, "error")),
-        result_repr=(None if reply is None else texts.of_reply(reply) for reply in replies),
+        result_repr=map(replies.get, _column(records, "trial_id")),
         cost_presumed=_column(records, "is_cost_presumed"),
         unscored=_column(records, "is_unscored"),
     )

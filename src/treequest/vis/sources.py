@@ -9,10 +9,10 @@ from typing import Any, Literal, NamedTuple
 
 from treequest.state import Estimate, SearchState, Tree
 from treequest.storage import Follower, RunRecord, load_for_viewing
-from treequest.vis.numbers import amount, span
+from treequest.storage.rows import LONE
+from treequest.vis.numbers import span
 from treequest.vis.text import encodable
-
-LONE = ""  # the name of a search that is no part of a study
+from treequest.words import amount
 
 _ENDINGS = {
     "budget": "finished: the budget is spent",

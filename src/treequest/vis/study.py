@@ -9,12 +9,13 @@ import numpy as np
 
 from treequest.state import Evaluation, SearchState
 from treequest.vis.answers import AnswerTexts, StateFormatter
-from treequest.vis.numbers import amount, counted, score_format
+from treequest.vis.numbers import score_format
 from treequest.vis.scores import ResultSnapshot, Scores, finite
 from treequest.vis.snapshot import VisualizationSnapshot, snapshot_of
 from treequest.vis.sources import RunStatus, Searches
 from treequest.vis.text import encodable
-from treequest.vis.totals import ActionTotals, action_totals, latest_records, merge_totals
+from treequest.vis.totals import ActionTotals, action_totals, merge_totals
+from treequest.words import amount, counted
 
 _CURVE_POINTS = 600
 _STATUSES = {"target": "solved", "error": "failed", "interrupted": "interrupted"}
@@ -138,7 +139,7 @@ def summarise_problems(searches: Searches, known: Mapping[str, ProblemSummary] =
 
 
 def _steps(state: SearchState[Any], scores: Scores, result: ResultSnapshot) -> list[_Step]:
-    steps = [_Step(it.completed or it.created, calls=1, cost=it.cost) for it in latest_records(state)]
+    steps = [_Step(it.completed or it.created, calls=1, cost=it.cost) for it in state.latest_records()]
     steps += [_Step(it.completed, cost=it.cost) for it in state.entries() if type(it) is Evaluation]
     # The start is there from the outset.
     times = [0.0, *(record.completed or record.created for record in state.ledger.record[: state.size])]

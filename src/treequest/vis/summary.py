@@ -5,13 +5,14 @@ from datetime import datetime
 from typing import Any
 
 from treequest.state import ROOT, Evaluation, SearchState
-from treequest.vis.labels import printable, short_names, visible
-from treequest.vis.numbers import amount, counted, score_format
+from treequest.vis.labels import short_names
+from treequest.vis.numbers import score_format
 from treequest.vis.scores import Scores
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus
 from treequest.vis.study import StudySnapshot
-from treequest.vis.totals import ActionTotals, action_totals, group_errors, latest_records
+from treequest.vis.totals import ActionTotals, action_totals, group_errors
+from treequest.words import amount, counted, printable, visible
 
 _ANSWER_LINES = 12
 _LINE_LENGTH = 200
@@ -88,7 +89,7 @@ def _status_lines(status: RunStatus | None) -> list[str]:
 
 
 def _error_lines(states: Iterable[SearchState[Any]]) -> list[str]:
-    errors = [it.error or "" for state in states for it in latest_records(state) if it.status == "FAILED"]
+    errors = [it.error or "" for state in states for it in state.latest_records() if it.status == "FAILED"]
     groups = sorted(group_errors(errors).items(), key=lambda group: -len(group[1]))
     lines = [f"  {len(alike):,} × {kind}" for kind, alike in groups[:_ERRORS]]
     return ["Most frequent errors:", *lines] if lines else []

@@ -5,20 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from treequest.state import Record, SearchState
-from treequest.vis.labels import printable
+from treequest.state import SearchState
 from treequest.vis.scores import Scores
+from treequest.words import printable
 
 _ERROR_LENGTH = 200
 # Any word with a digit in it, but for an HTTP status and the names of exceptions.
 _VARYING = re.compile(r"(?P<kept>(?:^|(?i:http|status|code|error)\W{0,3})[45]\d\d\b|^\w+:)|\b[\w-]*\d(?:[\w-]|\.\d)*")
-
-
-def latest_records(state: SearchState[Any]) -> list[Record]:
-    """Every trial once, in the order of ending and the running ones last. A late answer counts from when it came."""
-    finished = state.finished()
-    latest = {record.trial_id: record for record in finished}
-    return [*(record for record in finished if latest[record.trial_id] is record), *state.running.values()]
 
 
 def group_errors(errors: Iterable[str]) -> dict[str, list[str]]:
@@ -46,7 +39,7 @@ class ActionTotals:
 
 
 def action_totals(state: SearchState[Any], scores: Scores) -> dict[str, ActionTotals]:
-    records = latest_records(state)
+    records = state.latest_records()
     totals = {action: ActionTotals() for action in dict.fromkeys(record.action for record in records)}
     for record in records:
         total = totals[record.action]

@@ -22,7 +22,7 @@ class PriorConfig:
         self.prior = self.resolve()
 
     def resolve(self) -> Prior:
-        family = FAMILIES[checks.one_of(self.dist_type, "dist_type", tuple(FAMILIES))]
+        family = FAMILIES[checks.one_of(self.dist_type, "dist_type", FAMILIES)]
         if self.prior is None or isinstance(self.prior, Mapping):
             return family(**(self.prior or {}))
         if not isinstance(self.prior, family):

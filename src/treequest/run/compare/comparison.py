@@ -16,6 +16,7 @@ from treequest.run.compare.timeline import Timeline, curve_of
 from treequest.run.options import Options
 from treequest.run.result import Study
 from treequest.types import StateT
+from treequest.words import amount, counted
 
 FEW_PROBLEMS = 10  # with fewer, resampling misses too much of what other problems might do
 
@@ -89,7 +90,7 @@ class Comparison(Mapping[str, Study[StateT]]):
         return "\n".join([*("  ".join(line).rstrip() for line in zip(*padded, strict=True)), "", *self._notes()])
 
     def _curve(self, name: str) -> Curve:
-        return self.curves[checks.one_of(name, "the algorithm's name", tuple(self))]
+        return self.curves[checks.one_of(name, "the algorithm's name", self)]
 
     @cached_property
     def _timelines(self) -> dict[str, list[Timeline]]:
@@ -117,7 +118,7 @@ class Comparison(Mapping[str, Study[StateT]]):
             self._measure: f"{self.score(name):.3g}",
             "at target": "" if self._target is None else f"{self._at_target(name, self._target)} of {problems}",
             "calls": f"{curve.calls[-1] * problems:,.0f}",
-            "cost": _amount(curve.cost[-1] * problems) if has_costs else "",
+            "cost": amount(curve.cost[-1] * problems) if has_costs else "",
             "difference": f"{self.difference(name):+.2g}" if is_rival else "",
             "saving in calls": f"{self.saving(name):.2f}" if is_rival else "",
             "saving in cost": f"{self.saving(name, by='cost'):.2f}" if is_rival and has_costs else "",
@@ -131,13 +132,13 @@ class Comparison(Mapping[str, Study[StateT]]):
     def _notes(self) -> Iterator[str]:
         problems = len(self._problems)
         yield (
-            f"Means over {problems:,} problem{'s' * (problems > 1)}, with 95% intervals; "
+            f"Means over {counted(problems, 'problem')}, with 95% intervals; "
             f"{'lower' if self._minimize else 'higher'} scores are better. "
             f"Differences and savings are over {self.baseline}."
         )
         if self.cost:
-            limit = f", of max_cost={_amount(self._max_cost)} for all" if self._max_cost < math.inf else ""
-            yield f"Charged in all: {_amount(self.cost)}{limit}."
+            limit = f", of max_cost={amount(self._max_cost)} for all" if self._max_cost < math.inf else ""
+            yield f"Charged in all: {amount(self.cost)}{limit}."
         if 0 < len(self._with_holdout) < problems:
             yield f"Scores are the holdout's on {len(self._with_holdout):,} of the problems."
         if problems < FEW_PROBLEMS:
@@ -152,7 +153,3 @@ class Comparison(Mapping[str, Study[StateT]]):
                 )
             if errors := [result.error for result in self[name].values() if result.error]:
                 yield f"{name} ended {len(errors):,} of them with an error. The first: {errors[0]}"
-
-
-def _amount(cost: float) -> str:
-    return f"{cost:,.0f}" if cost >= 1000 else f"{cost:.4g}"

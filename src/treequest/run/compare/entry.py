@@ -41,7 +41,7 @@ def compare(
         SearchError, KeyboardInterrupt: with a `Comparison` of all that was paid for in `.result`.
     """
     posed, algos, given = named_problems(problems), _named_algorithms(algos), Options(**options)
-    baseline = checks.one_of(next(iter(algos)) if baseline is None else baseline, "baseline", tuple(algos))
+    baseline = checks.one_of(next(iter(algos)) if baseline is None else baseline, "baseline", algos)
     if len({bool(problem.minimize) for problem in posed.values()}) > 1:
         raise ValueError("some problems minimize and others do not, so their scores have no mean: compare them apart")
     checkpoints = Checkpoints(given.checkpoint, algos, given.max_cost)

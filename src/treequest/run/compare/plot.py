@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from treequest.figures import new_figure, save_figure
+from treequest.figures import COLOURS, new_figure, save_figure
 from treequest.run.compare.bootstrap import Floats, interval
 from treequest.run.compare.curves import Curve, Spending, saving
 
-# Okabe and Ito's, which those who are colour-blind can tell apart.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _LINES = ("-", "--", ":", "-.")
 _POINTS = 200
 
@@ -42,8 +40,8 @@ def _draw(curves: Mapping[str, Curve], baseline: str, by: Spending, scores: Any,
     for name, curve in curves.items():
         style = {"color": "#444444", "linestyle": "-"}
         if name != baseline:
-            line, colour = divmod(rivals.index(name), len(_COLOURS))
-            style = {"color": _COLOURS[colour], "linestyle": _LINES[line % len(_LINES)]}
+            line, colour = divmod(rivals.index(name), len(COLOURS))
+            style = {"color": COLOURS[colour], "linestyle": _LINES[line % len(_LINES)]}
         spent = _points(first, ends[name], is_wide)
         lines += scores.plot(spent, curve.scores_at(spent, by)[0], marker="o", markevery=[-1], markersize=4, **style)
         if name == baseline:
