@@ -45,9 +45,12 @@ def savings(world: str, options: argparse.Namespace) -> list:
     ours, found = Curve.of_rounds(run(tq.AutoSearch())), {}
     for baseline in options.baselines:
         name = f"{world}.{baseline}.{options.problems}.{options.in_flight}"
-        quality = kept(options.cache, name, partial(run, BASELINES[baseline]))
-        if options.in_flight == 1:
-            check_baseline(world, baseline, quality)
+        if options.stored and baseline in REFERENCE.get(world, ()):
+            quality = [REFERENCE[world][baseline]] * options.problems
+        else:
+            quality = kept(options.cache, name, partial(run, BASELINES[baseline]))
+            if options.in_flight == 1:
+                check_baseline(world, baseline, quality)
         theirs = Curve.of_rounds(quality)
         found |= {(budget, baseline): saving(ours, theirs, at=budget) for budget in BUDGETS}
     return [found[column] for column in product(BUDGETS, options.baselines)]
@@ -60,7 +63,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--problems", type=int, default=200, help="for each world (default: 200)")
     parser.add_argument("--in-flight", type=int, default=1, help="calls at once, for every policy (default: 1)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the baselines' runs for the next time")
+    parser.add_argument("--stored", action="store_true", help="take a baseline's stored mean curve, where it has one")
     options = parser.parse_args(arguments)
+    if options.stored and options.in_flight > 1:
+        parser.error("the stored curves are of one call at a time")
     if options.problems < 20 or options.in_flight < 1:
         parser.error("--problems must be at least 20, or the intervals mean nothing, and --in-flight at least 1")
 

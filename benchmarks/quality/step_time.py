@@ -27,21 +27,19 @@ def microseconds_a_step(nodes: int, actions: int) -> float:
 
 
 def microseconds_a_choice(problems: int, actions: int) -> float:
-    """Of choosing a problem and its call, and learning from the result, over three calls a problem."""
-    rng, allocator, spent = Random(0), ALGO.allocator(0), 0.0
+    """Of choosing a problem and its call, asking, telling and learning, over three calls a problem."""
+    rng, allocator = Random(0), ALGO.allocator(0)
     prices = {f"model {number}": rng.random() for number in range(actions)}
     names, outlook = tuple(prices), Outlook(target=1.0)
     for problem in range(problems):
         allocator.update(str(problem), ALGO.init_tree(seed=problem))
         allocator.offer(str(problem))
-    calls = max(3 * problems, STEPS)
+    calls, start = max(3 * problems, STEPS), time.process_time()
     for _ in range(calls):
-        start = time.process_time()
         problem, expansion = allocator.choose(lambda problem: names, outlook)
-        spent += time.process_time() - start
         state, trial = ALGO.ask_at(allocator.states[problem], *expansion)
         allocator.update(problem, ALGO.tell(state, trial, tq.Result("answer", rng.random(), prices[trial.action])))
-    return spent / calls * 1e6
+    return (time.process_time() - start) / calls * 1e6
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,5 +1,6 @@
 """AutoSearch's promises that hold whatever its priors are."""
 
+import json
 import pickle
 import sys
 from collections import Counter
@@ -12,6 +13,8 @@ from support import choices, grow, total_variation, tree_of
 
 import treequest as tq
 from benchmarks.quality.shared_worlds import WORLDS
+from treequest.algos.auto_search import features, priors
+from treequest.algos.auto_search.model import Model
 from treequest.algos.metrics import node_metrics
 
 AUTO = tq.AutoSearch()
@@ -84,7 +87,7 @@ def test_a_node_whose_prompt_always_fails_costs_a_few_calls():
     rng = Random(0)
     state = tree_of(AUTO, [(-1, "a", 0.1), (0, "a", 0.5), (1, "a", 2), (2, "a", 5)], seed=0)
     _, trials = run(lambda trial: None if trial.node_to_expand == 3 else ("answer", rng.random()), 300, state=state)
-    assert 2 <= sum(trial.node_to_expand == 3 for trial in trials) <= 15
+    assert 2 <= sum(trial.node_to_expand == 3 for trial in trials) <= 12
     assert sum(trial.node_to_expand not in (-1, 3) for trial in trials) > 30
 
 
@@ -186,3 +189,29 @@ def test_metrics_give_every_node_its_chance_and_its_lineage():
 
 def test_the_shortlist_stays_short_in_a_large_tree():
     assert len(AUTO.explain(grow(AUTO, 1500), ["a", "b"]).candidates) <= 11
+
+
+@pytest.mark.parametrize("is_study", [False, True])
+def test_the_priors_are_for_the_features_that_the_code_computes(is_study):
+    model = Model(priors.shipped(is_study))
+    evidence = model.new_problem()
+    computed = features.of_node(evidence, -1, 0.0) | features.of_action(evidence, model.untried, True)
+    assert list(json.loads(priors.path(is_study).read_text(encoding="utf-8"))["features"]) == list(computed)
+
+
+def test_actions_past_those_that_get_weights_are_still_chosen_and_learnt():
+    names, rng, state = [f"model {number}" for number in range(70)], Random(0), AUTO.init_tree(seed=0)
+    for name in names:
+        state = AUTO.add(state, ("draft", rng.random()), action=name)
+    _, trials = run(lambda trial: ("answer", rng.random() + 5 * (trial.action == names[-1])), 30, names[-3:], state)
+    assert Counter(trial.action for trial in trials).most_common(1)[0][0] == names[-1]
+
+
+def test_under_noise_it_stays_with_the_leading_estimate_among_near_ties():
+    rng, state = Random(0), AUTO.rescore(AUTO.init_tree(seed=0, root_state=0.0), -1, 0.0)
+    state = AUTO.rescore(AUTO.add(state, (0.1, 0.12), action="a"), 0, 0.08)
+    for _ in range(40):
+        state, trial = AUTO.ask(state, ["a"])
+        assert trial.node_to_expand == state.best_node
+        score = trial.parent_state + rng.choice([0.02, -0.001, -0.002, -0.05])
+        state = AUTO.tell(state, trial, (score, score))

@@ -68,3 +68,15 @@ def test_refinements_that_always_fail_leave_the_budget_to_drafts():
         else:
             state, failures = algo.fail(state, trial, "the prompt is too long"), failures + 1
     assert 2 <= failures <= 20
+
+
+@pytest.mark.slow
+def test_it_still_drafts_late_in_a_long_search_where_only_drafts_pay():
+    rng = random.Random(1)
+
+    def generate(parent):
+        score = rng.random() ** 4 if parent is None else parent * rng.uniform(0.6, 1.0)
+        return score, score
+
+    nodes = tq.search(generate, tq.AutoSearch(), budget=1500, seed=0, progress=False).state.tree.get_nodes()
+    assert sum(node.depth == 1 for node in nodes[-500:]) > 150

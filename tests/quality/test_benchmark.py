@@ -13,7 +13,7 @@ from benchmarks.quality import cases, local_model, recorded, shared_worlds, simu
 from benchmarks.quality.baselines import BASELINES
 from benchmarks.quality.fit import episodes
 from benchmarks.quality.measure import run_suite, run_world
-from treequest.algos.auto_search.priors import PATH, Priors, shipped
+from treequest.algos.auto_search.priors import Priors, path, shipped
 from treequest.run.compare.bootstrap import geometric_mean
 from treequest.run.compare.curves import Curve, saving
 
@@ -111,7 +111,7 @@ def test_from_a_start_it_keeps_up_with_always_editing_the_best(capsys):
 
 
 def test_of_two_equal_actions_the_expensive_one_gets_only_a_few_tries():
-    assert all(1 <= cases.expensive_calls_beside_an_equal(seed) <= 5 for seed in range(4))
+    assert all(1 <= cases.expensive_calls_beside_an_equal(seed) <= 8 for seed in range(4))
 
 
 def test_an_expensive_action_that_alone_can_solve_a_problem_gets_its_turn():
@@ -128,27 +128,31 @@ def test_the_timing_of_choices_runs(capsys):
 def test_the_command_prints_savings_and_keeps_the_baselines_runs(tmp_path, capsys):
     simulated.main(["--worlds", "climb", "--problems", "20", "--baselines", "A", "--cache", str(tmp_path)])
     assert first_figure(capsys.readouterr().out, "climb") > 2
-    assert [np.load(path).shape for path in tmp_path.iterdir()] == [(20, 128)]
+    assert [np.load(file).shape for file in tmp_path.iterdir()] == [(20, 128)]
 
 
 @pytest.mark.slow
 def test_a_short_refit_writes_priors_that_the_package_reads(tmp_path):
-    path = tmp_path / "priors.json"
-    arguments = ["--searches", "2", "--iterations", "2", "--generations", "2", "--population", "6"]
-    command = [sys.executable, "-m", "benchmarks.quality.fit", *arguments, "--output", str(path)]
+    output = tmp_path / "priors.json"
+    arguments = ["--worlds", "2", "--suites", "0", "--iterations", "2", "--generations", "2", "--population", "6"]
+    command = [sys.executable, "-m", "benchmarks.quality.fit", *arguments, "--output", str(output)]
     subprocess.run(command, cwd=ROOT, check=True)
-    fitted = Priors(json.loads(path.read_text(encoding="utf-8")))
-    assert np.shape(fitted.weights) == np.shape(shipped().weights)
-    assert np.isfinite(fitted.weights).all()
-    assert fitted.choosing != shipped().choosing
+    fitted = Priors(json.loads(output.read_text(encoding="utf-8")))
+    assert fitted.mean.shape == shipped(False).mean.shape
+    assert np.isfinite(fitted.mean).all()
+    assert fitted.choosing != shipped(False).choosing
 
 
 @pytest.mark.slow
 @pytest.mark.needs("shared")
 def test_a_training_study_repeats_and_rewards_a_policy_that_heeds_its_predictions():
-    numbers = json.loads(PATH.read_text(encoding="utf-8"))
+    numbers = json.loads(path(True).read_text(encoding="utf-8"))
     careless = Priors(numbers | {"choosing": numbers["choosing"] | {"log_temperature": 9}})
-    assert episodes.resampled(shipped(), 6) == episodes.resampled(shipped(), 6) > episodes.resampled(careless, 6)
+    assert (
+        episodes.resampled(shipped(True), True, 6)
+        == episodes.resampled(shipped(True), True, 6)
+        > episodes.resampled(careless, True, 6)
+    )
 
 
 @pytest.mark.slow

@@ -18,17 +18,17 @@ from tqdm import trange
 
 from benchmarks.quality import recorded
 from benchmarks.quality.fit import episodes
-from treequest.algos.auto_search.model import BONUS, GAIN, SIZE, TARGET, learn
-from treequest.algos.auto_search.priors import PATH, Priors
-from treequest.bayes.effects import Effect
+from treequest.algos.auto_search.model import BONUS, GAIN, SIZE, TARGET, Model
+from treequest.algos.auto_search.priors import Priors, path
+from treequest.bayes.regression import Effect
 
-SEARCHES_A_STUDY = 10
+OUTCOMES, DEVIATIONS = (GAIN, SIZE, TARGET), (4, 5, 6)  # columns of a feature's row
 PULL = 2.0  # towards the starting values, so that what the data say little about stays as it is
 STEP = 0.15
 
 
-def places(numbers: dict, tables: tuple[str, ...], columns: tuple[int, ...]) -> list[tuple]:
-    return [(table, name, column) for table in tables for name in numbers[table] for column in columns]
+def places(numbers: dict, table: str, columns: tuple[int, ...]) -> list[tuple]:
+    return [(table, name, column) for name in numbers[table] for column in columns]
 
 
 def read(numbers: dict, where: list[tuple]) -> np.ndarray:
@@ -42,11 +42,11 @@ def written(numbers: dict, where: list[tuple], values) -> dict:
     return numbers
 
 
-def fit_predictions(numbers: dict, searches: int, iterations: int) -> dict:
+def fit_predictions(numbers: dict, options: argparse.Namespace) -> dict:
     played, seen = Priors(numbers), []
-    episodes.reward(played, 0, searches, searches // SEARCHES_A_STUDY, seen)
-    kinds = {id(played.effect(kind).prior_variance): kind for kind in numbers["effects"]}
-    where = places(numbers, ("nodes", "actions", "effects"), (GAIN, SIZE, TARGET))
+    episodes.reward(played, options.study, 0, options.worlds, options.suites, seen)
+    kinds = {id(variances): kind for kind, variances in played.variances.items()}
+    where = places(numbers, "features", (*OUTCOMES, *DEVIATIONS)) + places(numbers, "effects", OUTCOMES)
     start = read(numbers, where)
 
     def residuals(values):
@@ -57,19 +57,21 @@ def fit_predictions(numbers: dict, searches: int, iterations: int) -> dict:
                 anew[effect] = priors.effect(kinds[id(effect.prior_variance)])
             return anew[effect]
 
-        for observation in seen:
-            likelihoods += learn(priors, observation._replace(effects=list(map(renewed, observation.effects))))
+        for episode in seen:
+            model = Model(priors)
+            for observation in episode:
+                likelihoods += model.learn(observation._replace(effects=list(map(renewed, observation.effects))))
         return np.concatenate([np.sqrt(-2 * np.log(likelihoods)), PULL * (values - start)])
 
-    return written(numbers, where, least_squares(residuals, start, max_nfev=iterations, diff_step=1e-4).x)
+    return written(numbers, where, least_squares(residuals, start, max_nfev=options.iterations, diff_step=1e-4).x)
 
 
-def loss(numbers: dict, generation: int, searches: int) -> float:
-    return -episodes.reward(Priors(numbers), generation, searches, searches // SEARCHES_A_STUDY)
+def loss(numbers: dict, generation: int, options: argparse.Namespace) -> float:
+    return -episodes.reward(Priors(numbers), options.study, generation, options.worlds, options.suites)
 
 
 def fit_choices(numbers: dict, options: argparse.Namespace) -> dict:
-    where = places(numbers, ("nodes", "actions"), (BONUS,))
+    where = places(numbers, "features", (TARGET, BONUS))
 
     def with_values(values):
         choosing = dict(zip(numbers["choosing"], map(float, values[len(where) :]), strict=True))
@@ -81,7 +83,7 @@ def fit_choices(numbers: dict, options: argparse.Namespace) -> dict:
     with ProcessPoolExecutor(options.jobs) as pool:
         for generation in trange(1, options.generations + 1, disable=None):
             candidates = strategy.ask()
-            measure = partial(loss, generation=generation, searches=options.searches)
+            measure = partial(loss, generation=generation, options=options)
             strategy.tell(candidates, list(pool.map(measure, map(with_values, candidates))))
     return with_values(strategy.result.xfavorite)
 
@@ -97,18 +99,20 @@ def as_text(numbers: dict) -> str:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality.fit", description=__doc__)
-    parser.add_argument("--searches", type=int, default=320, help="that judge each candidate (default: 320)")
+    parser.add_argument("--study", action="store_true", help="fit the priors for many problems, and not those for one")
+    parser.add_argument("--worlds", type=int, default=128, help="that judge each candidate (default: 128)")
+    parser.add_argument("--suites", type=int, default=16, help="draws from the recorded suites, likewise (default: 16)")
     parser.add_argument("--iterations", type=int, default=6, help="of the likelihood's optimiser (default: 6)")
     parser.add_argument("--generations", type=int, default=60, help="of CMA-ES (default: 60)")
     parser.add_argument("--population", type=int, default=32, help="candidates in a generation (default: 32)")
     parser.add_argument("--jobs", type=int, default=1, help="processes to run at once")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--output", type=Path, default=PATH, help="(default: the package's priors.json)")
+    parser.add_argument("--output", type=Path, help="(default: the package's own file)")
     options = parser.parse_args(arguments)
-    if options.searches >= SEARCHES_A_STUDY and not recorded.RUNS.is_dir():
+    if options.suites and not recorded.RUNS.is_dir():
         parser.error(f"the suites resample the runs in {recorded.RUNS}, which is absent")
-    numbers = fit_predictions(json.loads(PATH.read_text(encoding="utf-8")), options.searches, options.iterations)
-    options.output.write_text(as_text(fit_choices(numbers, options)), encoding="utf-8")
+    numbers = fit_predictions(json.loads(path(options.study).read_text(encoding="utf-8")), options)
+    (options.output or path(options.study)).write_text(as_text(fit_choices(numbers, options)), encoding="utf-8")
 
 
 if __name__ == "__main__":

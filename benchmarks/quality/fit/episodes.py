@@ -16,16 +16,16 @@ from treequest.algos.auto_search.model import Model
 from treequest.algos.auto_search.rating import MOST_TOLL, Left, Ratings
 from treequest.state import ROOT
 
-WORLDS = 20_000
+WORLDS = 6000
 # For each suite: the calls a problem at which a study is marked, the same in calls at the mean price when it reports
 # costs, and the worth that AB-MCTS gains there by spending e times as much.
 MARKS = {
-    "verilog": ((1.7, 2.2, 3, 4.5), (0.6, 1, 1.6, 3), 0.07),
-    "verilog_one_model": ((2, 2.6, 4, 5.5), (2.6, 3.4, 6, 9), 0.06),
-    "speedups": ((3, 5, 9, 14), (1.2, 2, 4, 7), 0.15),
-    "contests": ((2.2, 3, 6, 10), (0.6, 1.2, 3, 5), 0.05),
+    "verilog": ((1.7, 2.2, 3, 4, 5), (1, 1.5, 2.2, 3, 4.5), 0.06),
+    "verilog_one_model": ((1.7, 2.2, 3, 4, 5), (2.2, 3, 4.2, 6, 8), 0.055),
+    "speedups": ((3.5, 5, 7, 10, 14), (1.4, 2, 3.2, 5, 7), 0.16),
+    "contests": ((2.5, 3.5, 5, 7.5, 11), (1, 1.5, 2.5, 4, 6), 0.055),
 }
-MOST_PROBLEMS = 70
+MARKS_ALONE = ((4, 8, 16, 32), (2, 4, 8, 16))
 
 
 class Problem:
@@ -38,25 +38,28 @@ class Problem:
 def play(priors, problems, marks, *, in_flight=1, spend=lambda cost: 1.0, left=lambda spent: Left(), seen=None):
     """The mean quality of the problems' best-scored answers, as the spending on each passes each of `marks`."""
     model, agenda, uniform = Model(priors), Agenda(), random.Random(random.random()).random
-    evidence, answers = [model.new_problem() for _ in problems], [[] for _ in problems]
+    evidence, answers = [model.new_problem(problem.target) for problem in problems], [[] for _ in problems]
     best = [(-math.inf, 0.0)] * len(problems)
     for at, problem in enumerate(problems):
-        evidence[at].target, evidence[at].running = problem.target, Counter()
+        evidence[at].running = Counter()
         if problem.start:
             evidence[at].revise(ROOT, problem.start[1])
             best[at] = problem.start[1:]
-        agenda.put(at, is_opened=False)
+        agenda.put(str(at), is_opened=False)
+    if seen is not None:
+        seen.append([])
     running, spent, found, unsolved = deque(), 0.0, [], len(problems)
 
-    def rate(at):
-        return Ratings(model, evidence[at], problems[at].actions, left(spent / unsolved))
+    def rate(name):
+        return Ratings(model, evidence[int(name)], problems[int(name)].actions, left(spent / unsolved))
 
-    for _ in range(int(len(problems) * max(2 * marks[-1], 20))):
+    for _ in range(int(len(problems) * max(2 * marks[-1], 30))):
         while unsolved and len(running) < in_flight:
-            at, ratings = agenda.choose(rate)
+            name, ratings = agenda.choose(rate)
+            at = int(name)
             running.append((at, ratings.draw(uniform)))
             evidence[at].running[running[-1][1]] += 1
-            agenda.put(at, is_opened=True)
+            agenda.put(str(at), is_opened=True)
         if not unsolved or len(found) == len(marks):
             break
         at, (node, action) = running.popleft()
@@ -74,14 +77,14 @@ def play(priors, problems, marks, *, in_flight=1, spend=lambda cost: 1.0, left=l
         answers[at].append(answer)
         observation = model.observe(evidence[at], node, action, score, cost)
         if seen is not None:
-            seen.append(observation)
+            seen[-1].append(observation)
         if score > best[at][0]:
             best[at] = score, quality
         if score >= problem.target:
-            agenda.remove(at)
+            agenda.remove(str(at))
             unsolved -= 1
         else:
-            agenda.put(at, is_opened=True)
+            agenda.put(str(at), is_opened=True)
     return found + [fmean(quality for _, quality in best)] * (len(marks) - len(found))
 
 
@@ -111,33 +114,42 @@ def simulated_problem(world, target=math.inf):
     return Problem(call, [str(action) for action in range(world.actions)], target, start)
 
 
+def plain_run(world, is_greedy):
+    """The quality after 24 calls and after 128, of mostly refining the best, or of drafting and refining at random."""
+    problem, found = simulated_problem(world), []
+    answers = [problem.start] if problem.start else []
+    best = problem.start
+    for call in range(128):
+        parent = best if is_greedy or call % 2 or not answers else random.choice(answers)
+        is_draft = not world.start and (call < 10 or call % 8 == 0 if is_greedy else call % 2 or not best)
+        answers.append(problem.call(None if is_draft else parent[0], random.choice(problem.actions)))
+        best = answers[-1] if not best or answers[-1][1] > best[1] else best
+        found.append(best[2])
+    return found[23], found[-1]
+
+
 @functools.cache
 def world_and_slope(number):
     """A world, and what a plain rule gains there by e times the calls, or a share of its luck if that is more."""
     random.seed(number)
-    world, early, late = family.World(), [], []
-    for _ in range(8):
-        problem = simulated_problem(world)
-        best = problem.start or (None, -math.inf, 0.0)
-        for call in range(128):
-            is_draft = not world.start and (call < 10 or call % 8 == 0)
-            new = problem.call(None if is_draft else best[0], random.choice(problem.actions))
-            best = new if new[1] > best[1] else best
-            if call == 23:
-                early.append(best[2])
-        late.append(best[2])
-    return world, max((fmean(late) - fmean(early)) / math.log(128 / 24), 0.3 * pstdev(early + late), 0.01)
+    world = family.World()
+    greedy, wide = ([plain_run(world, is_greedy) for _ in range(4)] for is_greedy in (True, False))
+    gain = max(fmean(late - early for early, late in runs) for runs in (greedy, wide))
+    luck = pstdev(quality for run in greedy + wide for quality in run)
+    return world, max(gain / math.log(128 / 24), 0.4 * luck, 0.02)
 
 
-def simulated(priors, seed, seen=None):
-    """One search on a world of the family, or now and then a small study of it."""
+def simulated(priors, is_study, seed, seen=None):
+    """One search on a world of the family, or a study of a few of its problems."""
     world, slope = world_and_slope(seed % WORLDS)
     random.seed(seed)
     target = 1.0 if random.random() < 0.25 else math.inf
     marks, is_told = (8, 16, 32, 64, 100) if world.start else (16, 32, 48, 64, 96, 128), random.random() < 0.2
-    count = 6 if random.random() < 0.08 else 1
-    if is_told or count > 1:
-        marks = (family.scaled(random.random(), 8, 128 if count == 1 else 32),)
+    count = int(family.scaled(random.random(), 2, 9)) if is_study else 1
+    if is_told or is_study:
+        marks = (family.scaled(random.random(), 8, 80 if is_study else 128),)
+    elif random.random() < 0.04:
+        marks = (128, 256, 400)
     toll = MOST_TOLL * max(world.price) or 1.0
     usual = fmean(world.price) + toll
     found = play(
@@ -158,13 +170,13 @@ def fitting_part(name):
     return recorded.part(recorded.SUITES[name][0](rng), "fitting"), rng
 
 
-def resampled(priors, seed, seen=None):
-    """One study of a recorded suite's fitting part, in calls or in money, at times with other prices or models."""
+def resampled(priors, is_study, seed, seen=None):
+    """Problems of a recorded suite's fitting part, in calls or in money, at times with other prices or models."""
     name, in_money = list(MARKS)[seed % 4], seed // 4 % 2
     (suite, rng), worth = fitting_part(name), recorded.SUITES[name][1]
     rng.seed(seed)
     random.seed(seed)
-    suite = {each: suite[each] for each in rng.sample(list(suite), min(len(suite), MOST_PROBLEMS))}
+    suite = {each: suite[each] for each in rng.sample(list(suite), min(len(suite), 60 if is_study else 20))}
     if rng.random() < 0.25:
         suite = recorded.with_fewer_models(suite, rng)
     if rng.random() < 0.3:
@@ -182,20 +194,22 @@ def resampled(priors, seed, seen=None):
         Problem(functools.partial(call, models, {m: random.getrandbits(30) for m in models}), list(models), 1.0)
         for models in suite.values()
     ]
-    marks, slope = MARKS[name][in_money], MARKS[name][2]
-    found = play(
+    run = functools.partial(
+        play,
         priors,
-        problems,
-        marks,
-        in_flight=16 if random.random() < 0.3 else 1,
         spend=lambda cost: cost / usual if in_money else 1.0,
         left=lambda spent: Left(cost=usual * 64) if in_money else Left(),
         seen=seen,
     )
-    return fmean(found) / slope
+    if is_study:
+        found = run(problems, MARKS[name][in_money], in_flight=16 if random.random() < 0.3 else 1)
+    else:
+        found = [fmean(run([problem], MARKS_ALONE[in_money])) for problem in problems]
+    return fmean(found) / MARKS[name][2]
 
 
-def reward(priors, generation, searches, studies, seen=None):
-    """The mean of some searches' rewards, plus that of some studies'. One generation is the same for any priors."""
-    total = fmean(simulated(priors, generation * searches + at, seen) for at in range(searches))
-    return total + sum(resampled(priors, generation * studies + at, seen) / studies for at in range(studies))
+def reward(priors, is_study, generation, worlds, suites, seen=None):
+    """Over so many worlds, and so many draws from the suites. One generation is the same problems for any priors."""
+    on_worlds = sum(simulated(priors, is_study, generation * worlds + at, seen) / worlds for at in range(worlds))
+    on_suites = sum(resampled(priors, is_study, generation * suites + at, seen) / suites for at in range(suites))
+    return on_suites + on_worlds / 3 if is_study else on_worlds + on_suites / 3

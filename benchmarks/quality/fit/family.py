@@ -1,6 +1,6 @@
 """The wide random family of worlds that AutoSearch is fitted on.
 
-A world is one of ten mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
+A world is one of eleven mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
 complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
 price, calls in flight. Everything here draws from `random`'s own generator, which the caller seeds.
 """
@@ -9,7 +9,7 @@ import math
 import random
 from typing import NamedTuple
 
-SHARES = (14, 8, 24, 9, 5, 7, 8, 10, 6, 9)  # of the mechanisms
+SHARES = (14, 7, 22, 8, 5, 7, 7, 9, 6, 8, 7)  # of the mechanisms
 
 
 def sometimes(chance, low, high, otherwise=0.0):
@@ -190,7 +190,19 @@ def tinker(knobs, old, fresh, bold):
     return Hidden(old.value * (1 - size * scaled(knobs[6], 0.5, 4)), 0.0, 0.0, 0)
 
 
-MECHANISMS = (walk, spoil, ceiling, tests, rare, jumps, regress, basin, ladder, tinker)
+def doors(knobs, old, fresh, bold):
+    """There are only a few scores, and the way up is from some of them, not always the highest."""
+    levels = int(scaled(knobs[0], 3, 9))
+    if fresh or random.random() < between(knobs[1], 0, 0.4):
+        level = math.floor(random.random() ** scaled(knobs[3], 0.5, 2) * levels)
+        return Hidden(1.0 if random.random() < scaled(knobs[2], 0.0005, 0.01) else level / (levels + 1), 0.0, 0.0, 0)
+    luck = (knobs[4] * 97 + old.value * (knobs[5] * 89 + 11)) % 1
+    if random.random() < scaled(knobs[6], 0.02, 0.3) * luck**4 * (0.5 + old.value):
+        return Hidden(1.0 if random.random() < knobs[7] else (1 + old.value) / 2, 0.0, 0.0, 0)
+    return old
+
+
+MECHANISMS = (walk, spoil, ceiling, tests, rare, jumps, regress, basin, ladder, tinker, doors)
 
 
 def attempt(world, old, fresh, bold):

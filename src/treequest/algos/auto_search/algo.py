@@ -1,6 +1,7 @@
 """The default algorithm."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from math import inf
 from typing import Any
 
@@ -70,10 +71,14 @@ class LearningAllocator(Allocator):
 
     def __init__(self) -> None:
         super().__init__()
-        self._model = Model(shipped())
-        self._agenda: Agenda[str] = Agenda()
+        self._agenda = Agenda()
         self._readers: dict[str, Reader] = {}
         self._unread: dict[str, None] = {}
+
+    @cached_property
+    def _model(self) -> Model:
+        """It is first needed for the first choice, by when all the problems are known."""
+        return Model(shipped(is_study=len(self.states) > 1))
 
     def update(self, problem: str, state: SearchState[Any]) -> None:
         self.states[problem] = state

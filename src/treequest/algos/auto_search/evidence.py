@@ -2,121 +2,138 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from math import inf, log
+from typing import TypeAlias
 
-from treequest.bayes.effects import Effect
+from treequest.algos.auto_search.prices import Mean
+from treequest.bayes.regression import Effect
 from treequest.state import ROOT
 
+Ranking: TypeAlias = list[tuple[float, int]]  # sorted (score, node), so the newest of the best is last
+
+FAR = 10.0  # in spreads: a target further off than this does not set the unit
+MOST_DISTANCE = 2.0
 OUTLIER = 100  # a score this many spreads below the others is a penalty, and says nothing of their scale
-FADE = 0.99  # what is left of a run of failures after each later call
+SLOW_FADE, FAST_FADE = 0.998, 0.8  # what is left of a failure after each later answer
 
 
+@dataclass(slots=True)
 class Reliability:
-    """How often calls of some kind come back with an answer."""
+    """How often calls of some kind come back with an answer. `now` counts the answers to calls of every kind.
 
-    __slots__ = ("answers", "failures", "in_a_row", "last_failure")
+    Failures in a row suggest a cause that lasts, if other calls were answered between them. If not, it may have
+    been an outage, so those fade fast.
+    """
 
-    def __init__(self) -> None:
-        self.answers = self.failures = self.last_failure = 0
-        self.in_a_row = 0.0
+    answers: int = 0
+    failures: int = 0
+    last_failure: int = -1
+    lasting: float = 0.0
+    passing: float = 0.0
 
     def count(self, has_answered: bool, now: int) -> None:
         if has_answered:
-            self.answers, self.in_a_row = self.answers + 1, 0.0
+            self.answers, self.lasting, self.passing = self.answers + 1, 0.0, 0.0
         else:
-            self.failures, self.in_a_row, self.last_failure = self.failures + 1, self._recent(now) + 1, now
+            lasting, passing = self._in_a_row(now)
+            self.lasting, self.passing = lasting + (now > self.last_failure), passing + (now == self.last_failure)
+            self.failures, self.last_failure = self.failures + 1, now
 
     def log_chance(self, now: int) -> float:
-        """Failures in a row suggest a cause that lasts. They fade, as the cause may have been an outage."""
         if not self.failures:
             return 0.0
-        return 0.5 * log((self.answers + 1) / (self.answers + self.failures + 1)) - max(0.0, self._recent(now) - 1)
+        rate = (self.answers + 1) / (self.answers + self.failures + 1)
+        return 0.5 * log(rate) - max(0.0, sum(self._in_a_row(now)) - 1)
 
-    def _recent(self, now: int) -> float:
-        return float(self.in_a_row * FADE ** (now - self.last_failure))
+    def _in_a_row(self, now: int) -> tuple[float, float]:
+        age = now - self.last_failure
+        return self.lasting * SLOW_FADE**age, self.passing * FAST_FADE**age
 
 
 class Lineage:
     """A draft and all that was refined from it. The root's holds the drafts themselves, and the start."""
 
-    __slots__ = ("edits", "effect", "gains", "ranking", "stall")
+    __slots__ = ("best", "draft", "edits", "effect", "gains", "ranking", "stall")
 
-    def __init__(self, effect: Effect) -> None:
-        self.effect = effect
-        self.ranking: list[tuple[float, int]] = []
+    def __init__(self, draft: int, effect: Effect) -> None:
+        self.draft, self.effect = draft, effect
+        self.ranking: Ranking = []
+        self.best = -inf
         self.edits = 0
-        self.gains = 0  # answers that beat all its earlier ones
-        self.stall = 0  # answers since the last of those
-
-    @property
-    def best(self) -> float:
-        return self.ranking[-1][0] if self.ranking else -inf
+        self.gains = 0  # edits that beat all its earlier answers
+        self.stall = 0  # edits since the last of those
 
 
+@dataclass(slots=True)
+class Level:
+    """The answers with one score. They may well be the same answer, so what one shows counts for all."""
+
+    effect: Effect
+    children: int = 0
+
+
+@dataclass(slots=True)
 class Node:
-    __slots__ = ("children", "depth", "effect", "is_open", "lineage", "parent", "reliability", "score")
+    parent: int
+    depth: int
+    score: float
+    lineage: Lineage
+    level: Level
+    is_open: bool
+    children: int = 0
+    reliability: Reliability = field(default_factory=Reliability)
 
-    def __init__(self, parent: int, depth: int, score: float, lineage: Lineage, effect: Effect, is_open: bool) -> None:
-        self.parent, self.depth, self.score, self.is_open = parent, depth, score, is_open
-        self.lineage, self.effect = lineage, effect
-        self.children = 0
-        self.reliability = Reliability()
 
-
+@dataclass(slots=True)
 class Job:
-    """One action's record at drafting, or at refining, on one problem or on all."""
+    """One action's record at drafting, or at refining."""
 
-    __slots__ = ("cost", "effect", "priced", "reliability", "repeats", "standing")
-
-    def __init__(self, effect: Effect) -> None:
-        self.effect = effect
-        self.reliability = Reliability()
-        self.repeats = 0  # answers with a score that the problem had seen before
-        self.standing = 0.0  # answers above their parent, or the median draft, less those below
-        self.cost, self.priced = 0.0, 0  # a total, and the calls that it is of
+    effect: Effect
+    reliability: Reliability = field(default_factory=Reliability)
+    repeats: int = 0  # answers with a score that had been seen before
+    standing: int = 0  # answers above their parent, or the median draft, less those below
 
 
 class Action:
-    """One action's record, on one problem or on all."""
-
     __slots__ = ("best", "effect", "jobs", "misses")
 
-    def __init__(self, effect: Effect, refining: Effect, drafting: Effect) -> None:
-        self.effect = effect
-        self.jobs = (Job(refining), Job(drafting))  # by whether it drafts
+    def __init__(self, new_effect: Callable[[str], Effect]) -> None:
+        self.effect = new_effect("problem_action")
+        self.jobs = (Job(new_effect("problem_job")), Job(new_effect("problem_job")))  # by whether it drafts
         self.best = -inf
         self.misses = 0  # answers since it last raised the best score
 
 
 class Evidence:
-    """One problem's tree. Higher scores are better, and a rejected answer's is -inf.
+    """One problem's tree. Higher scores are better, and a rejected answer's is -inf."""
 
-    A ranking is a sorted list of (score, node), so the newest of the best is last.
-    """
-
-    def __init__(self, new_effect: Callable[[str], Effect]) -> None:
-        self._new_effect = new_effect
-        self.effect = new_effect("problem")
-        self.step_effects = [new_effect("problem_step") for _ in range(3)]  # by the parent's depth
-        self.drafts = Lineage(new_effect("drafts"))
-        self.root = Node(ROOT, 0, -inf, self.drafts, new_effect("drafts"), is_open=False)
+    def __init__(self, new_effect: Callable[[str], Effect], target: float) -> None:
+        self.target = target
+        self.drafts = Lineage(ROOT, new_effect("drafts"))
+        level = Level(new_effect("level"))
+        self.root = Node(parent=ROOT, depth=0, score=-inf, lineage=self.drafts, level=level, is_open=False)
         self.nodes: list[Node] = []
         self.actions: dict[str, Action] = {}
         self.running: Mapping[tuple[int, str], int] = {}
-        self.target = inf
+        self.has_start = False
+        self.is_noisy = False  # some answer's score has been revised
         self.calls = 0  # that have ended
         self.stall = 0  # answers since the best score rose
-        self.latest_gain = ROOT
-        self.relative_cost, self.priced = 1.0, 1  # a total of costs over the usual ones, and the calls that it is of
-        self.ranking: list[tuple[float, int]] = []  # of the open nodes, and the start
+        self.price_factor = Mean(1.0, 1)
+        self.ranking: Ranking = []  # of the open nodes, and the start
         self.best = -inf
+        self.ties = 0  # other open answers with the best score
         self.spread = 0.0  # from the median draft to the best score
-        self._leaders: list[tuple[float, int]] = []  # the best of each lineage
-        self._unrefined: list[tuple[float, int]] = []  # drafts
-
-    @property
-    def has_start(self) -> bool:
-        return self.root.is_open
+        self.way = 0.0  # from the best score to the target, if there are both
+        self._unit = 1.0
+        self._new_effect = new_effect
+        self._effect = new_effect("problem")
+        self._step_effects = [new_effect("problem_step") for _ in range(3)]  # by the parent's depth
+        self._levels: dict[float, Level] = {}
+        self._leaders: Ranking = []  # the best of each lineage
+        self._unrefined: Ranking = []  # drafts
+        self._latest_gain = ROOT
 
     def is_draft(self, parent: int) -> bool:
         """Whether a call on `parent` writes from nothing."""
@@ -125,35 +142,54 @@ class Evidence:
     def node(self, node: int) -> Node:
         return self.root if node == ROOT else self.nodes[node]
 
-    def has_seen(self, score: float) -> bool:
-        at = bisect_left(self.ranking, (score, ROOT))
-        return at < len(self.ranking) and self.ranking[at][0] == score
+    def action(self, name: str) -> Action:
+        if name not in self.actions:
+            self.actions[name] = Action(self._new_effect)
+        return self.actions[name]
 
-    def median_draft(self) -> float:
-        drafts = self.drafts.ranking
-        return drafts[(len(drafts) - 1) // 2][0] if drafts else -inf
+    def effects(self, node: int) -> tuple[Effect, ...]:
+        """Those of a call on `node`, whatever its action."""
+        answer = self.node(node)
+        return answer.lineage.effect, answer.level.effect, self._effect, self._step_effects[min(answer.depth, 2)]
 
-    def add(self, parent: int, score: float, is_open: bool) -> None:
-        above, node = self.node(parent), len(self.nodes)
-        above.lineage.edits += 1
-        if score > above.lineage.best:
-            above.lineage.gains, above.lineage.stall, self.latest_gain = above.lineage.gains + 1, 0, node
-        else:
-            above.lineage.stall += 1
+    def distance(self, high: float, low: float) -> float:
+        """In this problem's own unit, so that the scale of its scores does not matter."""
+        return min((high - low) / self._unit, MOST_DISTANCE) if high > low else 0.0
+
+    def add(self, parent: int, action: str, score: float, is_open: bool) -> None:
+        above, node, here, is_draft = self.node(parent), len(self.nodes), self.action(action), self.is_draft(parent)
+        lineage, job, is_first = above.lineage, here.jobs[is_draft], not above.lineage.ranking
+        usual = self._median_draft() if is_draft else above.score
+        job.standing += 0 if is_first else (score > usual) - (score < usual)
+        job.repeats += score in self._levels
+        here.best, here.misses = max(here.best, score), 0 if score > self.best and not is_first else here.misses + 1
         self.stall = 0 if score > self.best else self.stall + 1
+        lineage.edits, lineage.stall = lineage.edits + 1, lineage.stall + 1
+        if score > lineage.best:
+            lineage.gains, lineage.stall, self._latest_gain = lineage.gains + 1, 0, node
         if above.depth == 1 and above.is_open and not above.children:
             _remove(self._unrefined, (above.score, parent))
         above.children += 1
-        lineage = Lineage(self._new_effect("lineage")) if parent == ROOT else above.lineage
-        self.nodes.append(Node(parent, above.depth + 1, score, lineage, self._new_effect("node"), is_open))
+        above.level.children += 1
+        if score not in self._levels:
+            self._levels[score] = Level(self._new_effect("level"))
+        if parent == ROOT:
+            lineage = Lineage(node, self._new_effect("lineage"))
+        level = self._levels[score]
+        self.nodes.append(
+            Node(parent=parent, depth=above.depth + 1, score=score, lineage=lineage, level=level, is_open=is_open)
+        )
         self._rank(node, insort)
         self._measure()
 
     def revise(self, node: int, score: float) -> None:
         """Change a node's score. The root's first makes it a start."""
+        self.is_noisy = self.is_noisy or (node != ROOT and score != self.nodes[node].score)
         self._rank(node, _remove)
         self.node(node).score = score
-        self.root.is_open = self.root.is_open or node == ROOT
+        if node == ROOT:
+            self.has_start = self.root.is_open = True
+            self._levels.setdefault(score, self.root.level)
         self._rank(node, insort)
         self._measure()
 
@@ -162,13 +198,14 @@ class Evidence:
         ranking = self.ranking
         if not ranking:
             return [ROOT]
-        listed = [node for _, node in ranking[:-3:-1] + self._leaders[:-4:-1] + self._unrefined[-1:]]
+        listed = [node for _, node in ranking[-1:] + self._leaders[:-4:-1] + self._unrefined[-1:]]
+        runner_up = ranking[bisect_left(ranking, (ranking[-1][0], ROOT)) - 1][1]
         # Steps of the golden ratio visit all of the ranking evenly, so no answer is ruled out for good.
         wanderer = ranking[int(self.calls * 0.6180339887 % 1 * len(ranking))][1]
-        listed += [len(self.nodes) - 1, self.latest_gain, self.node(listed[0]).parent, wanderer]
+        listed += [runner_up, len(self.nodes) - 1, self._latest_gain, self.node(listed[0]).parent, wanderer]
         return [ROOT] + [node for node in dict.fromkeys(listed) if node != ROOT and self.nodes[node].is_open]
 
-    def _rank(self, node: int, change: Callable[[list[tuple[float, int]], tuple[float, int]], None]) -> None:
+    def _rank(self, node: int, change: Callable[[Ranking, tuple[float, int]], None]) -> None:
         """Put a node into every ranking that it belongs in, or take it out."""
         answer = self.node(node)
         entry, own = (answer.score, node), answer.lineage.ranking
@@ -184,19 +221,28 @@ class Evidence:
                 insort(self._leaders, own[-1])
             if answer.depth == 1 and not answer.children:
                 change(self._unrefined, entry)
+        for lineage in (answer.lineage, self.drafts):
+            lineage.best = lineage.ranking[-1][0] if lineage.ranking else -inf
+
+    def _median_draft(self) -> float:
+        drafts = self.drafts.ranking
+        return drafts[(len(drafts) - 1) // 2][0] if drafts else -inf
 
     def _measure(self) -> None:
-        ranking, low = self.ranking, self.median_draft()
+        ranking, low = self.ranking, self._median_draft()
         self.best = best = max(ranking[-1][0] if ranking else -inf, self.drafts.best)
+        below = bisect_left(ranking, (best, ROOT))
+        self.ties = max(0, len(ranking) - below - 1)
         if low == best:
-            below = bisect_left(ranking, (best, ROOT))
             low = ranking[below - 1][0] if below else best
         above = bisect_left(ranking, (low, len(self.nodes)))
         next_up = ranking[above][0] if above < len(ranking) else best
         if low == -inf or 0 < best - next_up < (next_up - low) / OUTLIER:
             low = next_up
-        self.spread = best - low if best > low else 0.0
+        self.spread = spread = best - low if best > low else 0.0
+        self.way = way = self.target - best if 0 < self.target - best < inf else 0.0
+        self._unit = spread + min(way, FAR * spread) or way or 1.0
 
 
-def _remove(ranking: list[tuple[float, int]], entry: tuple[float, int]) -> None:
+def _remove(ranking: Ranking, entry: tuple[float, int]) -> None:
     del ranking[bisect_left(ranking, entry)]

@@ -52,11 +52,11 @@ class Explanation:
 
 def explain(state: SearchState[Any], ratings: Ratings) -> Explanation:
     actions, terms = [], []
-    for node in ratings.nodes:
+    for node, of_node in zip(ratings.nodes, ratings.forecast_nodes(), strict=True):
         chances = dict(zip(ratings.actions, ratings.action_chances(node), strict=True))
-        likeliest = ratings.forecast_action(max(chances, key=chances.__getitem__), ratings.evidence.is_draft(node))
+        likeliest = ratings.actions.index(max(chances, key=chances.__getitem__))
         actions.append(chances)
-        terms.append(ratings.terms(node, ratings.forecast_node(node), likeliest))
+        terms.append(ratings.terms(node, of_node, ratings.forecast_actions(ratings.evidence.is_draft(node))[likeliest]))
     usual = [fmean(column) for column in zip(*terms, strict=True)]
     candidates = []
     for node, chance, by_action, own in zip(ratings.nodes, ratings.node_chances(), actions, terms, strict=True):

@@ -1,22 +1,31 @@
 """What each possible call is worth for its price, and drawing one."""
 
-from collections.abc import Callable, Sequence
-from math import exp, inf, log, log1p, sqrt
+from bisect import bisect
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+from math import exp, inf, log, log1p
 from typing import NamedTuple
 
+from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
-from treequest.algos.auto_search.model import BONUS, GAIN, SIZE, TARGET, Model, distance, dot, unit
-from treequest.bayes.effects import Effect, chance, total
+from treequest.algos.auto_search.features import HORIZON
+from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
+from treequest.bayes.regression import Effect, chance
 
 # A call takes time and uses up a budget, so none is free. These are shares of the most expensive action's price.
 LEAST_TOLL, MOST_TOLL = 0.002, 0.1
-HORIZON = 16  # unless it is told otherwise, a search is taken to go on for as long again, and this many calls
+MOST_AGE = 128  # calls: few fitted searches were longer, and the trend against drafts must not run on
+TRUST, TRUST_CALLS = 8.0, 60  # in a leader whose score is an estimate, and the stall that uses it up
 
 TERMS = (
-    "the chance of a gain", "the weight of its size", "the weight for being behind",
-    "the weight of reaching the target", "the weight for price", "the weight for failures",
-    "the weight of exploring",
-)  # fmt: skip
+    "the chance of a gain",
+    "the weight of its size",
+    "the weight of later gains",
+    "the weight of reaching the target",
+    "the weight for price",
+    "the weight for failures",
+    "the weight for what is untried or running",
+)
 
 
 class Left(NamedTuple):
@@ -27,123 +36,125 @@ class Left(NamedTuple):
 
 
 class Forecast:
-    """What a node or an action adds to each prediction and to the rating."""
+    """What a node, or an action, adds to each prediction and to the rating."""
 
-    __slots__ = ("bonus", "gain", "gain_variance", "price", "reliability", "size", "target", "target_variance")
+    __slots__ = ("bonus", "failures", "gain", "gain_variance", "novelty", "price", "size", "target", "target_variance")
 
-    def __init__(
-        self, weights: list[list[float]], features: list[float], effects: Sequence[Effect], has_target: bool
-    ) -> None:
-        self.gain, self.gain_variance = total(effects, GAIN, dot(weights[GAIN], features))
-        self.size = total(effects, SIZE, dot(weights[SIZE], features))[0]
-        self.target = self.target_variance = 0.0
-        if has_target:
-            self.target, self.target_variance = total(effects, TARGET, dot(weights[TARGET], features))
-        self.bonus = dot(weights[BONUS], features)
-        self.price = self.reliability = 0.0
+    def __init__(self, means: list[float], effects: Iterable[Effect], failures: float, novelty: float) -> None:
+        gain, size, target, self.bonus = means
+        gain_variance = target_variance = 0.0
+        for effect in effects:
+            mean, variance = effect.mean, effect.variance
+            gain, size, target = gain + mean[GAIN], size + mean[SIZE], target + mean[TARGET]
+            gain_variance, target_variance = gain_variance + variance[GAIN], target_variance + variance[TARGET]
+        self.gain, self.size, self.target = gain, size, target
+        self.gain_variance, self.target_variance = gain_variance, target_variance
+        self.failures, self.novelty, self.price = failures, novelty, 0.0
 
 
 class Ratings:
     """The logarithm of the worth, over the price, of each call that a problem could get next.
 
-    Actions are rated once for drafting and once for refining, so the work grows with nodes plus actions.
+    Nodes are compared under one action, and actions on the best node, so the work grows with their sum.
     """
 
     def __init__(self, model: Model, evidence: Evidence, actions: Sequence[str], left: Left) -> None:
         self.model, self.evidence, self.actions = model, evidence, actions
-        self._choosing = choosing = model.priors.choosing
-        self._problem = model.describe_problem(evidence)
-        self._has_target = evidence.target < inf
-        self._unit = unit(evidence)
-        mean_price = (min(model.lowest_price, model.highest_price) + model.highest_price) / 2
-        calls_left = min(left.calls, left.cost / mean_price) if mean_price else left.calls
+        self._choosing, prices = model.priors.choosing, model.prices
+        self._way_beside_others = model.way_beside_others(evidence)
+        ease = log(4 * (model.solved_at_once + 0.5) / (model.problems + 3))
+        self._target_worth = self._choosing.target_worth + self._choosing.target_by_ease * ease
+        self._target_worth += self._choosing.target_by_way * self._way_beside_others
+        calls_left = min(left.calls, 2 * left.cost / (prices.lowest + prices.highest) if prices.highest else inf)
         self._ending = log(min(1.0, max(1.0, calls_left) / (evidence.calls + HORIZON)))
-        self._age = log1p(evidence.calls / HORIZON)
+        self._age = log1p(min(evidence.calls, MOST_AGE) / HORIZON)
         allowance = left.cost / max(1.0, left.calls) if left.cost < inf else inf
-        self._toll = max(LEAST_TOLL * model.highest_price, MOST_TOLL * min(model.highest_price, allowance)) or 1.0
-        self._on_node: dict[int, int] = {}
-        self._on_action: dict[str, int] = {}
-        for (node, action), count in evidence.running.items():
-            self._on_node[node] = self._on_node.get(node, 0) + count
-            self._on_action[action] = self._on_action.get(action, 0) + count
-        self._temperature = exp(choosing.log_temperature)
+        self._toll = max(LEAST_TOLL * prices.highest, MOST_TOLL * min(prices.highest, allowance)) or 1.0
+        self._running: dict[int | str, int] = {}  # by node and by action
+        for expansion, count in evidence.running.items():
+            for part in expansion:
+                self._running[part] = self._running.get(part, 0) + count
 
         self.nodes = evidence.shortlist()
-        self.forecasts = [self.forecast_node(node) for node in self.nodes]
-        # Nodes are compared under one action, and then the actions on the best of them.
-        self.by_node = [0.0] * len(self.nodes)
+        self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
-        first_edit = 0 if evidence.has_start else 1
-        for is_draft, places in ((True, range(first_edit)), (False, range(first_edit, len(self.nodes)))):
-            if places:
-                self._rate_job(is_draft, places)
-        self.best = max(self.by_node) + choosing.running_on_problem * log1p(sum(self._on_node.values()))
+        forecasts, drafts = self.forecast_nodes(), int(not evidence.has_start)
+        for nodes, of_nodes in (self.nodes[:drafts], forecasts[:drafts]), (self.nodes[drafts:], forecasts[drafts:]):
+            if nodes:
+                self._rate_job(nodes, of_nodes)
+        self.best = max(self._by_node) + self._choosing.running_on_problem * log1p(sum(evidence.running.values()))
 
-    def _rate_job(self, is_draft: bool, places: range) -> None:
-        actions = [self.forecast_action(action, is_draft) for action in self.actions]
-        usual = max(actions, key=lambda action: action.gain + action.bonus + action.price + action.reliability)
-        ratings = [self.rate(self.nodes[at], self.forecasts[at], usual) for at in places]
+    def _rate_job(self, nodes: list[int], of_nodes: list[Forecast]) -> None:
+        """Drafting, or refining."""
+        is_draft = self.evidence.is_draft(nodes[0])
+        of_actions = self.forecast_actions(is_draft)
+        likely = max(of_actions, key=lambda each: each.gain + each.bonus + each.price + each.failures + each.novelty)
+        ratings = [sum(self.terms(node, of_node, likely)) for node, of_node in zip(nodes, of_nodes, strict=True)]
         top = max(ratings)
-        at = places[ratings.index(top)]
-        by_action = [top if each is usual else self.rate(self.nodes[at], self.forecasts[at], each) for each in actions]
-        self._by_action[is_draft] = by_action
+        at = ratings.index(top)
+        by_action = [top if each is likely else sum(self.terms(nodes[at], of_nodes[at], each)) for each in of_actions]
         advantage = max(by_action) - top
-        self.by_node[places.start : places.stop] = [rating + advantage for rating in ratings]
+        self._by_node += [rating + advantage for rating in ratings]
+        self._by_action[is_draft] = by_action
 
-    def forecast_node(self, node: int) -> Forecast:
-        evidence, choosing = self.evidence, self._choosing
-        features, effects = self.model.describe_node(evidence, node, self._problem)
-        forecast = Forecast(self.model.priors.weights, features, effects, self._has_target)
-        running = log1p(self._on_node.get(node, 0))
-        forecast.reliability = 2 * evidence.node(node).reliability.log_chance(evidence.calls)
-        if self.evidence.is_draft(node):
-            forecast.bonus += choosing.running_drafts * running
-            forecast.bonus += choosing.draft_by_ending * self._ending + choosing.draft_by_calls * self._age
-        else:
-            forecast.bonus += choosing.running_on_node * running
-            forecast.bonus += choosing.lineage_optimism * sqrt(effects[0].variance[GAIN])
-        return forecast
+    def forecast_nodes(self) -> list[Forecast]:
+        evidence, choosing, forecasts = self.evidence, self._choosing, []
+        rows = [[*features.of_node(evidence, node, self._way_beside_others).values()] for node in self.nodes]
+        for node, means in zip(self.nodes, self.model.weigh(rows, first=0), strict=True):
+            is_draft, running = evidence.is_draft(node), log1p(self._running.get(node, 0))
+            forecast = Forecast(
+                means,
+                evidence.effects(node),
+                failures=2 * evidence.node(node).reliability.log_chance(len(evidence.nodes)),
+                novelty=running * (choosing.running_drafts if is_draft else choosing.running_on_node),
+            )
+            if is_draft:
+                forecast.bonus += choosing.draft_by_ending * self._ending + choosing.draft_by_calls * self._age
+            elif evidence.is_noisy and evidence.has_start and evidence.node(node).score < evidence.best:
+                # Second looks have already weighed the leader against its rivals, so hedging only splits the gains.
+                forecast.bonus -= TRUST * max(0.0, 1 - evidence.stall / TRUST_CALLS)
+            forecasts.append(forecast)
+        return forecasts
 
-    def forecast_action(self, action: str, is_draft: bool) -> Forecast:
-        model, evidence, choosing = self.model, self.evidence, self._choosing
-        features, effects = model.describe_action(evidence, action, is_draft)
-        forecast = Forecast(model.priors.action_weights, features, effects, self._has_target)
-        here, job_here, overall, job_overall, _ = effects
-        forecast.bonus += (
-            choosing.action_optimism * sqrt(here.variance[GAIN] + job_here.variance[GAIN])
-            + choosing.overall_optimism * sqrt(overall.variance[GAIN] + job_overall.variance[GAIN])
-            + choosing.running_on_action * log1p(self._on_action.get(action, 0))
-        )
-        forecast.reliability = model.log_reliability(evidence, action, is_draft)
-        forecast.price = -choosing.price_power * log(model.price(evidence, action, is_draft) + self._toll)
-        return forecast
-
-    def rate(self, node: int, of_node: Forecast, of_action: Forecast) -> float:
-        return sum(self.terms(node, of_node, of_action))
+    def forecast_actions(self, is_draft: bool) -> list[Forecast]:
+        model, evidence, choosing, forecasts = self.model, self.evidence, self._choosing, []
+        records = [evidence.actions.get(action, model.untried) for action in self.actions]
+        rows = [[*features.of_action(evidence, here, is_draft).values()] for here in records]
+        all_means = model.weigh(rows, first=model.priors.mean.shape[1] - len(rows[0]))
+        for action, here, means in zip(self.actions, records, all_means, strict=True):
+            effect, failures, novelty, price = model.overall(action, is_draft)
+            job = here.jobs[is_draft]
+            if job.reliability.failures:
+                failures += job.reliability.log_chance(len(evidence.nodes))
+            if action in self._running:
+                novelty += choosing.running_on_action * log1p(self._running[action])
+            forecast = Forecast(means, (here.effect, job.effect, effect), failures, novelty)
+            forecast.price = -choosing.price_power * log(price * evidence.price_factor.value + self._toll)
+            forecasts.append(forecast)
+        return forecasts
 
     def terms(self, node: int, of_node: Forecast, of_action: Forecast) -> tuple[float, ...]:
         """The logarithm of each of `TERMS`."""
         evidence, choosing, is_draft = self.evidence, self._choosing, self.evidence.is_draft(node)
-        log_gain = log(chance(of_node.gain + of_action.gain, of_node.gain_variance + of_action.gain_variance))
+        gain = log(chance(of_node.gain + of_action.gain, of_node.gain_variance + of_action.gain_variance))
         log_size = of_node.size + of_action.size
-        size = choosing.size_power * log_size + choosing.room_power * self._problem[-1]
-        catching_up = reaching = 0.0
-        behind = distance(evidence.best, evidence.node(node).lineage.best, self._unit)
-        if behind:
+        size, later, reaching = choosing.size_power * log_size, of_node.bonus + of_action.bonus, 0.0
+        if behind := evidence.distance(evidence.best, evidence.node(node).lineage.best):
             # A gain in a lineage that is behind counts for as much as the lineage is likely to catch up.
             reach = log_size + (choosing.draft_reach if is_draft else choosing.edit_reach)
-            reach += choosing.reach_by_chance * log_gain
+            reach += choosing.reach_by_chance * gain
             reach += choosing.reach_by_calls * self._age + choosing.reach_by_ending * self._ending
-            discount = choosing.draft_discount if is_draft else choosing.edit_discount
-            catching_up = -discount * _softplus(log(behind) - reach)
-        if self._has_target:
-            target = chance(of_node.target + of_action.target, of_node.target_variance + of_action.target_variance)
-            reaching = _softplus(log(target) + choosing.target_worth - log_gain - size - catching_up)
-        reliability, bonus = of_node.reliability + of_action.reliability, of_node.bonus + of_action.bonus
-        return log_gain, size, catching_up, reaching, of_action.price, reliability, bonus
+            power = choosing.draft_discount if is_draft else choosing.edit_discount
+            later -= min(power * _softplus(log(behind) - reach), choosing.most_discount)
+        if evidence.target < inf:
+            worth = log(chance(of_node.target + of_action.target, of_node.target_variance + of_action.target_variance))
+            worth += self._target_worth + choosing.target_draft * is_draft
+            reaching = _softplus(worth - gain - size - later)
+        failures, novelty = of_node.failures + of_action.failures, of_node.novelty + of_action.novelty
+        return gain, size, later, reaching, of_action.price, failures, novelty
 
     def node_chances(self) -> list[float]:
-        return self._chances(self.by_node)
+        return self._chances(self._by_node)
 
     def action_chances(self, node: int) -> list[float]:
         return self._chances(self._by_action[self.evidence.is_draft(node)])
@@ -153,19 +164,16 @@ class Ratings:
         return node, self.actions[_draw(self.action_chances(node), uniform())]
 
     def _chances(self, ratings: list[float]) -> list[float]:
-        top = max(ratings)
-        weights = [exp((rating - top) / self._temperature) for rating in ratings]
+        top, temperature = max(ratings), exp(self._choosing.log_temperature)
+        weights = [exp((rating - top) / temperature) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
 
 
 def _softplus(x: float) -> float:
-    return max(x, 0.0) + log1p(exp(-abs(x)))
+    return x + log1p(exp(-x)) if x > 0 else log1p(exp(x))
 
 
 def _draw(chances: list[float], uniform: float) -> int:
-    for at, share in enumerate(chances):
-        uniform -= share
-        if uniform < 0:
-            return at
-    return chances.index(max(chances))  # by rounding
+    ends = list(accumulate(chances))
+    return bisect(ends, uniform * ends[-1], hi=len(ends) - 1)

@@ -16,19 +16,18 @@ SHRINK = 2.0**-8
 class Reader:
     def __init__(self, model: Model, minimize: bool, target: float | None) -> None:
         self.model = model
-        self.evidence = model.new_problem()
         self._factor = -SHRINK if minimize else SHRINK
         self._position = 0
         self._twins: dict[NodeId, list[NodeId]] = {}
         self._failed: set[TrialId] = set()  # a failure is logged again when its cost comes in
-        self.evidence.target = inf if target is None else self._factor * target
+        self.evidence = model.new_problem(inf if target is None else self._factor * target)
 
     @classmethod
     def alone(cls, search: Search[Any], target: float | None = None) -> "Reader":
         """Of a search that learns from no other, up to date. It is kept between asks."""
         caches = search.columns.caches
         if (cls, target) not in caches:
-            caches[cls, target] = cls(Model(shipped()), search.columns.header.minimize, target)
+            caches[cls, target] = cls(Model(shipped(is_study=False)), search.columns.header.minimize, target)
         reader: Reader = caches[cls, target]
         reader.read(search)
         return reader
