@@ -15,7 +15,7 @@ from pathlib import Path
 
 import treequest as tq
 from treequest.storage import Follower
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 CHAIN = tq.BestFirstSearchAlgo(num_samples=1)
 rng = random.Random(0)
@@ -95,7 +95,7 @@ def many_problems(folder, counts, calls_each=4):
         for batch in (1, 64):
             path = folder / f"study-{count}-{batch}.db"
             times.append(write_study(path, count, calls_each, batch) / (count * calls_each))
-        with Writer(path, False) as writer:
+        with CheckpointWriter(path, False) as writer:
             resuming, states = cpu(lambda: {name: writer.read(name) for name in writer.problems()})
             follower = Follower(path)
             viewing, _ = cpu(follower.refresh)
@@ -113,7 +113,7 @@ def write_study(path, count, calls_each, batch):
     """The time in the writer alone: each call is written when it starts and when it ends."""
     states = {str(number): CHAIN.init_tree(seed=0) for number in range(count)}
     names, total = list(states), 0.0
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.write(states)
         writer.start_logging()
         for start in list(range(0, count, batch)) * calls_each:

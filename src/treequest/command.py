@@ -49,7 +49,7 @@ def run_command(
     if call is not None:
         call.raise_if_stopping()
     mark = uuid.uuid4().hex
-    family = processes.Family(mark)
+    process_tree = processes.ProcessTree(mark)
     started = time.perf_counter()
     process = subprocess.Popen(
         command,
@@ -69,14 +69,14 @@ def run_command(
             if time.perf_counter() >= started + timeout:
                 timed_out.set()
             if timed_out.is_set() or (call is not None and call.stopping):
-                family.kill()
+                process_tree.kill()
                 return
 
     with ExitStack() as stack:
-        stack.enter_context(family.led_by(process))
+        stack.enter_context(process_tree.led_by(process))
         stack.callback(has_exited.set)
         if call is not None:
-            stack.enter_context(call.on_stop(family.kill))
+            stack.enter_context(call.on_stop(process_tree.kill))
         assert process.stdout is not None and process.stderr is not None
         stdout, stderr = _Capture(process.stdout), _Capture(process.stderr)
         if process.stdin is not None and input is not None:

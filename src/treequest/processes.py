@@ -15,12 +15,12 @@ if sys.platform != "win32":
 MARK = "TREEQUEST_COMMAND"  # in the environment of a program, and so of its children
 
 
-class Family:
+class ProcessTree:
     """A program and its descendants. Make it just before the program starts."""
 
     def __init__(self, mark: str) -> None:
         self._mark = f"{MARK}={mark}".encode()
-        self._strangers = _process_ids()
+        self._earlier = _process_ids()
         self._leader: int | None = None
 
     @contextmanager
@@ -28,7 +28,7 @@ class Family:
         """All of them end with this block, or with our own process."""
         self._leader = process.pid
         try:
-            with _janitor.watching(process.pid):
+            with _reaper.watching(process.pid):
                 yield
         finally:
             self.kill()
@@ -45,7 +45,7 @@ class Family:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
         # Those that left the group, as under `timeout` or `setsid`, still carry the mark.
-        seen = set(self._strangers)
+        seen = set(self._earlier)
         while marked := [pid for pid in _process_ids() - seen if self._is_marked(pid)]:
             seen.update(marked)
             for pid in marked:
@@ -63,7 +63,7 @@ def _process_ids() -> set[str]:
     return set(filter(str.isdigit, os.listdir("/proc"))) if sys.platform == "linux" else set()  # noqa: PTH208
 
 
-class _Janitor:
+class _Reaper:
     """A shell that is told which process groups are alive, and kills them when our end of its pipe closes."""
 
     _SCRIPT = 'while read -r line; do alive=$line; done; for group in $alive; do kill -KILL "-$group"; done'
@@ -102,12 +102,12 @@ class _Janitor:
         self._lock, self._groups, self._pipe = threading.Lock(), set(), None
 
 
-_janitor = _Janitor()
+_reaper = _Reaper()
 _shielded_faults: list[int] = [0]
 _counting = threading.Lock()
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_janitor.forget)
+    os.register_at_fork(after_in_child=_reaper.forget)
 
 
 def wait(process: subprocess.Popen[bytes]) -> int:

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from treequest.run.executors import _Folder
+from treequest.run.executors import _SharedFolder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's list of processes")
 
@@ -165,7 +165,7 @@ def test_an_answer_that_does_not_unpickle_is_a_failed_trial():
 
 def test_a_call_that_ends_just_as_it_is_taken_back_is_kept(monkeypatch):
     """The search stops while the second call runs, and that call ends as the runner asks whether it has begun."""
-    has_begun, may_end, calls, take = threading.Event(), threading.Event(), itertools.count(), _Folder.take
+    has_begun, may_end, calls, take = threading.Event(), threading.Event(), itertools.count(), _SharedFolder.take
 
     def generate(parent):
         if next(calls):
@@ -180,7 +180,7 @@ def test_a_call_that_ends_just_as_it_is_taken_back_is_kept(monkeypatch):
 
     def on_result(state, trial):
         has_begun.wait(60)
-        monkeypatch.setattr(_Folder, "take", take_late)
+        monkeypatch.setattr(_SharedFolder, "take", take_late)
         raise InterruptedError
 
     with ThreadPoolExecutor(1) as executor, pytest.raises(InterruptedError) as stopped:

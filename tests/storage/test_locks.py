@@ -15,7 +15,7 @@ from support import grow, shape
 
 import treequest as tq
 from treequest.storage import CheckpointError, Follower
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 A = tq.StandardMCTS()
 
@@ -37,7 +37,7 @@ def test_asking_whether_a_file_is_live_never_locks_a_writer_out(path):
     thread.start()
     try:
         for _ in range(30):
-            with Writer(path, False):
+            with CheckpointWriter(path, False):
                 assert follower.is_live
     finally:
         done.set()
@@ -48,7 +48,7 @@ def test_asking_whether_a_file_is_live_never_locks_a_writer_out(path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs locks that belong to a handle")
 def test_another_program_cannot_remove_the_log_of_a_writer_that_copied_its_folder(path, tmp_path):
     program = "import sqlite3, sys; c = sqlite3.connect(sys.argv[1]); c.execute('SELECT * FROM runs'); c.close()"
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.start_logging()
         writer.write({"": (state := grow(A, 3))})
         shutil.copytree(path.parent, tmp_path / "backup")
@@ -59,10 +59,10 @@ def test_another_program_cannot_remove_the_log_of_a_writer_that_copied_its_folde
 
 KILLED = """
 import os, shutil, sqlite3, time, treequest as tq
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 algo = tq.StandardMCTS()
 state = algo.init_tree()
-with Writer("run.db", False) as writer:
+with CheckpointWriter("run.db", False) as writer:
     writer.start_logging()
     reader = sqlite3.connect("run.db")
     for number in range(60):
@@ -95,7 +95,7 @@ def killed(tmp_path_factory):
 
 def test_a_killed_writers_child_does_not_keep_its_lock(killed):
     assert not Follower(killed / "run.db").is_live
-    with Writer(killed / "run.db", False) as writer:
+    with CheckpointWriter(killed / "run.db", False) as writer:
         assert writer.read("").size == 60
 
 

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import treequest as tq
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 A = tq.StandardMCTS()
 rng = random.Random(0)
@@ -104,7 +104,7 @@ def test_pickled_states_share_their_data_too(path):
 def test_an_answer_is_stored_once_though_it_is_written_before_and_after_its_score(path):
     state, trial = A.ask(A.init_tree(), ["a"])
     answer = text(500_000)
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.write({"": state.with_running(state.running[trial.trial_id]._replace(payload=answer, is_unscored=True))})
     before = path.stat().st_size
     tq.save(A.tell(state, trial, (answer, 1)), path)

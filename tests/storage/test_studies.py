@@ -15,7 +15,7 @@ import treequest as tq
 from treequest import storage
 from treequest.state import Conclusion, Estimate, Evaluation
 from treequest.storage import CheckpointError, Follower
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 A = tq.StandardMCTS()
 HERE = Path(__file__).parent
@@ -52,7 +52,7 @@ def eventful():
 
 def test_every_entry_of_every_problem_comes_back(path):
     states = {"one": eventful(), "two \ud800": grow(A, 4), "unstarted": A.init_tree()}
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.write(states)
     assert storage.problems(path) == list(states)
     for name, state in states.items():
@@ -63,12 +63,12 @@ def test_running_trials_change_and_vanish(path):
     state, (first, second) = A.ask_batch(A.init_tree(), 2, ["a"])
     drafted = state.with_running(state.running[first.trial_id]._replace(payload="draft", is_unscored=True))
     withdrawn = drafted.withdraw(second.trial_id)
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.start_logging()
         for step in (state, drafted, withdrawn):
             writer.write({"": step})
             assert everything(tq.load(path)) == everything(step)
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         told = A.tell(writer.read(""), first.trial_id, ("draft", 1))
         writer.write({"": told})
     assert everything(tq.load(path)) == everything(told)
@@ -95,7 +95,7 @@ def test_a_follower_reads_what_is_new(path):
     follower = Follower(path)
     assert (follower.refresh(), follower.is_live, follower.states) == (set(), False, {})
     states = {"a": grow(A, 2), "b": eventful()}
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.write(states)
         writer.start_logging()
         writer.begin_run({"budget": 9, "max_cost": None})
@@ -142,7 +142,7 @@ def study(count=20):
 
 
 def test_a_whole_study_is_copied_while_it_is_written(path, tmp_path):
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.start_logging()
         writer.begin_run({})
         for states in study(3):
@@ -158,7 +158,7 @@ def test_a_whole_study_is_copied_while_it_is_written(path, tmp_path):
 
 @pytest.mark.parametrize("damage", ["truncated", "zeroed"])
 def test_the_advice_for_a_damaged_study_works(damage, path, monkeypatch):
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         for states in study():
             writer.write(states)
     data = path.read_bytes()
@@ -189,7 +189,7 @@ def test_format_1_changes_only_when_it_is_written_to(path):
     follower = Follower(path)
     follower.refresh()
     storage.salvage(path)
-    with Writer(path, False) as writer:
+    with CheckpointWriter(path, False) as writer:
         writer.read("")
     with pytest.raises(CheckpointError, match="overwrite"):
         tq.save(grow(A, 1), path)
@@ -210,7 +210,7 @@ def test_format_1_is_moved_with_its_log_but_not_from_under_its_writer(path, tmp_
         with pytest.raises(CheckpointError, match="another program has it open"):
             tq.save(tq.load(path), path)
         killed = shutil.copytree(path.parent, tmp_path / "killed") / path.name
-    with Writer(killed, False) as writer:
+    with CheckpointWriter(killed, False) as writer:
         writer.begin_run({})
     assert (version(path), version(killed), tq.load(killed).asked) == (1, 2, 9)
 

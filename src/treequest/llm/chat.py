@@ -17,9 +17,9 @@ from treequest.extras import require
 from treequest.llm.address import Address
 from treequest.llm.errors import ChatError, ChatRefused
 from treequest.llm.prices import GIVE_PRICES, Prices, pricing_for
-from treequest.llm.recording import Question, Recording
+from treequest.llm.recording import QuestionFields, Recording
 from treequest.llm.reply import ChatWarning, Reply, Usage
-from treequest.llm.request import Completion, Delivery, Request
+from treequest.llm.request import Completion, Request, RequestSettings
 from treequest.llm.tokens import Messages, Tokens, most_input
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Chat:
         self.model = model
         self.prices = prices
         self.usage = Usage()
-        self._delivery = Delivery(
+        self._settings = RequestSettings(
             address=address,
             stream=stream,
             timeout=checks.number(timeout, "timeout", positive=True),
@@ -130,7 +130,7 @@ class Chat:
         if self._recording is None:
             return []
         # Format 1 filed replies by these too.
-        extras = {"extra_headers": self._delivery.address.headers, "extra_query": self._delivery.address.query}
+        extras = {"extra_headers": self._settings.address.headers, "extra_query": self._settings.address.query}
         extras = {name: fields for name, fields in extras.items() if fields}
         spellings = [{**question, **extras}, question] if extras else [question]
         replies = []
@@ -144,7 +144,7 @@ class Chat:
     def request(self, prompt: Prompt, n: int = 1, stop: Stop = None, *, scope: str | None = None) -> list[Reply]:
         """The replies to one paid request for `n`: at least one, and as many as the server gives at a time."""
         question = self._question(prompt, stop)
-        request = Request(self._delivery, question, checks.whole_number(n, "n"))
+        request = Request(self._settings, question, checks.whole_number(n, "n"))
         if self._lacks_price:
             raise self._no_price()
         completion = None
@@ -171,7 +171,7 @@ class Chat:
     @property
     def server(self) -> str:
         """What shares a rate limit. Providers set theirs for each model."""
-        return f"{self.model} at {self._delivery.address.public_url}"
+        return f"{self.model} at {self._settings.address.public_url}"
 
     @property
     def cost_unit(self) -> str:
@@ -200,7 +200,7 @@ class Chat:
         return self._pricing.cost(Tokens(input=most_input(messages), output=n * self._max_tokens))
 
     def __repr__(self) -> str:
-        address = self._delivery.address
+        address = self._settings.address
         if address.base_url is None and address.client is None:
             return f"Chat({self.model!r})"
         return f"Chat({self.model!r}, base_url={address.public_url!r})"
@@ -218,7 +218,7 @@ class Chat:
             question["stop"] = marks
         return question
 
-    def _expect(self, question: Question, request: Request) -> None:
+    def _expect(self, question: QuestionFields, request: Request) -> None:
         if (call := current_call()) and (most := self.most_cost(question["messages"], request.n)) is not None:
             call.expect(most * (1 + request.lost), self.cost_unit)
 
@@ -237,7 +237,7 @@ class Chat:
         if call := paying_call():
             call.charge(cost, self.cost_unit)
 
-    def _record(self, question: Question, replies: Sequence[Reply], *, keep_cost: bool) -> None:
+    def _record(self, question: QuestionFields, replies: Sequence[Reply], *, keep_cost: bool) -> None:
         lasting = [reply for reply in replies if reply.flaw != "failed"]  # A server's own failure is worth a retry.
         try:
             if self._recording and lasting:
@@ -279,7 +279,7 @@ def _is_message(message: object) -> bool:
     return isinstance(message, Mapping) and "role" in message and "content" in message
 
 
-def _in_scope(question: Question, scope: str | None) -> Question:
+def _in_scope(question: QuestionFields, scope: str | None) -> QuestionFields:
     return question if scope is None else {**question, "scope": scope}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from treequest.llm.address import Address
 from treequest.llm.errors import ChatError
-from treequest.llm.reading import Habits
+from treequest.llm.reading import ReplyStyle
 from treequest.llm.reply import ChatWarning
 
 _MOST_STOPS = 4  # OpenAI's limit; the rest are applied to the reply.
@@ -28,7 +28,7 @@ _ABOUT_N = re.compile(r"(?<![\\\w])n(\b|_cmpl)|choice|candidate|(one|multiple) (
 
 @dataclass
 class Endpoint:
-    habits: Habits = field(default_factory=Habits)
+    style: ReplyStyle = field(default_factory=ReplyStyle)
     refused: set[tuple[str, str]] = field(default_factory=set)
     """Fields, each with the value that was refused."""
     most_choices: int | None = None
@@ -47,7 +47,7 @@ class Endpoint:
         if stream:
             fields |= {"stream": True, "stream_options": {"include_usage": True}}
         # A server would apply a stop to the model's thinking too, and end the reply before its answer.
-        if (stop := fields.pop("stop", None)) and self.habits.has_replied and not self.habits.thinks:
+        if (stop := fields.pop("stop", None)) and self.style.has_replied and not self.style.thinks:
             fields["stop"] = stop[:_MOST_STOPS]
         for name in _REFUSALS:
             if name in fields and (name, repr(fields[name])) in self.refused:

@@ -8,9 +8,9 @@ from typing import Any, overload
 
 from treequest import checks
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, UsesModel
+from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, UsesModel
 from treequest.llm.reply import Reply
-from treequest.llm.tasks import Briefing, Task
+from treequest.llm.task_prompt import TaskParts, TaskPrompt
 from treequest.types import FailedCall
 
 _RETRIES = 3
@@ -40,7 +40,7 @@ _OUT_OF_TEN = re.compile(rf"{_NUMBER}\s?(?:/|out of)\s?(10)\b")
 class _Judging(UsesModel):
     """It pickles when its model does."""
 
-    def __init__(self, model: Model, rubric: str, task: Briefing) -> None:
+    def __init__(self, model: ChatModel, rubric: str, task: TaskPrompt) -> None:
         self._model, self._task = model, task
         self.rubric = rubric
 
@@ -102,11 +102,11 @@ class AsyncJudge(_Judging):
 
 
 @overload
-def judge(chat: Chat | ChatFunction, rubric: str, *, task: Task | None = None) -> Judge: ...
+def judge(chat: Chat | ChatFunction, rubric: str, *, task: TaskParts | None = None) -> Judge: ...
 @overload
-def judge(chat: AsyncChatFunction, rubric: str, *, task: Task | None = None) -> AsyncJudge: ...
+def judge(chat: AsyncChatFunction, rubric: str, *, task: TaskParts | None = None) -> AsyncJudge: ...
 def judge(
-    chat: Chat | ChatFunction | AsyncChatFunction, rubric: str, *, task: Task | None = None
+    chat: Chat | ChatFunction | AsyncChatFunction, rubric: str, *, task: TaskParts | None = None
 ) -> Judge | AsyncJudge:
     """An evaluator that has a model mark an answer. It gives a score in [0, 1], with the model's reasons as feedback.
 
@@ -115,10 +115,10 @@ def judge(
         rubric: What makes an answer good.
         task: What the answer is an answer to, as `refiner` takes it.
     """
-    model = Model(chat)
+    model = ChatModel(chat)
     checks.text(rubric, "rubric", "a text that says what makes an answer good")
     return (AsyncJudge if model.is_async else Judge)(
-        model, rubric, Briefing(text="") if task is None else Briefing.of(task)
+        model, rubric, TaskPrompt(text="") if task is None else TaskPrompt.of(task)
     )
 
 

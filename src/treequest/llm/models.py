@@ -7,7 +7,7 @@ from typing import Any
 from treequest import checks
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.errors import ChatError
-from treequest.llm.reading import Habits, read_text
+from treequest.llm.reading import ReplyStyle, read_text
 from treequest.llm.reply import Reply
 from treequest.types import FailedCall
 
@@ -15,7 +15,7 @@ ChatFunction = Callable[[Any], str | Reply | None]
 AsyncChatFunction = Callable[[Any], Awaitable[str | Reply | None]]
 
 
-class Model:
+class ChatModel:
     """What a refiner or a judge asks."""
 
     def __init__(self, chat: Chat | ChatFunction | AsyncChatFunction) -> None:
@@ -27,7 +27,7 @@ class Model:
         self.chat = chat
         self.name: str = getattr(chat, "model", None) or getattr(chat, "__name__", "the model")
         self.is_async = is_async(chat)
-        self._habits = Habits()
+        self._style = ReplyStyle()
 
     def ask(self, prompt: Prompt, stop: str | None = None) -> Reply:
         """`stop` only saves tokens, so a function does without it."""
@@ -46,14 +46,14 @@ class Model:
         if isinstance(given, Reply):
             return given
         if isinstance(given, str | None):
-            return read_text(given or "", habits=self._habits)
+            return read_text(given or "", style=self._style)
         raise FailedCall(f"{self.name} must return the reply's text, not a {type(given).__name__}.", result=str(given))
 
 
 class UsesModel:
     """A generator or an evaluator that tells the runner where its model's requests go, and what they are counted in."""
 
-    _model: Model
+    _model: ChatModel
 
     @property
     def server(self) -> str | None:

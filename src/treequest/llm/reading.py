@@ -20,7 +20,7 @@ _THINKING_FIELDS = ("reasoning_content", "reasoning")
 
 
 @dataclass
-class Habits:
+class ReplyStyle:
     """What a model's earlier replies have shown."""
 
     has_replied: bool = False
@@ -35,29 +35,29 @@ def read_text(
     thinking: str = "",
     reason: str | None = None,
     stop: Sequence[str] = (),
-    habits: Habits | None = None,
+    style: ReplyStyle | None = None,
 ) -> Reply:
     """The reply in a text: its answer is apart from its thinking, and ends at the first of `stop`.
 
-    `flaw`, `reason` and `thinking` are what the server said beside the text. `habits` is consulted and updated.
+    `flaw`, `reason` and `thinking` are what the server said beside the text. `style` is consulted and updated.
     """
-    habits = habits or Habits()
+    style = style or ReplyStyle()
     # JSON can carry half a surrogate pair, which no file or database would take.
     text, thinking = (part.encode("utf-8", "replace").decode("utf-8") for part in (text, thinking))
     if thinking:
         text = text.lstrip("\n")  # Servers leave the blank line that followed the thinking, and a stop may match it.
     else:
         parts = split_thinking(text, is_cut_off=flaw == "cut off")
-        habits.omits_opening_tag |= parts.is_unopened
-        if flaw == "cut off" and habits.omits_opening_tag and parts.answer == text:
+        style.omits_opening_tag |= parts.is_unopened
+        if flaw == "cut off" and style.omits_opening_tag and parts.answer == text:
             thinking, text = text, ""
         else:
             thinking, text = parts.thinking, parts.answer
         if parts.is_unfinished:
             flaw = flaw or "cut off"
-        habits.thinks |= parts.is_unfinished or parts.is_unopened
-    habits.thinks |= bool(thinking)
-    habits.has_replied |= bool(text or thinking)
+        style.thinks |= parts.is_unfinished or parts.is_unopened
+    style.thinks |= bool(thinking)
+    style.has_replied |= bool(text or thinking)
 
     if ends := [text.index(mark) for mark in stop if mark in text]:
         text = text[: min(ends)]
@@ -68,7 +68,7 @@ def read_text(
     return Reply(text=text, flaw=flaw, thinking=thinking, reason=reason)
 
 
-def read_choice(choice: Mapping[str, Any], stop: Sequence[str], habits: Habits) -> Reply:
+def read_choice(choice: Mapping[str, Any], stop: Sequence[str], style: ReplyStyle) -> Reply:
     message = choice.get("message") or {}
     text, thinking = _text_and_thinking(message)
     reason = str(choice.get("finish_reason") or "")
@@ -77,7 +77,7 @@ def read_choice(choice: Mapping[str, Any], stop: Sequence[str], habits: Habits) 
         flaw, reason = "failed", str(error.get("message", error) if isinstance(error, dict) else error)
     elif message.get("refusal"):
         flaw, reason, text = "refused", "refusal", text or message["refusal"]
-    return read_text(text, flaw, thinking=thinking, reason=reason or None, stop=stop, habits=habits)
+    return read_text(text, flaw, thinking=thinking, reason=reason or None, stop=stop, style=style)
 
 
 def written_in(choice: Mapping[str, Any]) -> str:

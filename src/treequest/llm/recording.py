@@ -17,7 +17,7 @@ from threading import Lock
 from typing import Any
 
 from treequest.call import UNKNOWN_RECEIPTS, Call
-from treequest.llm.reading import Habits, read_text
+from treequest.llm.reading import ReplyStyle, read_text
 from treequest.llm.reply import Reply
 
 APPLICATION_ID = int.from_bytes(b"TQrr")
@@ -41,11 +41,11 @@ _FIELDS = ("text", "flaw", "input_tokens", "output_tokens", "estimated", "thinki
 _COLUMNS = ("key", *_FIELDS, "cost", "receipt")
 _INSERT = f"INSERT INTO replies ({', '.join(_COLUMNS)}) VALUES ({', '.join(f':{name}' for name in _COLUMNS)})"
 
-Question = Mapping[str, Any]
+QuestionFields = Mapping[str, Any]
 
 # Threads queue here, which is far quicker than SQLite's sleeping and trying again.
 _in_use = Lock()
-_waiting: dict[Path, deque[tuple[Question, list[dict[str, Any]]]]] = {}
+_waiting: dict[Path, deque[tuple[QuestionFields, list[dict[str, Any]]]]] = {}
 
 
 def _start_afresh() -> None:
@@ -73,9 +73,11 @@ class Recording:
             self._last_recorded: int = file.execute("SELECT coalesce(max(id), 0) FROM replies").fetchone()[0]
         self._reader = uuid.uuid4().hex
         self._bookmarks = _bookmarks_path()
-        self._habits = Habits()
+        self._style = ReplyStyle()
 
-    def replay(self, spellings: Sequence[Question], n: int, call: Call | None) -> list[tuple[Reply, float | None]]:
+    def replay(
+        self, spellings: Sequence[QuestionFields], n: int, call: Call | None
+    ) -> list[tuple[Reply, float | None]]:
         """Up to `n` replies to a question, however it was filed, that neither this chat nor this search has had.
 
         Each comes with its recorded cost in money, if it has one.
@@ -92,7 +94,7 @@ class Recording:
                 rows += self._take(file, bookmarks, key, n - len(rows), call)
         return [(self._as_reply(row), row.get("cost")) for row in rows]
 
-    def append(self, question: Question, replies: Sequence[Reply], call: Call | None, *, keep_cost: bool) -> None:
+    def append(self, question: QuestionFields, replies: Sequence[Reply], call: Call | None, *, keep_cost: bool) -> None:
         """Return once the replies are on disk. Those of threads that are waiting share one commit, which is slow."""
         key = _key(question)
         rows: list[dict[str, Any]] = [
@@ -138,7 +140,7 @@ class Recording:
 
     def _as_reply(self, row: Mapping[str, Any]) -> Reply:
         if _is_format_1(row):  # Its text is as the server sent it.
-            reply = read_text(row["text"], row["flaw"], habits=self._habits)
+            reply = read_text(row["text"], row["flaw"], style=self._style)
         else:
             reply = Reply(**{name: row[name] for name in _FIELDS})
         tokens = {name: row[name] for name in ("input_tokens", "output_tokens")}
@@ -204,9 +206,9 @@ def _open(path: Path) -> Iterator[sqlite3.Connection]:
         raise ValueError(f"{path} is damaged or not a file of recorded replies ({error}). Use another.") from None
 
 
-def _canonical(question: Question) -> str:
+def _canonical(question: QuestionFields) -> str:
     return json.dumps(question, sort_keys=True, separators=(",", ":"))
 
 
-def _key(question: Question) -> str:
+def _key(question: QuestionFields) -> str:
     return hashlib.sha256(_canonical(question).encode("ascii")).hexdigest()

@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack, overload
 from treequest import checks
 from treequest.call import current_call
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.models import AsyncChatFunction, ChatFunction, Model, UsesModel, is_async, wait_for
+from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, UsesModel, is_async, wait_for
 from treequest.llm.prompts import (
     FRESH_PROMPT,
     REFINE_PROMPT,
@@ -19,7 +19,7 @@ from treequest.llm.prompts import (
     fill,
 )
 from treequest.llm.reply import Reply
-from treequest.llm.tasks import Briefing, Task
+from treequest.llm.task_prompt import TaskParts, TaskPrompt
 from treequest.types import ANY_SCORE, FailedCall, Rejected, Result, Verdict
 from treequest.words import error_text
 
@@ -37,7 +37,7 @@ class Answer:
 
 FreshPrompt = str | Callable[[str], str]
 RefinePrompt = str | Callable[[str, Answer], str]
-Evaluate = Callable[[str], Verdict] | Callable[[str], Awaitable[Verdict]]
+TextEvaluator = Callable[[str], Verdict] | Callable[[str], Awaitable[Verdict]]
 
 _CUT_OFF = "The answer was cut off at the length limit."
 
@@ -45,16 +45,16 @@ _CUT_OFF = "The answer was cut off at the length limit."
 class _Drafter(UsesModel):
     """The part of a refiner that asks the model. It pickles when the functions given to it do."""
 
-    def __init__(self, model: Model, briefing: Briefing, fresh: FreshPrompt, refine: RefinePrompt) -> None:
+    def __init__(self, model: ChatModel, task_prompt: TaskPrompt, fresh: FreshPrompt, refine: RefinePrompt) -> None:
         check_templates(fresh, refine)
-        self._model, self._briefing = model, briefing
+        self._model, self._task_prompt = model, task_prompt
         self.fresh_prompt, self.refine_prompt = fresh, refine
         self.chat = model.chat
-        self.task = briefing.identity
+        self.task = task_prompt.identity
 
     def prompt(self, parent: Answer | str | None = None) -> str:
         """The text that the model is asked below `parent`."""
-        task, fresh, refine = self._briefing.text, self.fresh_prompt, self.refine_prompt
+        task, fresh, refine = self._task_prompt.text, self.fresh_prompt, self.refine_prompt
         if parent is None:
             return fill(fresh, task) if isinstance(fresh, str) else fresh(task)
         if not (isinstance(parent, Answer) and parent.feedback):
@@ -62,7 +62,7 @@ class _Drafter(UsesModel):
         return fill(refine, task, parent.text, parent.feedback) if isinstance(refine, str) else refine(task, parent)
 
     def _messages(self, parent: Answer | str | None) -> Prompt:
-        return self._briefing.prompt(self.prompt(parent))
+        return self._task_prompt.prompt(self.prompt(parent))
 
     def _require_answer(self, reply: Reply, state: object) -> None:
         if not reply.has_answer:
@@ -91,9 +91,14 @@ class Refiner(_Drafter):
     """A refiner that scores its answers. A search calls `draft` and `evaluate` apart, and saves the answer between."""
 
     def __init__(
-        self, model: Model, briefing: Briefing, fresh: FreshPrompt, refine: RefinePrompt, evaluate: Evaluate
+        self,
+        model: ChatModel,
+        task_prompt: TaskPrompt,
+        fresh: FreshPrompt,
+        refine: RefinePrompt,
+        evaluate: TextEvaluator,
     ) -> None:
-        super().__init__(model, briefing, fresh, refine)
+        super().__init__(model, task_prompt, fresh, refine)
         self._evaluator = evaluate
 
     def __call__(self, parent: Answer | str | None = None) -> Result[Answer]:
@@ -167,26 +172,26 @@ class _PromptKeywords(TypedDict, total=False):
 @overload
 def refiner(
     chat: Chat | ChatFunction | AsyncChatFunction,
-    task: Task,
-    evaluate: Evaluate,
+    task: TaskParts,
+    evaluate: TextEvaluator,
     **prompts: Unpack[_PromptKeywords],
 ) -> Refiner: ...
 @overload
 def refiner(
     chat: Chat | ChatFunction,
-    task: Task,
+    task: TaskParts,
     **prompts: Unpack[_PromptKeywords],
 ) -> TextRefiner: ...
 @overload
 def refiner(
     chat: AsyncChatFunction,
-    task: Task,
+    task: TaskParts,
     **prompts: Unpack[_PromptKeywords],
 ) -> AsyncTextRefiner: ...
 def refiner(
     chat: Chat | ChatFunction | AsyncChatFunction,
-    task: Task,
-    evaluate: Evaluate | None = None,
+    task: TaskParts,
+    evaluate: TextEvaluator | None = None,
     *,
     system: str | None = None,
     fresh_prompt: FreshPrompt = FRESH_PROMPT,
@@ -205,11 +210,11 @@ def refiner(
         refine_prompt: A template with `{task}`, `{answer}`, `{feedback}` and `{tried}`, or a function of the task's
             text and the parent `Answer`.
     """
-    model, briefing = Model(chat), Briefing.of(task, system)
+    model, task_prompt = ChatModel(chat), TaskPrompt.of(task, system)
     if refine_prompt is None:
         # Recorded replies are filed by prompt, so a refiner with an evaluator keeps the one that they were made with.
         refine_prompt = REFINE_PROMPT_WITH_TRIED if evaluate is None else REFINE_PROMPT
     if evaluate is None:
-        return (AsyncTextRefiner if model.is_async else TextRefiner)(model, briefing, fresh_prompt, refine_prompt)
+        return (AsyncTextRefiner if model.is_async else TextRefiner)(model, task_prompt, fresh_prompt, refine_prompt)
     checks.function_of_one(evaluate, "evaluate", "the answer's text")
-    return Refiner(model, briefing, fresh_prompt, refine_prompt, evaluate)
+    return Refiner(model, task_prompt, fresh_prompt, refine_prompt, evaluate)

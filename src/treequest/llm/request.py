@@ -36,7 +36,7 @@ _jitter = SystemRandom().uniform  # The global generator may be seeded by the us
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delivery:
+class RequestSettings:
     """How a chat's requests are sent."""
 
     address: Address
@@ -56,10 +56,10 @@ class Completion:
 class Request:
     """`lost` counts the attempts that may have been billed and gave nothing, however `send` ends."""
 
-    def __init__(self, delivery: Delivery, question: Mapping[str, Any], n: int) -> None:
-        self._delivery, self._question = delivery, question
-        self._endpoint = endpoint_at(delivery.address, question["model"])
-        self._server = f"{question['model']} at {delivery.address.public_url}"
+    def __init__(self, settings: RequestSettings, question: Mapping[str, Any], n: int) -> None:
+        self._settings, self._question = settings, question
+        self._endpoint = endpoint_at(settings.address, question["model"])
+        self._server = f"{question['model']} at {settings.address.public_url}"
         self._call = current_call()
         self._began = time.monotonic()
         self._retries = self._waits = 0
@@ -75,7 +75,7 @@ class Request:
             if self._call:
                 self._call.raise_if_stopping()
             before_attempt()
-            body = self._endpoint.body(self._question, self.n, self._delivery.stream)
+            body = self._endpoint.body(self._question, self.n, self._settings.stream)
             try:
                 completion = self._attempt(body)
             except ChatError as error:
@@ -100,8 +100,8 @@ class Request:
         return Tokens(input=estimate_input(self._question["messages"]), output=output, is_estimate=True)
 
     def _attempt(self, body: Mapping[str, Any]) -> Completion:
-        self._key = self._delivery.address.key()
-        response = exchange(self._delivery.address, self._key, body, self._delivery.timeout, self._call)
+        self._key = self._settings.address.key()
+        response = exchange(self._settings.address, self._key, body, self._settings.timeout, self._call)
         if isinstance(response, Response):
             self._endpoint.has_answered = True
             outcome = self._read(response)
@@ -156,7 +156,7 @@ class Request:
         stop = self._question.get("stop", ())
         # Whole replies first, since they show how to read one that was cut off.
         order = sorted(range(len(choices)), key=lambda index: choices[index].get("finish_reason") != "stop")
-        replies = {index: read_choice(choices[index], stop, self._endpoint.habits) for index in order}
+        replies = {index: read_choice(choices[index], stop, self._endpoint.style) for index in order}
         tokens = count_tokens(usage, self._question["messages"], written)
         self._endpoint.longest_reply = max(self._endpoint.longest_reply, tokens.output // len(choices))
         safe = [replace(r, reason=self._quote(r.reason)) if r.reason else r for _, r in sorted(replies.items())]
@@ -167,7 +167,7 @@ class Request:
         if isinstance(said, dict) and isinstance(upstream := said.get("metadata"), dict) and "raw" in upstream:
             words = f"{words}: {upstream['raw']}"  # OpenRouter's own message is only "Provider returned error".
         message = f"{self._server} answered HTTP {status}: {self._quote(words)}."
-        error = error_for(status, said, response.headers, message, self._delivery.address.key_source)
+        error = error_for(status, said, response.headers, message, self._settings.address.key_source)
         if isinstance(error, ChatUnavailable) and error.retry_after:
             self._endpoint.paused_until = max(self._endpoint.paused_until, time.monotonic() + error.retry_after)
         return error
@@ -193,7 +193,7 @@ class Request:
             # After a timeout the search decides whether to pay again, since only it knows the money that is left.
             may_retry = isinstance(error, ServerFault) and not (self._call and isinstance(error, TimedOut))
             self._retries += 1
-        if not may_retry or self._retries > self._delivery.max_retries:
+        if not may_retry or self._retries > self._settings.max_retries:
             raise error
         self._waits += 1
         self._sleep(seconds, error)
@@ -218,4 +218,4 @@ class Request:
             time.sleep(seconds)
 
     def _quote(self, said: object) -> str:
-        return self._delivery.address.quote(said, self._key)
+        return self._settings.address.quote(said, self._key)

@@ -17,7 +17,7 @@ _QUOTED = "|".join(
 )
 
 
-class Parts(NamedTuple):
+class SplitText(NamedTuple):
     thinking: str
     answer: str
     is_unfinished: bool = False
@@ -26,7 +26,7 @@ class Parts(NamedTuple):
     """There was only a closing tag, because the server's chat template writes the opening one."""
 
 
-def split_thinking(text: str, *, is_cut_off: bool = False) -> Parts:
+def split_thinking(text: str, *, is_cut_off: bool = False) -> SplitText:
     """Thinking comes first, so a tag further on is part of the answer."""
     blocks: list[str] = []
     start = 0
@@ -36,15 +36,17 @@ def split_thinking(text: str, *, is_cut_off: bool = False) -> Parts:
         if end < 0 and not is_cut_off:  # A stray quote in the thinking hid it.
             end = text.find(closing, opening.end())
         if end < 0:
-            return Parts(thinking="\n\n".join([*blocks, text[opening.end() :].strip()]), answer="", is_unfinished=True)
+            return SplitText(
+                thinking="\n\n".join([*blocks, text[opening.end() :].strip()]), answer="", is_unfinished=True
+            )
         blocks.append(text[opening.end() : end].strip())
         start = end + len(closing)
     if blocks:
-        return Parts(thinking="\n\n".join(blocks), answer=text[start:].lstrip())
+        return SplitText(thinking="\n\n".join(blocks), answer=text[start:].lstrip())
     end = _find_unquoted("</think>", text, 0)
     if end < 0 or 0 <= _find_unquoted("<think>", text, 0) < end:
-        return Parts(thinking="", answer=text)
-    return Parts(thinking=text[:end].strip(), answer=text[end + len("</think>") :].lstrip(), is_unopened=True)
+        return SplitText(thinking="", answer=text)
+    return SplitText(thinking=text[:end].strip(), answer=text[end + len("</think>") :].lstrip(), is_unopened=True)
 
 
 def _find_unquoted(tag: str, text: str, start: int) -> int:

@@ -39,7 +39,7 @@ class Accounts:
         for node, evaluations in state.ledger.evaluations.items():
             for one in evaluations:
                 if one.cost and (run.problem.holdout if one.purpose == "holdout" else run.action_of(node)):
-                    self.wallet.learn(run.step_for(Look(node, one.purpose)).route, one.cost, one.seconds)
+                    self.wallet.learn(run.stage_for(Look(node, one.purpose)).route, one.cost, one.seconds)
         return len(cut_off)
 
     def write(self, run: ProblemRun, record: Record) -> None:

@@ -1,4 +1,4 @@
-"""Running the steps of each flight: starting them, timing them out, and reading their reports."""
+"""Running the stages of each flight: starting them, timing them out, and reading their reports."""
 
 import heapq
 import logging
@@ -17,7 +17,7 @@ from treequest.run.failures import Failure, classify
 from treequest.run.flights import Flight, Flights
 from treequest.run.jobs import Job, Report, map_answer
 from treequest.run.options import Options
-from treequest.run.problem import Step
+from treequest.run.problem import Stage
 from treequest.run.problem_run import ProblemRun
 from treequest.run.referee import Look
 from treequest.run.result import search_error
@@ -62,24 +62,24 @@ class Dispatcher:
     # Starting
 
     def add_trial(self, run: ProblemRun, record: Record, is_last_resort: bool) -> None:
-        step = run.actions[record.action].generate
-        self.pool.throttle(step.route).in_flight += 1
+        stage = run.actions[record.action].generate
+        self.pool.throttle(stage.route).in_flight += 1
         run.breakers[record.action].started(is_last_resort)
-        self._to_generate.append(self._flights.admit(run, record, step, is_last_resort))
+        self._to_generate.append(self._flights.admit(run, record, stage, is_last_resort))
 
-    def add_evaluation(self, run: ProblemRun, subject: Record | Look, step: Step) -> None:
+    def add_evaluation(self, run: ProblemRun, subject: Record | Look, stage: Stage) -> None:
         """A second look, or an answer that was left without a score."""
-        flight = self._flights.admit(run, subject, step, False)
+        flight = self._flights.admit(run, subject, stage, False)
         if isinstance(subject, Record):
             flight.cost, flight.receipts, flight.has_reported_cost = subject.cost, subject.receipts, True
-            self._flights.accounts.await_score(run, subject, step.route)
+            self._flights.accounts.await_score(run, subject, stage.route)
         self._to_evaluate.append(flight)
 
     def start_jobs(self) -> None:
         """Call this once the checkpoint holds what was added."""
         now, queue = monotonic(), self._to_evaluate
         while queue and self._evaluating < self._options.eval_concurrency:
-            route = queue[0].step.route
+            route = queue[0].stage.route
             if route in self.pool.dropped:
                 self._flights.fail(queue.popleft(), self.pool.dropped[route].error)
                 self._wake()
@@ -98,12 +98,12 @@ class Dispatcher:
         gives: Any = "verdict"
         if isinstance(subject, Look):
             loan, parent = lend_answer(run.answer_for(subject), state), state.ledger.parent[subject.node]
-        elif flight.step.route.is_evaluation:
+        elif flight.stage.route.is_evaluation:
             loan, parent = lend_answer(subject.payload, state), subject.parent
         else:
             loan, parent = lend(state, subject.parent), subject.parent
             gives = "answer" if run.actions[subject.action].evaluate else "result"
-        flight.job = Job(flight.step.function, loan, gives, run.parent(parent), state.ledger.header.minimize)
+        flight.job = Job(flight.stage.function, loan, gives, run.parent(parent), state.ledger.header.minimize)
         flight.started, flight.signals = monotonic(), self._signals()
         self._running[flight] = None
         flight.handle = self._workers.start(flight.job, partial(self._deliver, flight))
@@ -153,14 +153,14 @@ class Dispatcher:
         """Take back all that costs nothing to take back. A paid answer keeps its turn to be scored, if it can be."""
         now, waiting, self._to_evaluate = monotonic(), self._to_evaluate, deque()
         for flight in waiting:
-            is_wanted = isinstance(flight.subject, Record) and now >= self.pool.throttle(flight.step.route).not_before
+            is_wanted = isinstance(flight.subject, Record) and now >= self.pool.throttle(flight.stage.route).not_before
             (self._to_evaluate.append if is_wanted else self._flights.withdraw)(flight)
         for flight in self._to_generate:
-            self.pool.throttle(flight.step.route).in_flight -= 1
+            self.pool.throttle(flight.stage.route).in_flight -= 1
             self._flights.withdraw(flight)
         self._to_generate = []
         for flight in list(self._running):
-            if not flight.step.route.is_evaluation and flight.handle and self._workers.revoke(flight.handle):
+            if not flight.stage.route.is_evaluation and flight.handle and self._workers.revoke(flight.handle):
                 self._leave(flight)
                 self._flights.withdraw(flight)
 
@@ -170,7 +170,7 @@ class Dispatcher:
         while self._to_evaluate and not trials_only:
             self._flights.withdraw(self._to_evaluate.popleft())
         for flight in list(self._running):
-            if not (trials_only and flight.step.route.is_evaluation):
+            if not (trials_only and flight.stage.route.is_evaluation):
                 self._abandon(flight, None)
 
     def _abandon(self, flight: Flight, failure: Failure | None) -> None:
@@ -178,7 +178,7 @@ class Dispatcher:
         assert handle is not None
         self._leave(flight)
         handle.stop()
-        presumed = self._flights.accounts.presume(flight.step.route, handle.charges, handle.bounds)
+        presumed = self._flights.accounts.presume(flight.stage.route, handle.charges, handle.bounds)
         flight.receipts += tuple(handle.receipts)
         if failure is None:
             self._flights.close(flight, "CANCELLED", None, presumed=presumed)
@@ -197,8 +197,8 @@ class Dispatcher:
 
     def _leave(self, flight: Flight) -> None:
         del self._running[flight]
-        self.pool.throttle(flight.step.route).in_flight -= 1
-        self._evaluating -= flight.step.route.is_evaluation
+        self.pool.throttle(flight.stage.route).in_flight -= 1
+        self._evaluating -= flight.stage.route.is_evaluation
 
     def _settle(self, flight: Flight, report: Report) -> None:
         self._last_progress = now = monotonic()
@@ -228,9 +228,9 @@ class Dispatcher:
         if report.error is not None:
             self._settle_error(flight, report, report.error, cost)
             return
-        self.pool.throttle(flight.step.route).answered(now)
+        self.pool.throttle(flight.stage.route).answered(now)
         if job.gives == "verdict":
-            wallet.learn(flight.step.route, cost, report.seconds)
+            wallet.learn(flight.stage.route, cost, report.seconds)
         try:
             value = map_answer(job, report.value, job.loan.unpack)
         except Exception as error:  # unpickling runs the user's code
@@ -248,12 +248,12 @@ class Dispatcher:
                 self._flights.take_verdict(flight, value)
         except (TypeError, ValueError) as error:
             if isinstance(error, checks.ScoreRangeError):
-                flight.run.error = search_error(f"{flight.step.route.action!r} gave a bad score: {error}", error)
+                flight.run.error = search_error(f"{flight.stage.route.action!r} gave a bad score: {error}", error)
             self._flights.blame(flight, Failure(kind="own", error=error))
             self._flights.fail(flight, error, reply=value)
 
     def _settle_error(self, flight: Flight, report: Report, error: BaseException, cost: float) -> None:
-        route, pool = flight.step.route, self.pool
+        route, pool = flight.stage.route, self.pool
         presumed = max(0.0, self._flights.accounts.presume(route, {}, {}) - cost) if report.is_cost_unknown else None
         # In the caller's thread, SystemExit may be the program's own answer to a signal; code under test may exit too.
         if isinstance(error, KeyboardInterrupt) or (
@@ -282,7 +282,7 @@ class Dispatcher:
 
     def _distrust(self, flight: Flight, value: Any) -> None:
         """Ctrl-C may have ended a program that the score depends on, and a correct answer would look wrong."""
-        if flight.step.route.is_evaluation and flight.ticket:
+        if flight.stage.route.is_evaluation and flight.ticket:
             self._to_evaluate.append(flight)
             return
         logger.warning(
@@ -308,7 +308,7 @@ class Dispatcher:
             run.unscored.append(record)
         else:
             self._flights.accounts.await_score(run, record, evaluate.route)
-            flight.step = evaluate
+            flight.stage = evaluate
             self._to_evaluate.append(flight)
 
 

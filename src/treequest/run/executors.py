@@ -38,7 +38,7 @@ SHIELD_SECONDS = 2.0  # the longest that one worker waits for the others to be s
 _elsewhere = RunLink()  # for the claims of a worker that cannot see the folder
 
 
-class _Folder(RunLink):
+class _SharedFolder(RunLink):
     def __init__(self, path: Path, patience: float | None) -> None:
         super().__init__(patience=patience)
         self.path = path
@@ -67,7 +67,7 @@ class _Folder(RunLink):
 class _WorkersCall(Call):
     """The runner cannot reach it, and so stops it by a mark in the folder."""
 
-    def __init__(self, job: Job, folder: _Folder, name: str, timeout: float) -> None:
+    def __init__(self, job: Job, folder: _SharedFolder, name: str, timeout: float) -> None:
         super().__init__(folder, job.parent, time.time() + timeout, job.minimize)
         self._folder, self._mark = folder, folder.path / f"{name}-stopped"
 
@@ -84,7 +84,7 @@ def _file_name(receipt: str) -> str:
 class _Submitted:
     """What a worker's call spends is known only when it reports."""
 
-    folder: _Folder
+    folder: _SharedFolder
     name: str = field(default_factory=new_trial_id)
     time: float = field(default_factory=time.time)
     future: Future[Any] = field(default_factory=Future)
@@ -104,7 +104,7 @@ class ExecutorWorkers:
         self._timeout = timeout
         # Removed with this object, which each unfinished job keeps alive.
         self._temporary = TemporaryDirectory(prefix="treequest-", ignore_cleanup_errors=True)
-        self._folder = _Folder(Path(self._temporary.name), patience)
+        self._folder = _SharedFolder(Path(self._temporary.name), patience)
         self._pending: set[_Submitted] = set()
         self._is_local = isinstance(executor, ProcessPoolExecutor | ThreadPoolExecutor)
         self._dask = getattr(executor, "_client", None) if type(executor).__module__.startswith("distributed") else None
@@ -182,7 +182,7 @@ def _itself(value: T) -> T:
     return value
 
 
-def _work(job: Job, folder: _Folder, name: str, timeout: float) -> Report:
+def _work(job: Job, folder: _SharedFolder, name: str, timeout: float) -> Report:
     """`name` also makes each job distinct: Dask would run equal ones only once."""
     _shield(folder)
     if not folder.take(name) or _is_repeated_by_dask(name):
@@ -234,7 +234,7 @@ def _is_repeated_by_dask(name: str) -> bool:
 class _Shield:
     """A worker's handler of Ctrl-C, which lets the first one pass while a run is under way."""
 
-    def __init__(self, folder: _Folder, previous: Any) -> None:
+    def __init__(self, folder: _SharedFolder, previous: Any) -> None:
         self.folder, self.previous = folder, previous
 
     def __call__(self, number: int, frame: Any) -> None:
@@ -246,7 +246,7 @@ class _Shield:
 _shielded_runs: set[str] = set()
 
 
-def _shield(folder: _Folder) -> None:
+def _shield(folder: _SharedFolder) -> None:
     is_worker = os.getpid() != folder.home and multiprocessing.parent_process() is not None
     if is_worker and threading.current_thread() is threading.main_thread() and folder.run_id not in _shielded_runs:
         _shielded_runs.add(folder.run_id)
@@ -255,7 +255,7 @@ def _shield(folder: _Folder) -> None:
             signal.signal(signal.SIGINT, _Shield(folder, previous.previous if type(previous) is _Shield else previous))
 
 
-def _shield_with_others(folder: _Folder, count: int) -> None:
+def _shield_with_others(folder: _SharedFolder, count: int) -> None:
     """Holds its worker until the others have theirs, so that no worker takes two of these."""
     _shield(folder)
     folder.take(f"shielded-{os.getpid()}")

@@ -12,7 +12,7 @@ from treequest.run.accounts import Accounts
 from treequest.run.failures import Failure
 from treequest.run.jobs import Job
 from treequest.run.pool import Pool, Ticket, warn_of_streak
-from treequest.run.problem import Step
+from treequest.run.problem import Stage
 from treequest.run.problem_run import ProblemRun
 from treequest.run.referee import Look
 from treequest.run.result import search_error
@@ -29,18 +29,18 @@ FAILED_LOOKS_TO_GIVE_UP = 20
 
 @dataclass(slots=True, eq=False)
 class Flight:
-    """A trial or a look, from taking a slot until it ends. A trial may have two steps: generating, then evaluating."""
+    """A trial or a look, from taking a slot until it ends. A trial may have two stages: generating, then evaluating."""
 
     run: ProblemRun
     subject: Record | Look
-    step: Step
+    stage: Stage
     ticket: Ticket | None  # None once nobody waits for it
     cost: float = 0.0  # reported so far
     has_reported_cost: bool = False
     receipts: tuple[str, ...] = ()
     job: Job | None = None
     handle: Handle | None = None
-    started: float = 0.0  # its present step
+    started: float = 0.0  # its present stage
     signals: int = 0  # that had come by then
 
 
@@ -54,13 +54,13 @@ class Flights:
         self.fatal: BaseException | None = None  # to raise once the calls in flight are collected
         self.finished: list[tuple[ProblemRun, SearchState[Any], TrialId]] = []  # for on_result
 
-    def admit(self, run: ProblemRun, subject: Record | Look, step: Step, is_last_resort: bool) -> Flight:
+    def admit(self, run: ProblemRun, subject: Record | Look, stage: Stage, is_last_resort: bool) -> Flight:
         if isinstance(subject, Look):
             run.looks_in_flight[subject.node] += 1
         else:
             run.trials_in_flight += 1
             self.trials_in_flight += 1
-        return Flight(run, subject, step, self.pool.admit(step.route, is_last_resort=is_last_resort))
+        return Flight(run, subject, stage, self.pool.admit(stage.route, is_last_resort=is_last_resort))
 
     def end(self, error: BaseException) -> None:
         self.fatal = self.fatal or error
@@ -137,7 +137,7 @@ class Flights:
     def fail(self, flight: Flight, error: BaseException, reply: Any = None, presumed: float | None = None) -> None:
         run = flight.run
         run.last_error = error
-        logger.info("A call of %r failed.", flight.step.route.action, exc_info=error)
+        logger.info("A call of %r failed.", flight.stage.route.action, exc_info=error)
         if isinstance(flight.subject, Look):
             run.failed_looks += 1
             if flight.subject.purpose == "start" or run.failed_looks >= FAILED_LOOKS_TO_GIVE_UP:
@@ -146,18 +146,18 @@ class Flights:
                 )
                 run.error = run.error or search_error(f"{what}: {error_text(error)}", error)
             elif run.failed_looks == 1:
-                logger.warning("A call of %s failed: %.300s", flight.step.route.action, error_text(error))
+                logger.warning("A call of %s failed: %.300s", flight.stage.route.action, error_text(error))
         self.close(flight, "FAILED", error_text(error), reply, presumed)
 
     def close(
         self, flight: Flight, status: TrialStatus, error: str | None, reply: Any = None, presumed: float | None = None
     ) -> None:
-        """End with no score. `presumed` is the cost of a step that did not report."""
+        """End with no score. `presumed` is the cost of a stage that did not report."""
         run, subject, cost = flight.run, flight.subject, flight.cost + (presumed or 0.0)
         if isinstance(subject, Look):
             self._add_evaluation(flight, subject, score=None, error=error or "it was cancelled", cost=cost)
             return
-        route = flight.step.route
+        route = flight.stage.route
         if presumed is None and cost and not route.is_evaluation:
             self.pool.wallet.learn(route, cost, time() - subject.created)
         elif presumed is not None and self.pool.wallet.price(route) is None and not route.is_evaluation:

@@ -13,7 +13,7 @@ FREE_LOOK_SECONDS = 60.0
 TIME_MARGIN = 1.25
 
 
-class Rate(NamedTuple):
+class UnitCost(NamedTuple):
     """Of one evaluation."""
 
     price: float
@@ -35,7 +35,7 @@ class HeldBack:
         self._counts[run] = 0, 0
         self._look_routes.update(action.evaluate.route for action in run.actions.values() if action.evaluate)
         if run.problem.holdout is not None:
-            self._holdout_routes.add(run.step_for(Look(ROOT, "holdout")).route)
+            self._holdout_routes.add(run.stage_for(Look(ROOT, "holdout")).route)
 
     def update(self, run: ProblemRun) -> None:
         self._set(run, run.referee.held_back(run.state), run.referee.holdouts_held_back(run.state))
@@ -46,17 +46,17 @@ class HeldBack:
 
     @property
     def money(self) -> float:
-        look, holdout = self._rates()
+        look, holdout = self._unit_costs()
         return self._looks * look.price + self._holdouts * holdout.price
 
     @property
     def seconds(self) -> float:
-        look, holdout = self._rates()
+        look, holdout = self._unit_costs()
         return (self._looks * look.seconds + self._holdouts * holdout.seconds) / self._at_once() * TIME_MARGIN
 
     def allowance(self, run: ProblemRun, seconds_left: float) -> float:
         """The second looks that money and time still allow a problem."""
-        (look, holdout), pool = self._rates(), self._pool
+        (look, holdout), pool = self._unit_costs(), self._pool
         shared = own = math.inf
         if look.price:
             shared = (pool.wallet.left - self._holdouts * holdout.price) / look.price - pool.in_flight
@@ -81,14 +81,14 @@ class HeldBack:
     def _at_once(self) -> int:
         return min(self._options.eval_concurrency, self._options.concurrency, len(self._counts) or 1)
 
-    def _rates(self) -> tuple[Rate, Rate]:
+    def _unit_costs(self) -> tuple[UnitCost, UnitCost]:
         """Until a holdout has been called, it is taken to be like the evaluator."""
-        look = self._highest_rate(self._look_routes) or Rate(price=0.0, seconds=0.0)
-        return look, (self._holdouts and self._highest_rate(self._holdout_routes)) or look
+        look = self._highest_unit_cost(self._look_routes) or UnitCost(price=0.0, seconds=0.0)
+        return look, (self._holdouts and self._highest_unit_cost(self._holdout_routes)) or look
 
-    def _highest_rate(self, routes: set[Route]) -> Rate | None:
+    def _highest_unit_cost(self, routes: set[Route]) -> UnitCost | None:
         wallet, price, seconds = self._pool.wallet, -1.0, 0.0
         for route in routes:
             if (known := wallet.price(route)) is not None:
                 price, seconds = max(price, known), max(seconds, wallet.seconds(route))
-        return None if price < 0 else Rate(price=price, seconds=seconds)
+        return None if price < 0 else UnitCost(price=price, seconds=seconds)

@@ -13,7 +13,7 @@ from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError
 from treequest.storage.likeness import same_data
 from treequest.storage.rows import LONE
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 logger = logging.getLogger("treequest")
 
@@ -50,7 +50,7 @@ def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options
     return header._replace(max_depth=options.max_depth, labels=labels, minimize=bool(problem.minimize))
 
 
-def opening_states(headers: Mapping[str, Header], writer: Writer | None) -> dict[str, SearchState[Any]]:
+def opening_states(headers: Mapping[str, Header], writer: CheckpointWriter | None) -> dict[str, SearchState[Any]]:
     """A state for each header and each other problem of the checkpoint. Resumed ones take this run's settings."""
     states = {} if writer is None else {name: writer.read(name) for name in writer.problems()}
     if writer is not None and states and (LONE in states) != (LONE in headers):

@@ -64,7 +64,7 @@ def as_problem(posed: Any) -> Problem[Any]:
     return posed if isinstance(posed, Problem) else Problem(posed)
 
 
-class Step(NamedTuple):
+class Stage(NamedTuple):
     """A user's function, and where its calls go."""
 
     function: Callable[[Any], Any]
@@ -72,8 +72,8 @@ class Step(NamedTuple):
 
 
 class Action(NamedTuple):
-    generate: Step
-    evaluate: Step | None  # None if `generate` gives the score too
+    generate: Stage
+    evaluate: Stage | None  # None if `generate` gives the score too
     with_feedback: Callable[[Any, str], Any] | None  # for states that hold a text and its feedback
 
     def text_of(self, answer: Any) -> Hashable | None:
@@ -90,19 +90,19 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     for name, generate in _generators(problem).items():
         route = Route(action=name, server=attribute(generate, "server") or name)
         if _scores_its_drafts(generate):
-            evaluate = evaluation_step(
+            evaluate = evaluation_stage(
                 generate.evaluate, "evaluate", attribute(generate, "evaluate_server") or "evaluate"
             )
-            actions[name] = Action(Step(generate.draft, route), evaluate, generate.with_feedback)
+            actions[name] = Action(Stage(generate.draft, route), evaluate, generate.with_feedback)
         else:
-            scoring = None if problem.evaluate is None else evaluation_step(problem.evaluate, "evaluate")
-            actions[name] = Action(Step(generate, route), scoring, None)
+            scoring = None if problem.evaluate is None else evaluation_stage(problem.evaluate, "evaluate")
+            actions[name] = Action(Stage(generate, route), scoring, None)
     return actions
 
 
-def evaluation_step(evaluate: Callable[[Any], Any], role: str, server: str | None = None) -> Step:
+def evaluation_stage(evaluate: Callable[[Any], Any], role: str, server: str | None = None) -> Stage:
     server = server or attribute(evaluate, "server") or role
-    return Step(evaluate, Route(action=role, server=server, is_evaluation=True))
+    return Stage(evaluate, Route(action=role, server=server, is_evaluation=True))
 
 
 def functions_of(problem: Problem[Any]) -> dict[str, Any]:
@@ -146,5 +146,5 @@ def _generators(problem: Problem[Any]) -> dict[str, Any]:
 
 
 def _scores_its_drafts(generate: Any) -> bool:
-    has_steps = all(callable(getattr(generate, name, None)) for name in ("draft", "evaluate", "with_feedback"))
-    return has_steps and not inspect.isfunction(generate)  # `functools.wraps` copies attributes to its wrapper
+    has_stages = all(callable(getattr(generate, name, None)) for name in ("draft", "evaluate", "with_feedback"))
+    return has_stages and not inspect.isfunction(generate)  # `functools.wraps` copies attributes to its wrapper

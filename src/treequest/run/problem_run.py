@@ -11,7 +11,7 @@ from treequest.call import Attempt, Parent
 from treequest.run.breaker import Breaker
 from treequest.run.opening import start_of
 from treequest.run.options import Options
-from treequest.run.problem import Action, Problem, Step, actions_of, evaluation_step
+from treequest.run.problem import Action, Problem, Stage, actions_of, evaluation_stage
 from treequest.run.referee import Look, Referee, Terms
 from treequest.run.result import SearchResult
 from treequest.state import ROOT, Estimate, Evaluation, Record, SearchState
@@ -51,7 +51,7 @@ class ProblemRun:
         self.search_seconds = self.look_seconds = self.look_cost = 0.0
         self._on_change = on_change
         self._scoring = next((action for action in self.actions.values() if action.evaluate), None)
-        self._holdout = problem.holdout and evaluation_step(problem.holdout, "holdout")
+        self._holdout = problem.holdout and evaluation_stage(problem.holdout, "holdout")
         self._originals: dict[Hashable, NodeId] = {}  # by text
         self._failed_below: dict[NodeId, tuple[Record, ...]] = {}
         has_start = start_of(problem, options) is not None
@@ -119,11 +119,11 @@ class ProblemRun:
         action = self.actions.get(name, self._scoring)  # the start, and answers of an action that is gone
         return action if action and action.evaluate else None
 
-    def step_for(self, look: Look) -> Step:
+    def stage_for(self, look: Look) -> Stage:
         action = self.action_of(look.node)
-        step = self._holdout if look.purpose == "holdout" else action and action.evaluate
-        assert step
-        return step
+        stage = self._holdout if look.purpose == "holdout" else action and action.evaluate
+        assert stage
+        return stage
 
     def answer_for(self, look: Look) -> Any:
         """A holdout takes what the user's own evaluator does: a refiner's text, not its `Answer`."""

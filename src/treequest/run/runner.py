@@ -25,7 +25,7 @@ from treequest.run.workers import LocalWorkers, Workers
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.entries import StopReason
 from treequest.storage.rows import LONE
-from treequest.storage.writer import Writer
+from treequest.storage.writer import CheckpointWriter
 
 logger = logging.getLogger("treequest")
 
@@ -59,7 +59,7 @@ class Runner:
         has_clock = min(options.timeout, options.max_seconds) < math.inf
         self._is_inline = options.concurrency == 1 and not (loop or options.executor or has_clock)
         self._is_in_user_code = False
-        self._writer: Writer | None = None
+        self._writer: CheckpointWriter | None = None
         self._unsaved: dict[ProblemRun, None] = {}
         self._unit = cost_unit(problems)
         if self._unit == "tokens" and options.max_cost < FEWEST_TOKENS:
@@ -74,7 +74,7 @@ class Runner:
         options = self._options
         with ExitStack() as stack:
             if options.checkpoint is not None:
-                self._writer = stack.enter_context(Writer(options.checkpoint, options.allow_pickle))
+                self._writer = stack.enter_context(CheckpointWriter(options.checkpoint, options.allow_pickle))
             states = opening_states(self._headers, self._writer)
             self._pool = pool = Pool(
                 options.concurrency, options.budget, options.max_cost, options.patience, self._unit

@@ -192,16 +192,16 @@ class Scheduler:
             allowance = self._held_back.allowance(run, self.deadline - now)
             look = run.referee.next_look(run.state, run.looks_in_flight, is_ending, allowance, self._calls_left(run))
         if look is not None:
-            step = run.step_for(look)
-            price = wallet.price(step.route)
+            stage = run.stage_for(look)
+            price = wallet.price(stage.route)
             # Second looks are kept within the limit by their allowance, and calls may be waiting for them.
             least = (price or -math.inf) * (1 - 1e-9) if look.purpose == "holdout" else 0.0
             fits = price == 0 or wallet.left > least
-            if step.route not in self._pool.dropped and fits:
+            if stage.route not in self._pool.dropped and fits:
                 is_affordable = price == 0 or not self._pool.in_flight or wallet.unreserved > 0
-                if not is_affordable or wallet.is_waiting_for_price(step.route):
+                if not is_affordable or wallet.is_waiting_for_price(stage.route):
                     return False
-                self._dispatcher.add_evaluation(run, look, step)
+                self._dispatcher.add_evaluation(run, look, stage)
                 return True
         del self._to_consult[run]
         run.revise(is_pausing=True)

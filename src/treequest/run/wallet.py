@@ -19,7 +19,7 @@ ROUNDING = 1e-9  # costs such as 0.1 do not add up exactly
 
 
 @dataclass(slots=True)
-class _Price:
+class _PriceEstimate:
     samples: int = 0
     total: float = 0.0
     squares: float = 0.0
@@ -46,7 +46,7 @@ class Wallet:
         self.unit = unit
         self.spent = 0.0
         self._in_flight: defaultdict[Hashable, _InFlight] = defaultdict(_InFlight)
-        self._prices: dict[Hashable, _Price] = {}
+        self._prices: dict[Hashable, _PriceEstimate] = {}
         self._highest = 0.0
 
     @property
@@ -99,7 +99,7 @@ class Wallet:
         return any(other not in self._prices for other in self._in_flight)
 
     def learn(self, route: Hashable, cost: float, seconds: float, units: int = 1) -> None:
-        price = self._prices.get(route) or self._prices.setdefault(route, _Price())
+        price = self._prices.get(route) or self._prices.setdefault(route, _PriceEstimate())
         price.samples += units
         price.total += cost
         price.seconds += seconds

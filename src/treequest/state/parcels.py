@@ -97,25 +97,25 @@ class Parcel:
             return None
 
         file = io.BytesIO()
-        pickler = _Pickler(file, 5)
+        pickler = _NumberingPickler(file, 5)
         pickler.number = number
         pickler.dump(answer)
         self._data = file.getvalue()
 
     def open(self, sent: Sent) -> Any:
-        unpickler = _Unpickler(io.BytesIO(self._data))
+        unpickler = _NumberingUnpickler(io.BytesIO(self._data))
         unpickler.objects = sent.answers + sent.parts + self._code[::-1]
         return unpickler.load()
 
 
-class _Pickler(pickle.Pickler):
+class _NumberingPickler(pickle.Pickler):
     number: Callable[[Any], int | None]
 
     def persistent_id(self, value: Any) -> int | None:
         return self.number(value)
 
 
-class _Unpickler(pickle.Unpickler):
+class _NumberingUnpickler(pickle.Unpickler):
     objects: list[Any]
 
     def persistent_load(self, number: int) -> Any:

@@ -18,7 +18,7 @@ _SECRET_NAME = re.compile(r"^_|key$|token$|secret|passw|credential|(^|_)(keys|au
 _remembered: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
-class Stored(NamedTuple):
+class StoredObject(NamedTuple):
     """An object taken apart."""
 
     kind: str
@@ -30,9 +30,9 @@ class Stored(NamedTuple):
 class StandIn(dict[str, Any]):
     """The fields of an object whose class has not been imported, as keys and as attributes. It saves as one."""
 
-    _stored: Stored
+    _stored: StoredObject
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredObject) -> None:
         content = stored.content
         is_model = stored.kind == "pydantic"
         super().__init__(content["__dict__"] | (content["__pydantic_extra__"] or {}) if is_model else content)
@@ -65,7 +65,7 @@ def shown_fields(value: Any) -> dict[str, Any] | None:
         return {name: item for name, item in dict.items(value) if name not in hidden}
     if hasattr(cls, "__dataclass_fields__"):
         return {name: getattr(value, name) for name in _shown_names(cls) if hasattr(value, name)}
-    kind = kind_of(cls)
+    kind = stored_kind(cls)
     if kind == "pydantic":
         return dict(value.__repr_args__())
     return dict(zip(value._fields, value, strict=True)) if kind == "namedtuple" else None
@@ -77,7 +77,7 @@ def _shown_names(cls: Any) -> list[str]:
 
 
 @per_class
-def kind_of(cls: type) -> str | None:
+def stored_kind(cls: type) -> str | None:
     if issubclass(cls, enum.Enum):
         return "enum"
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
@@ -108,12 +108,12 @@ def remember(cls: type) -> str:
     return name
 
 
-def take_apart(value: Any) -> Stored | None:
+def take_apart(value: Any) -> StoredObject | None:
     """An object as it is stored, if it is of a kind that can be rebuilt."""
     if isinstance(value, StandIn):
         return _as_stored(value) if type(value) is StandIn else None
     cls: Any = type(value)
-    kind = kind_of(cls)
+    kind = stored_kind(cls)
     if kind is None:
         return None
     hidden = []
@@ -133,10 +133,10 @@ def take_apart(value: Any) -> Stored | None:
         }
         content |= {name: item for name, item in getattr(value, "__dict__", {}).items() if name != "__orig_class__"}
         hidden = [name for name in content if name not in _shown_names(cls)]
-    return Stored(kind=kind, class_name=remember(cls), content=content, hidden=hidden)
+    return StoredObject(kind=kind, class_name=remember(cls), content=content, hidden=hidden)
 
 
-def _as_stored(stand_in: StandIn) -> Stored:
+def _as_stored(stand_in: StandIn) -> StoredObject:
     stored, fields = stand_in._stored, dict(dict.items(stand_in))
     if stored.kind != "pydantic":
         return stored._replace(content=fields)
@@ -164,7 +164,7 @@ def lookup(name: str) -> type | None:
 
 def find(kind: str, name: str) -> type | None:
     found = lookup(name)
-    return found if found is not None and kind_of(found) == kind else None
+    return found if found is not None and stored_kind(found) == kind else None
 
 
 def _find_unreachable(name: str) -> type | None:

@@ -12,7 +12,7 @@ from treequest.storage.plain_types import BY_TAG
 from treequest.storage.rows import from_json
 from treequest.types import NodeId
 
-Purpose: TypeAlias = Literal["resume", "load", "view"]
+Mode: TypeAlias = Literal["resume", "load", "view"]
 
 
 class Decoder:
@@ -22,19 +22,19 @@ class Decoder:
     it also shows a pickle as the text stored with it, and a class that has changed as a stand-in.
     """
 
-    def __init__(self, purpose: Purpose, allow_pickle: bool = False) -> None:
+    def __init__(self, mode: Mode, allow_pickle: bool = False) -> None:
         self.parts = PartReader()
-        self._purpose = purpose
+        self._mode = mode
         self._allow_pickle = allow_pickle
         self._classes: dict[tuple[str, str], type | None] = {}
 
     def decode(self, data: bytes, answers: dict[NodeId, Any], values: dict[str, Any], is_answer: bool = True) -> Any:
         """A state of the search that has these `answers` so far, and these `values` of parts, which it adds to."""
-        return _Reading(self, answers, values, is_answer).parse(data)
+        return _StateDecoder(self, answers, values, is_answer).parse(data)
 
     def unpickled(self, encoding: dict[str, Any], value_of: Callable[[Any], Any], is_answer: bool) -> Any:
         # The reply of a failed call is no reason to refuse the file.
-        if self._purpose == "view" or not (is_answer or self._allow_pickle):
+        if self._mode == "view" or not (is_answer or self._allow_pickle):
             return value_of(encoding["text"])
         if not self._allow_pickle:
             raise CheckpointError(
@@ -42,25 +42,25 @@ class Decoder:
             )
         data = value_of(encoding["value"])
         data = b64decode(data) if isinstance(data, str) else data  # format 1 has bare base64
-        return pickles.loads(data, lambda text: value_of(from_json(text)), needs_classes=self._purpose == "resume")
+        return pickles.loads(data, lambda text: value_of(from_json(text)), needs_classes=self._mode == "resume")
 
-    def rebuilt(self, stored: classes.Stored) -> Any:
+    def rebuilt(self, stored: classes.StoredObject) -> Any:
         kind, name = stored.kind, stored.class_name
         if (kind, name) not in self._classes:
             self._classes[kind, name] = classes.find(kind, name)
         cls = self._classes[kind, name]
         # A class that the generator defines cannot exist yet, so its stand-in has to do.
-        if cls is None and self._purpose == "resume" and "<locals>" not in name and kind != "remains":
+        if cls is None and self._mode == "resume" and "<locals>" not in name and kind != "remains":
             raise CheckpointError(f"its states use the {kind} {name}: define or import that before the search")
         try:
             return classes.StandIn(stored) if cls is None else classes.rebuild(kind, cls, stored.content)
         except CheckpointError:
-            if self._purpose != "view":
+            if self._mode != "view":
                 raise
             return classes.StandIn(stored)
 
 
-class _Reading:
+class _StateDecoder:
     """The reading of one state."""
 
     def __init__(self, decoder: Decoder, answers: dict[NodeId, Any], values: dict[str, Any], is_answer: bool) -> None:
@@ -110,7 +110,9 @@ class _Reading:
             return b64decode(content)
         if tag in BY_TAG:
             return BY_TAG[tag].rebuild(content)
-        stored = classes.Stored(kind=tag, class_name=encoding["class"], content=content, hidden=encoding.get("hidden"))
+        stored = classes.StoredObject(
+            kind=tag, class_name=encoding["class"], content=content, hidden=encoding.get("hidden")
+        )
         return self._decoder.rebuilt(stored)
 
     def _part(self, digest: str) -> Any:

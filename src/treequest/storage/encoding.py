@@ -42,9 +42,9 @@ class Encoder:
 
     def as_data(self, value: Any) -> bytes:
         try:
-            first = _Walk(self, frozenset(), set())
+            first = _EncodingPass(self, frozenset(), set())
             text = first.encode(value, 0)
-            return to_bytes(_Walk(self, first.repeated, set()).encode(value, 0) if first.repeated else text)
+            return to_bytes(_EncodingPass(self, first.repeated, set()).encode(value, 0) if first.repeated else text)
         except UnstorableError:
             raise
         except Exception as error:  # one odd answer must not keep all later ones from the file
@@ -79,7 +79,9 @@ class Encoder:
                 fields[name] = preview([item], self._node_of)[1:-1]
         shown = classes.shown_fields(value)
         hidden = None if shown is None else [name for name in fields if name not in shown]
-        stored = classes.Stored(kind="remains", class_name=classes.class_name(value), content=fields, hidden=hidden)
+        stored = classes.StoredObject(
+            kind="remains", class_name=classes.class_name(value), content=fields, hidden=hidden
+        )
         return self.as_either(classes.StandIn(stored))
 
     def earlier(self, value: Any) -> str | None:
@@ -116,7 +118,7 @@ class _References:
         return None
 
     def _as_part(self, value: Any) -> str | None:
-        walk = _Walk(self._encoder, frozenset(), self._digests)
+        walk = _EncodingPass(self._encoder, frozenset(), self._digests)
         try:
             text = walk.encode(value, 1)
         except UnstorableError:
@@ -129,7 +131,7 @@ class _References:
         return text
 
 
-class _Walk:
+class _EncodingPass:
     """One pass over a state. It finds the mutable values that are `repeated`, and a second pass marks them."""
 
     def __init__(self, encoder: Encoder, shared: Set[int], digests: set[str]) -> None:

@@ -15,7 +15,7 @@ logger = logging.getLogger("treequest")
 _WAIT_FOR_READERS = 1000  # milliseconds
 
 
-class File:
+class CheckpointFile:
     """Until the first `transaction` or `start_logging`, `connection` can only read, and is None for an empty file."""
 
     def __init__(self, path: Path) -> None:

@@ -97,7 +97,7 @@ class _PickledStandIn(classes.StandIn):
 
     def __new__(cls, *arguments: Any) -> Self:
         self = super().__new__(cls)
-        stored = classes.Stored(kind="pickle", class_name=cls._class_name, content=None, hidden=None)
+        stored = classes.StoredObject(kind="pickle", class_name=cls._class_name, content=None, hidden=None)
         vars(self).update(_stored=stored, _recipe=(copyreg.__newobj__, (cls, *arguments)))  # type: ignore[attr-defined]
         return self
 

@@ -16,7 +16,7 @@ from treequest.storage import database, reader, rows
 from treequest.storage.decoding import Decoder
 from treequest.storage.encoding import Encoder
 from treequest.storage.errors import CheckpointError, UnstorableError
-from treequest.storage.file import File
+from treequest.storage.file import CheckpointFile
 from treequest.storage.parts import PartWriter
 from treequest.storage.stamps import new_stamp
 from treequest.types import TrialId
@@ -42,7 +42,7 @@ def save(
         raise TypeError(f"write save(state, path), with a state or a result's .state, not {type(state).__name__}")
     if name is not None:
         state = state.with_header(state.ledger.header._replace(labels={**state.ledger.header.labels, "name": name}))
-    with Writer(path, allow_pickle, is_strict=True) as writer:
+    with CheckpointWriter(path, allow_pickle, is_strict=True) as writer:
         if problem is None and (names := writer.problems()) not in ([], [rows.LONE]):
             raise CheckpointError(
                 f"{writer.path} holds a study. Name the state's problem, as in problem={names[0]!r}, "
@@ -74,7 +74,7 @@ class _Changes:
     running: list[tuple[Any, ...]] = field(default_factory=list)
 
 
-class Writer:
+class CheckpointWriter:
     """The one writer of a file. Nothing is changed before the first `write`, `begin_run` or `start_logging`.
 
     What was paid for is always written: a state that is not data is pickled, and of one that does not pickle, what
@@ -93,7 +93,7 @@ class Writer:
         self._run: int | None = None
 
     def __enter__(self) -> Self:
-        self._file = File(self.path)
+        self._file = CheckpointFile(self.path)
         connection = self._file.connection
         try:
             with database.explained(self.path):

@@ -15,9 +15,10 @@ from treequest.run.interrupts import LONGEST_WAIT
 from treequest.run.threads import Threads
 from treequest.storage import save
 from treequest.thoughts.asking import ProblemChat, Question, SharedReplies, is_blank
-from treequest.thoughts.budget import Budget, OldestFirst
+from treequest.thoughts.budget import Budget
 from treequest.thoughts.folder import ServerNote, digest, make_subfolder, steady_repr, task_source
 from treequest.thoughts.outcome import Outcome, TokensByQuestion
+from treequest.thoughts.pacing import OldestFirst
 from treequest.thoughts.run import ProblemT, Run
 from treequest.thoughts.search import SearchStopped
 from treequest.thoughts.solving import leading_to_solution, output_of, score_run, solve

@@ -12,7 +12,7 @@ from treequest import checks
 from treequest.llm import Reply
 from treequest.llm.reading import read_text
 from treequest.thoughts.calls import each, note_unreadable
-from treequest.thoughts.reading import read_choice, read_list, read_verdict
+from treequest.thoughts.reading import read_ballot, read_list, read_verdict
 from treequest.thoughts.run import ProblemT, ThoughtPath
 
 Sampler = Callable[[str, int, str | None], list[str]]
@@ -166,5 +166,5 @@ class vote(Method, Generic[ProblemT]):
     def __call__(self, problem: ProblemT, paths: list[ThoughtPath]) -> list[float]:
         if len(paths) < 2:
             return [float(self.n)] * len(paths)
-        ballots = self.ask(self._prompt(problem, paths), lambda reply: read_choice(reply, len(paths)))
+        ballots = self.ask(self._prompt(problem, paths), lambda reply: read_ballot(reply, len(paths)))
         return [float(ballots.count(index)) for index in range(len(paths))]

@@ -6,12 +6,12 @@ They take a reply's answer alone: `treequest.llm` has set its thinking apart.
 import re
 from typing import Literal
 
-Verdict = Literal["sure", "likely", "impossible"]
+VerdictWord = Literal["sure", "likely", "impossible"]
 
 # A judgement stands at one end of a reply, so the middle of a very long one is passed over.
 _END_LENGTH = 5_000
 
-_WORDS: dict[str, Verdict] = {
+_WORDS: dict[str, VerdictWord] = {
     "sure": "sure",
     "likely": "likely",
     "maybe": "likely",
@@ -20,7 +20,7 @@ _WORDS: dict[str, Verdict] = {
     "unlikely": "impossible",
     "possible": "likely",
 }
-_NEGATED: dict[str, Verdict] = {"sure": "likely", "likely": "impossible", "impossible": "likely"}
+_NEGATED: dict[str, VerdictWord] = {"sure": "likely", "likely": "impossible", "impossible": "likely"}
 _NEGATION = r"(?:\bnot|n['’]t) (?:\w{2,10}ly |very |so |quite |seem |look )?"
 _VERDICT = rf"(?P<negation>{_NEGATION})?\b(?P<word>{'|'.join(_WORDS)})\b"
 _DECORATION = r"[^\w\n.!?,:;]{0,12}"
@@ -89,7 +89,7 @@ _SIGNS = {
 _BULLET = re.compile(r"(?:[-*•+]|\(?\d{1,3}[.)]|(?:step|option) \d{1,3}[.:])\s+(?!\s|[-+*/×÷−] )", re.I)
 
 
-def read_verdict(reply: str) -> Verdict | None:
+def read_verdict(reply: str) -> VerdictWord | None:
     text = _judgement(reply, _VERDICT_LABELS).replace("__", "**").replace("_", " ")
     match = _last_match(_VERDICT_FORMS, _NOT_A_VERDICT.sub("", text))
     if not match:
@@ -98,7 +98,7 @@ def read_verdict(reply: str) -> Verdict | None:
     return _NEGATED[verdict] if match["negation"] else verdict
 
 
-def read_choice(reply: str, count: int) -> int | None:
+def read_ballot(reply: str, count: int) -> int | None:
     """The index, from 0, of the candidate that a ballot names among `count` numbered from 1."""
     text = _RUNNER_UP.sub("runner-up", _unmarked(_judgement(reply, _BALLOT_LABELS)))
     text = _ORDINAL.sub(lambda ordinal: f"choice {_ORDINALS.index(ordinal[1]) + 1}", text)

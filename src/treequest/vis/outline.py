@@ -71,7 +71,7 @@ class Outline:
         for ranked, pace in (
             (by_score[improves[by_score]], 1),
             (by_score, 6),
-            (_records(everyone, scores), 3),
+            (_new_bests(everyone, scores), 3),
             (np.array(rivals, dtype=int), 0.7),
         ):
             turn[ranked] = np.minimum(turn[ranked], pace * np.arange(1, len(ranked) + 1))
@@ -132,10 +132,10 @@ class Outline:
 
 def _milestones(line: list[int], scores: np.ndarray, count: int) -> list[int]:
     """A line's last node, its first, and its largest gains."""
-    return list(dict.fromkeys([line[-1], *_records(np.array(line), scores)[:count].tolist()]))[:count]
+    return list(dict.fromkeys([line[-1], *_new_bests(np.array(line), scores)[:count].tolist()]))[:count]
 
 
-def _records(nodes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _new_bests(nodes: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Those of `nodes` that beat all before them, the first one and then the largest gains.
 
     Late gains are small, yet they are what a long search is for, so a gain counts for more the longer it took.

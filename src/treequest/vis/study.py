@@ -21,7 +21,7 @@ _CURVE_POINTS = 600
 _STATUSES = {"target": "solved", "error": "failed", "interrupted": "interrupted"}
 
 
-class _Step(NamedTuple):
+class _Increment(NamedTuple):
     """What one event adds to a study's totals."""
 
     time: float
@@ -42,7 +42,9 @@ class ProblemSummary:
         self.best_action = None if best is None else encodable(state.ledger.action[best]) or "the start"
         self.actions = action_totals(state, scores)
         self.has_running = bool(state.running)
-        self.steps = np.array(_steps(state, scores, self.result), dtype=float).reshape(-1, len(_Step._fields))
+        self.increments = np.array(_increments(state, scores, self.result), dtype=float).reshape(
+            -1, len(_Increment._fields)
+        )
 
     def status(self, searches: Searches) -> str:
         if self.has_running:
@@ -123,9 +125,11 @@ class StudySnapshot:
 
     def curve(self) -> dict[str, list[float | None]]:
         """The calls, the cost, the problems solved and their mean best score, at moments from first to last."""
-        steps = np.concatenate([np.zeros((1, len(_Step._fields))), *(it.steps for it in self.problems.values())])
+        increments = np.concatenate(
+            [np.zeros((1, len(_Increment._fields))), *(it.increments for it in self.problems.values())]
+        )
         with np.errstate(all="ignore"):  # there is no mean before the first score
-            totals = np.cumsum(steps[np.argsort(steps[:, 0], kind="stable")], axis=0)
+            totals = np.cumsum(increments[np.argsort(increments[:, 0], kind="stable")], axis=0)
             moments = np.unique(np.linspace(0, len(totals) - 1, _CURVE_POINTS).round().astype(int))
             _, calls, cost, score, scored, solved = totals[moments].T
             mean = np.where(scored >= scored[-1] / 10, score / scored, np.nan)  # that of the first few says little
@@ -138,9 +142,9 @@ def summarise_problems(searches: Searches, known: Mapping[str, ProblemSummary] =
     return {name: known.get(name) or ProblemSummary(state) for name, state in searches.states.items()}
 
 
-def _steps(state: SearchState[Any], scores: Scores, result: ResultSnapshot) -> list[_Step]:
-    steps = [_Step(it.completed or it.created, calls=1, cost=it.cost) for it in state.latest_records()]
-    steps += [_Step(it.completed, cost=it.cost) for it in state.entries() if type(it) is Evaluation]
+def _increments(state: SearchState[Any], scores: Scores, result: ResultSnapshot) -> list[_Increment]:
+    increments = [_Increment(it.completed or it.created, calls=1, cost=it.cost) for it in state.latest_records()]
+    increments += [_Increment(it.completed, cost=it.cost) for it in state.entries() if type(it) is Evaluation]
     # The start is there from the outset.
     times = [0.0, *(record.completed or record.created for record in state.ledger.record[: state.size])]
     leaders = list(_leaders(zip(times, scores.values, strict=True), result.minimize))
@@ -148,11 +152,11 @@ def _steps(state: SearchState[Any], scores: Scores, result: ResultSnapshot) -> l
         leaders.append((state.conclusion.completed, result.best_score))
     before = None
     for time, score in leaders:
-        steps.append(_Step(time, score=score - (before or 0.0), scored=before is None))
+        increments.append(_Increment(time, score=score - (before or 0.0), scored=before is None))
         before = score
     if result.stop_reason == "target" and result.best_node is not None:
-        steps.append(_Step(times[result.best_node + 1], solved=1))
-    return steps
+        increments.append(_Increment(times[result.best_node + 1], solved=1))
+    return increments
 
 
 def _leaders(scores: Iterable[tuple[float, float | None]], minimize: bool) -> Iterable[tuple[float, float]]:

@@ -12,7 +12,7 @@ from treequest.algos.base import Algorithm
 from treequest.storage import CheckpointError, Follower
 
 
-class Checkpoints:
+class ComparisonFolder:
     """Refuses, before anything is paid for, a folder that could not give a fair comparison within `max_cost`."""
 
     def __init__(

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from treequest import checks
 from treequest.algos.base import Algorithm
-from treequest.run.compare.checkpoints import Checkpoints
+from treequest.run.compare.checkpoints import ComparisonFolder
 from treequest.run.compare.comparison import Comparison
 from treequest.run.compare.leaders import LeaderReferee
 from treequest.run.entry import named_problems, run_study
@@ -44,7 +44,7 @@ def compare(
     baseline = checks.one_of(next(iter(algos)) if baseline is None else baseline, "baseline", algos)
     if len({bool(problem.minimize) for problem in posed.values()}) > 1:
         raise ValueError("some problems minimize and others do not, so their scores have no mean: compare them apart")
-    checkpoints = Checkpoints(given.checkpoint, algos, given.max_cost)
+    checkpoints = ComparisonFolder(given.checkpoint, algos, given.max_cost)
     with_holdout = {name for name, problem in posed.items() if problem.holdout is not None}
     studies: dict[str, Study[StateT]] = {}
     for name, algo in algos.items():

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-Task = str | Sequence[str | os.PathLike[str] | Mapping[str, Any]]
+TaskParts = str | Sequence[str | os.PathLike[str] | Mapping[str, Any]]
 """A text, or a list of parts: texts, the `Path`s of image files, and content parts as the chat API takes them."""
 
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Briefing:
+class TaskPrompt:
     """What goes with every prompt about one task."""
 
     text: str
@@ -25,7 +25,7 @@ class Briefing:
     system: str | None = None
 
     @classmethod
-    def of(cls, task: Task, system: str | None = None) -> "Briefing":
+    def of(cls, task: TaskParts, system: str | None = None) -> "TaskPrompt":
         parts = [task] if isinstance(task, str) else task
         if not isinstance(parts, list | tuple):
             raise TypeError(f"task must be the text of the task, or a list of texts and images, not {task!r:.80}.")
