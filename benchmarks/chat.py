@@ -7,13 +7,8 @@ from functools import partial
 from pathlib import Path
 
 import treequest as tq
-from tests.chat_server import ChatServer
+from tests.chat_server import ChatServer, numbered
 from treequest.llm import Chat, refiner
-
-
-def numbered(request):
-    """Two tokens a reply, so with a prompt of one word a request is three."""
-    return [f"reply {request.number}.{choice}" for choice in range(request.n)]
 
 
 def writer(chat):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import treequest as tq
 from benchmarks.loops import cpu_seconds
-from benchmarks.speed import duration
+from benchmarks.tables import duration
 from treequest.cli import main as command
 
 # nodes, characters in a state, actions

@@ -17,15 +17,7 @@ from pathlib import Path
 
 import treequest as tq
 from benchmarks.loops import step
-from benchmarks.speed import duration
-
-
-def table(*columns):
-    print("\n| " + " | ".join(columns) + " |\n" + "| --- " * len(columns) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+from benchmarks.tables import duration, print_heading, print_row
 
 
 def generate(parent):
@@ -80,21 +72,21 @@ def in_rounds(algo, call, budget, slots):
 
 
 def slots(folder):
-    table("run", "calls", "wall time", "slots busy", "until the last call starts")
+    print_heading("run", "calls", "wall time", "slots busy", "until the last call starts")
     for label, algo, limit in [
         ("`ABMCTSA`, 64 threads", tq.ABMCTSA(), {}),
         ("`AutoSearch`, 64 threads", tq.AutoSearch(), {}),
         ("the same under a distant `max_cost`", tq.AutoSearch(), {"max_cost": 1000}),
     ]:
         latency, options = Latency(), {"budget": 6400, "concurrency": 64, "checkpoint": folder / label, **limit}
-        row(label, "6,400", duration(wall_seconds(tq.search, latency.plain, algo, **options)), *latency.busy(64))
-    row("rounds of `ask_batch`, 64 threads", "1,280", *rounds())
+        print_row(label, "6,400", duration(wall_seconds(tq.search, latency.plain, algo, **options)), *latency.busy(64))
+    print_row("rounds of `ask_batch`, 64 threads", "1,280", *rounds())
     for algo, scale in [(tq.BestOfN(), 1), (tq.ABMCTSA(), 1), (tq.AutoSearch(), 1), (tq.AutoSearch(), 5)]:
         label, latency = f"`{type(algo).__name__}`, 1,000 async slots", Latency(scale)
         label += f", calls {scale} times as long" if scale > 1 else ""
         options = {"budget": 30_000, "concurrency": 1000, "checkpoint": folder / label}
         seconds = wall_seconds(asyncio.run, tq.asearch(latency.awaited, algo, **options))
-        row(label, "30,000", duration(seconds), *latency.busy(1000))
+        print_row(label, "30,000", duration(seconds), *latency.busy(1000))
 
 
 def rounds():
@@ -124,15 +116,15 @@ def limits(folder):
         size = rng.lognormvariate(math.log(0.02), 1)
         return size, 10 * size
 
-    table("`max_cost=1`, 64 slots, 100 runs", "mean spent", "most")
+    print_heading("`max_cost=1`, 64 slots, 100 runs", "mean spent", "most")
     for label, models in {
         "0.002 in 20 ms beside 0.25 in 400 ms": {"cheap": lambda _: (0.002, 0.02), "expensive": lambda _: (0.25, 0.4)},
         "cost and time log-normal, σ = 1, mean 0.033": {"model": log_normal},
     }.items():
         spent = asyncio.run(over_seeds(models))
-        row(label, f"{statistics.mean(spent):.2f}", f"{max(spent):.2f}")
+        print_row(label, f"{statistics.mean(spent):.2f}", f"{max(spent):.2f}")
 
-    table("a server that takes 8 calls of 100 ms at once; 64 slots", "answers", "share of its pace")
+    print_heading("a server that takes 8 calls of 100 ms at once; 64 slots", "answers", "share of its pace")
     for retry_after in (None, 1):
         at_once = 0
 
@@ -147,11 +139,11 @@ def limits(folder):
 
         start, result = time.perf_counter(), tq.search(narrow, budget=128, concurrency=64)
         label = f"with `Retry-After: {retry_after}`" if retry_after else "with no `Retry-After`"
-        row(label, result.state.size, f"{128 / 8 * 0.1 / (time.perf_counter() - start):.0%}")
+        print_row(label, result.state.size, f"{128 / 8 * 0.1 / (time.perf_counter() - start):.0%}")
 
 
 def problems(folder):
-    table("algorithm", "problems, 4 calls each", "a call", "open files", "a resume, for each problem")
+    print_heading("algorithm", "problems, 4 calls each", "a call", "open files", "a resume, for each problem")
     for algo in (tq.ABMCTSA(), tq.AutoSearch()):
         for count in (100, 1000, 10_000):
             name, files = type(algo).__name__, []
@@ -164,7 +156,7 @@ def problems(folder):
 
             first = wall_seconds(tq.search_many, posed, algo, on_result=count_files, **options)
             again = wall_seconds(tq.search_many, posed, algo, **options)
-            row(f"`{name}`", f"{count:,}", duration(first / count / 4), max(files), duration(again / count))
+            print_row(f"`{name}`", f"{count:,}", duration(first / count / 4), max(files), duration(again / count))
 
 
 def optuna_call(folder, calls=200):
@@ -193,14 +185,14 @@ def our_call(path, algo, nodes, size, calls):
 def checkpoint(folder):
     theirs = optuna_call(folder)
     print(f"\nOptuna's ask and tell on SQLite, with its random sampler and default syncing: {duration(theirs)} a call.")
-    table("algorithm", "nodes before", "answer", "a call", "Optuna's over ours", "`tq.load` afterwards")
+    print_heading("algorithm", "nodes before", "answer", "a call", "Optuna's over ours", "`tq.load` afterwards")
     cases = [(tq.BestFirstSearchAlgo(), 1000, 100), (tq.BestFirstSearchAlgo(), 100_000, 100)]
     cases += [(tq.AutoSearch(), 1000, 100), (tq.AutoSearch(), 100_000, 100), (tq.AutoSearch(), 1000, 100_000)]
     for number, (algo, nodes, size) in enumerate(cases):
         path = folder / f"{number}.db"
         ours = our_call(path, algo, nodes, size, 1000)
         times = duration(ours), f"{theirs / ours:.0f}×", duration(wall_seconds(tq.load, path))
-        row(f"`{type(algo).__name__}`", f"{nodes:,}", f"{size:,} bytes", *times)
+        print_row(f"`{type(algo).__name__}`", f"{nodes:,}", f"{size:,} bytes", *times)
 
 
 if __name__ == "__main__":

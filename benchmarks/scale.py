@@ -15,7 +15,7 @@ import numpy as np
 
 import treequest as tq
 from benchmarks.loops import HOMES, cpu_seconds, step
-from benchmarks.speed import duration
+from benchmarks.tables import duration
 
 DEPTH = 5000
 

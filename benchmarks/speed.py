@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.peer import peer_python
+from benchmarks.tables import duration
 
 # One thread, and cached bytecode as in any installed package.
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
@@ -59,12 +60,7 @@ def worker(python):
         yield measure
 
 
-def duration(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{seconds * scale:.3g} {unit}"
-
-
-def print_row(label, theirs, ours, aim):
+def print_ratio(label, theirs, ours, aim):
     ratio = theirs / ours
     verdict = f"{aim:,}×" + ("" if ratio >= aim else ", missed")
     print(f"| {label} | {duration(theirs)} | {duration(ours)} | {ratio:,.{1 if ratio < 10 else 0}f}× | {verdict} |")
@@ -77,7 +73,7 @@ def compare_loops(cases, seeds):
                 side(*case[:2], 64, case[3], 0)  # warm up
             times = [[side(*case, seed)[0] for side in (theirs, ours)] for seed in range(seeds)]
             label = "`{}`, {}, {:,} nodes, {} action".format(*case) + "s" * (case[3] > 1)
-            print_row(label, *map(statistics.mean, zip(*times, strict=True)), aim)
+            print_ratio(label, *map(statistics.mean, zip(*times, strict=True)), aim)
 
 
 def compare_mixed_model(seeds):
@@ -90,7 +86,7 @@ def compare_mixed_model(seeds):
         for nodes in (6, 128):
             runs = [ours("ABMCTSM", "step", nodes, 1, seed) for seed in range(seeds)]
             label = f"`ABMCTSM`, one step: TreeQuest's first 6, our first {nodes}"
-            print_row(label, their_step, statistics.mean(seconds for seconds, _ in runs) / nodes, 10_000)
+            print_ratio(label, their_step, statistics.mean(seconds for seconds, _ in runs) / nodes, 10_000)
     print(f"| `ABMCTSM`, peak memory | {their_runs[-1][1]:,.0f} MB | {runs[-1][1]:.0f} MB | | under 100 MB |")
 
 

@@ -240,3 +240,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+def numbered(request):
+    """Replies of two tokens, no two alike."""
+    return [f"reply {request.number}.{choice}" for choice in range(request.n)]

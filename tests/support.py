@@ -53,6 +53,10 @@ def choices(algo, state, actions, asks):
     return {key: count / asks for key, count in counts.items()}
 
 
+def next_choices(algo, state):
+    return [(trial.node_to_expand, trial.action) for trial in algo.ask_batch(state, 3, ["a", "b"])[1]]
+
+
 def total_variation(first, second):
     return sum(abs(first.get(key, 0) - second.get(key, 0)) for key in {*first, *second}) / 2
 

@@ -12,12 +12,9 @@ from statistics import fmean
 
 import treequest as tq
 from benchmarks.noise.measure import WORLDS, mean_and_error, measure
+from benchmarks.tables import print_heading, print_row
 
 CALLS_IN_BLOCK = 1000
-
-
-def print_row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def share(gains, best):
@@ -31,8 +28,7 @@ def share(gains, best):
 def compare(names, problems, repeats):
     columns = ["world", "evaluations a call", "gain", *(f"mean of {count}" for count in repeats), "share of the best"]
     columns += ["start returned", "bias of best_score", "best_interval holds", "gain_interval holds"]
-    print_row(*columns)
-    print_row(*["---"] * len(columns))
+    print_heading(*columns)
     seeds = range(problems)
     for name in names:
         ours = [measure(name, seed) for seed in seeds]

@@ -12,7 +12,8 @@ import numpy as np
 import treequest as tq
 from benchmarks.quality import recorded
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
-from benchmarks.quality.measure import kept, print_heading, print_row, run_suite
+from benchmarks.quality.measure import kept, run_suite
+from benchmarks.tables import print_heading, print_row
 from treequest.run.compare.bootstrap import geometric_mean
 from treequest.run.compare.curves import Curve, Progress, saving
 

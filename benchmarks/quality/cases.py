@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 import treequest as tq
 from benchmarks.quality.baselines import DraftsThenBest
-from benchmarks.quality.measure import print_heading, print_row
+from benchmarks.tables import print_heading, print_row
 from treequest.run.compare.curves import Curve, saving
 
 BUDGETS = (10, 25, 100)

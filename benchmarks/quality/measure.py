@@ -62,12 +62,3 @@ def kept(folder: Path | None, name: str, measure: Callable[[], np.ndarray]) -> n
         folder.mkdir(parents=True, exist_ok=True)
         np.save(path, measure())
     return np.load(path)
-
-
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_heading(*cells: str) -> None:
-    print_row(*cells)
-    print_row(*["---"] * len(cells))

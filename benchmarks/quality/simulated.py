@@ -10,7 +10,8 @@ from random import Random
 import treequest as tq
 from benchmarks.quality import shared_worlds, validation_worlds
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
-from benchmarks.quality.measure import CALLS, kept, print_heading, print_row, run_world
+from benchmarks.quality.measure import CALLS, kept, run_world
+from benchmarks.tables import print_heading, print_row
 from treequest.run.compare.bootstrap import geometric_mean
 from treequest.run.compare.curves import Curve, saving
 

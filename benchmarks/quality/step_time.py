@@ -5,7 +5,7 @@ import time
 from random import Random
 
 import treequest as tq
-from benchmarks.quality.measure import print_heading, print_row
+from benchmarks.tables import print_heading, print_row
 from treequest.algos.allocation import Outlook
 
 STEPS = 300

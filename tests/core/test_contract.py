@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ALGORITHMS, grow, shape, tree_of
+from support import ALGORITHMS, grow, next_choices, shape, tree_of
 
 import treequest as tq
 
@@ -52,10 +52,6 @@ def picture(state):
         [vars(trial) for trial in (*store.running_trials.values(), *store.finished_trials.values())],
         len(store.finished_trials),
     )
-
-
-def next_choices(algo, state):
-    return [(trial.node_to_expand, trial.action) for trial in algo.ask_batch(state, 3, ACTIONS)[1]]
 
 
 MOVES = st.tuples(

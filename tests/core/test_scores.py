@@ -6,7 +6,7 @@ import random
 import sys
 
 import pytest
-from support import ALGORITHMS, choices, grow, shape, tree_of
+from support import ALGORITHMS, choices, grow, next_choices, shape, tree_of
 
 import treequest as tq
 from treequest.algos.ab_mcts_m.algo import ABMCTSMAdvancedConfig
@@ -24,10 +24,6 @@ EVERY = ALGORITHMS | {"M-unbounded": unbounded_m()}
 PUBLISHED = {name: algo for name, algo in EVERY.items() if name != "auto"}
 every = pytest.mark.parametrize("algo", EVERY.values(), ids=EVERY)
 published = pytest.mark.parametrize("algo", PUBLISHED.values(), ids=PUBLISHED)
-
-
-def next_choices(algo, state):
-    return [(trial.node_to_expand, trial.action) for trial in algo.ask_batch(state, 3, ACTIONS)[1]]
 
 
 @published

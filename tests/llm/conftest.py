@@ -1,9 +1,15 @@
 import pytest
-from chat_server import ChatServer
+from chat_server import ChatServer, numbered
+
+from treequest.llm import Chat
 
 
 @pytest.fixture
 def server():
-    """A server whose replies are numbered, so that no two samples are alike."""
-    with ChatServer(lambda request: [f"reply {request.number}.{choice}" for choice in range(request.n)]) as running:
+    with ChatServer(numbered) as running:
         yield running
+
+
+@pytest.fixture
+def chat(server):
+    return Chat("m", base_url=server.url)

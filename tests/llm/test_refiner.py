@@ -17,11 +17,6 @@ def judge(text):
     return 0.5, f"more than {text}"
 
 
-@pytest.fixture
-def chat(server):
-    return Chat("m", base_url=server.url)
-
-
 def test_asks_afresh_at_the_root_and_with_feedback_elsewhere(server, chat):
     generate = refiner(chat, "Name a tree.", judge)
     first = generate(None)

@@ -13,11 +13,6 @@ from treequest.llm.reading import read_text
 USAGE = {"prompt_tokens": 10, "completion_tokens": 90}
 
 
-@pytest.fixture
-def chat(server):
-    return Chat("m", base_url=server.url)
-
-
 def choice(content, finish_reason="stop", **fields):
     return {"message": {"content": content, **fields}, "finish_reason": finish_reason}
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from chat_server import ChatServer
+from chat_server import ChatServer, Response
 
 import treequest as tq
 from treequest.cli import main
@@ -40,12 +40,13 @@ def test_the_demo_finds_a_real_tour_and_writes_its_page(tmp_path, capsys):
     assert "Amsterdam" in (tmp_path / "demo.html").read_text(encoding="utf-8")
 
 
-def test_the_demo_on_a_server_that_refuses_says_why_in_a_line(tmp_path, monkeypatch, capsys):
-    with ChatServer(404) as server:
+def test_the_demo_on_a_server_that_refuses_says_why_in_a_line(tmp_path, monkeypatch, capsys, caplog):
+    with ChatServer(Response("Not\nhere\x1b[2J", status=404)) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "key")
         assert main(["demo", "--model", "nobody", "--budget", "2", "--output", str(tmp_path / "demo")]) == 1
-    assert re.fullmatch(r"treequest: .*404.*\n", capsys.readouterr().err)
+    assert re.fullmatch(r"treequest: .*404: Not here␛.*\n", capsys.readouterr().err)
+    assert "Not here" in caplog.text and "\x1b[2J" not in caplog.text
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

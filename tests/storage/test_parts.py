@@ -34,11 +34,6 @@ class Plain:
         return self.value == other.value
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "run.db"
-
-
 def text(length):
     return rng.randbytes(length // 2).hex()
 

@@ -72,11 +72,6 @@ def round_trip(answer, path, **options):
     return tq.load(saved(answer, path, **options), **options).tree.best().state
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "run.db"
-
-
 @pytest.mark.parametrize(
     "answer",
     [

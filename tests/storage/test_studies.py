@@ -21,11 +21,6 @@ A = tq.StandardMCTS()
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "run.db"
-
-
 def everything(state):
     return state.ledger.header, state.entries(), list(state.running.values()), state.asked, state.plan
 

@@ -57,8 +57,9 @@ def test_there_is_no_default_model(tot, server, monkeypatch):
     assert ("--backend MODEL" in tot(status=1), server.requests) == (True, [])
 
 
-def test_exports_labelled_states(tot):
-    tot("--task-end-index 2 --n-select-sample 1 --export new/states.jsonl")
+def test_exports_labelled_states(tot, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    tot("--task-end-index 2 --n-select-sample 1 --export=~/new/states.jsonl")
     states = [json.loads(line) for line in Path("new/states.jsonl").read_text("utf-8").splitlines()]
     led = [(state["problem"], len(state["path"])) for state in states if state["led_to_solution"]]
     assert led == [("1 2 3 4", 1), ("1 2 3 4", 2), ("1 2 3 4", 3)]

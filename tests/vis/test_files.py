@@ -55,6 +55,17 @@ def test_a_failed_write_leaves_the_old_picture_and_nothing_else(tmp_path, monkey
     assert path.read_bytes() == before
 
 
+def test_a_link_and_a_pipe_are_written_through_and_not_replaced(tmp_path):
+    link, pipe = tmp_path / "link.md", tmp_path / "pipe.md"
+    link.symlink_to(tmp_path / "target")
+    os.mkfifo(pipe)
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        tq.render(STATE, link)
+        tq.render(STATE, pipe)
+        assert link.is_symlink() and pipe.is_fifo()
+        assert reader.read() == (tmp_path / "target").read_bytes() != b""
+
+
 def test_a_result_and_a_snapshot_draw_like_their_state(tmp_path):
     sources = [STATE, SimpleNamespace(state=STATE), build_snapshot(STATE)]
     assert len({tq.render(source, tmp_path, format="md").read_bytes() for source in sources}) == 1

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from treequest.version import __version__
+from treequest.words import visible_lines
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
         return 1
     except (ValueError, OSError, ImportError) as error:
-        print(f"treequest: {error}", file=sys.stderr)
+        print(visible_lines(f"treequest: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from treequest.llm.errors import ChatRefused
+from treequest.words import printable
 
 _OPENAI = "https://api.openai.com/v1"
 _LONGEST_QUOTE = 500
@@ -77,4 +78,4 @@ class Address:
         text = str(said)
         for secret in filter(None, secrets):
             text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "[key]", text)
-        return " ".join(text.split())[:_LONGEST_QUOTE].rstrip(".")
+        return printable(text)[:_LONGEST_QUOTE].rstrip(".")

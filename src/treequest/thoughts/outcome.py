@@ -88,5 +88,5 @@ def mean_scores(outcomes: Sequence[Outcome]) -> dict[str, float]:
 def export_states(outcomes: Iterable[Outcome], path: str | os.PathLike[str]) -> int:
     """Write every partial state with its label as JSON Lines, for training an evaluator. Returns how many."""
     rows = [{"index": one.index, "problem": one.problem, **state} for one in outcomes for state in one.states]
-    write_atomically(Path(path), "".join(f"{json.dumps(row)}\n" for row in rows).encode("ascii"))
+    write_atomically(Path(path).expanduser(), "".join(f"{json.dumps(row)}\n" for row in rows).encode("ascii"))
     return len(rows)

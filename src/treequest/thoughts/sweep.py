@@ -68,7 +68,8 @@ def sweep(
 
 def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, marks: Sequence[Point] = ()) -> None:
     """Draw a curve for each series, in a band of one standard error, and `marks` as single points."""
-    figure = new_figure(Path(path), PLOT_SIZE)
+    path = Path(path).expanduser()
+    figure = new_figure(path, PLOT_SIZE)
     axes, ticker = figure.subplots(), require("matplotlib.ticker", "plot")
     for series, colour in zip(dict.fromkeys(point.series for point in points), cycle(COLOURS)):
         curve = [point for point in points if point.series == series]
@@ -95,4 +96,4 @@ def plot(points: Sequence[Point], path: str | os.PathLike[str], title: str, mark
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(loc="upper left", framealpha=1, fontsize=9)
-    save_figure(figure, Path(path))
+    save_figure(figure, path)
