@@ -13,7 +13,7 @@ from benchmarks.quality import recorded
 from benchmarks.quality.fit import family
 from treequest.algos.auto_search.agenda import Agenda
 from treequest.algos.auto_search.model import Model
-from treequest.algos.auto_search.rating import MOST_TOLL, Left, Ratings
+from treequest.algos.auto_search.rating import USUAL_TOLL, Left, Ratings
 from treequest.state import ROOT
 
 WORLDS = 6000
@@ -150,7 +150,7 @@ def simulated(priors, is_study, seed, seen=None):
         marks = (family.scaled(random.random(), 8, 80 if is_study else 128),)
     elif random.random() < 0.04:
         marks = (128, 256, 400)
-    toll = MOST_TOLL * max(world.price) or 1.0
+    toll = USUAL_TOLL * max(world.price) or 1.0
     usual = fmean(world.price) + toll
     found = play(
         priors,

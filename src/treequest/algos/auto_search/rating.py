@@ -12,8 +12,7 @@ from treequest.algos.auto_search.features import HORIZON
 from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
 from treequest.bayes.regression import Effect, chance
 
-# A call takes time and uses up a budget, so none is free. These are shares of the most expensive action's price.
-LEAST_TOLL, MOST_TOLL = 0.002, 0.1
+LEAST_TOLL, USUAL_TOLL, MOST_TOLL = 0.002, 0.1, 0.5
 MOST_AGE = 128  # calls: few fitted searches were longer, and the trend against drafts must not run on
 TRUST, TRUST_CALLS = 8.0, 60  # in a leader whose score is an estimate, and the stall that uses it up
 
@@ -68,8 +67,7 @@ class Ratings:
         calls_left = min(left.calls, 2 * left.cost / (prices.lowest + prices.highest) if prices.highest else inf)
         self._ending = log(min(1.0, max(1.0, calls_left) / (evidence.calls + HORIZON)))
         self._age = log1p(min(evidence.calls, MOST_AGE) / HORIZON)
-        allowance = left.cost / max(1.0, left.calls) if left.cost < inf else inf
-        self._toll = max(LEAST_TOLL * prices.highest, MOST_TOLL * min(prices.highest, allowance)) or 1.0
+        self._toll = prices.highest * _toll(left, evidence.calls, prices.highest) if prices.highest else 1.0
         self._running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
@@ -168,6 +166,15 @@ class Ratings:
         weights = [exp((rating - top) / temperature) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
+
+
+def _toll(left: Left, calls_made: int, highest_price: float) -> float:
+    """What a call costs besides money, as a share of the highest price: the more, the less money is what binds."""
+    if left.calls == left.cost == inf:
+        return USUAL_TOLL
+    # The calls made count too, or it would end by spending what is left on an action that is no better.
+    affordable = min(1.0, left.cost / max(1.0, left.calls + calls_made) / highest_price)
+    return min(MOST_TOLL, max(LEAST_TOLL, affordable * affordable))
 
 
 def _softplus(x: float) -> float:
