@@ -102,6 +102,6 @@ def test_ten_problems_under_one_limit_are_killed_resume_and_finish(tmp_path):
         process.kill()
     output = python(program, folder=tmp_path)
     costs = [float(cost) for cost in re.findall(r"^\w+: \S+ after [1-9]\d* calls, \$([\d.]+): ", output, re.MULTILINE)]
-    assert "calls cut off" in output and len(costs) == 10
+    assert "cut off" in output and len(costs) == 10
     assert 0.002 < sum(costs) < 0.0115
     assert tq.load(checkpoint, problem="garden").tree.get_node(0).trial_id == before[0]

@@ -26,6 +26,7 @@ from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.entries import StopReason
 from treequest.storage.rows import LONE
 from treequest.storage.writer import CheckpointWriter
+from treequest.words import counted
 
 logger = logging.getLogger("treequest")
 
@@ -133,9 +134,9 @@ class Runner:
                     )
         first, calls = self._runs[0].state, self._pool.calls
         facts = [f"{calls}{f' of {options.budget}' if options.budget < math.inf else ''} calls made"]
-        facts += [f"{sum(run.state.size for run in self._runs)} answers"]
+        facts += [counted(sum(run.state.size for run in self._runs), "answer")]
         facts += [f"best score {first.best_score:g}"] if LONE in self._problems and first.has_answer else []
-        facts += [f"{cut_off} calls cut off"] if cut_off else []
+        facts += [f"{counted(cut_off, 'call')} cut off"] if cut_off else []
         is_finished = first.has_answer and (calls >= options.budget or self._pool.wallet.left <= 0)
         note = " It is finished, so this is its stored result; for another problem, give another path."
         logger.warning("Resuming %s: %s.%s", self._writer.path, ", ".join(facts), note if is_finished else "")
