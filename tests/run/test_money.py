@@ -210,3 +210,24 @@ def test_an_evaluation_that_a_kill_cuts_off_is_charged(tmp_path):
     problem, options = tq.Problem(lambda parent: next(answers), evaluate), {"budget": 4, "rescores": 0}
     assert tq.search(problem, checkpoint=path, **options).cost == 4
     assert tq.search(problem, checkpoint=tmp_path / "killed.db", **options).cost == 5
+
+
+def test_an_action_of_unknown_cost_is_not_preferred_as_free(tmp_path):
+    rng = random.Random(0)
+
+    def model(parent):
+        tq.current_call().charge(0.01)
+        return parent + rng.gauss(0, 1)
+
+    def agent(parent):
+        return parent + rng.gauss(0, 1)
+
+    model.cost_unit, agent.cost_unit = "money", "unknown"
+    problem, actions = tq.Problem({"agent": agent, "model": model}, float, start=0.0), []
+    for seed in range(10):
+        for budget in (10, 20):
+            result = tq.search(problem, budget=budget, seed=seed, checkpoint=tmp_path / f"{seed}.db")
+        used = [node.action for node in result.state.tree.get_nodes()[1:]]
+        assert (len(used), result.cost) == (20, pytest.approx(0.01 * used.count("model")))
+        actions += used
+    assert 0.25 < actions.count("model") / len(actions) < 0.75

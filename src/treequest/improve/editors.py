@@ -14,6 +14,7 @@ from treequest.improve.prompts import Prompts
 from treequest.improve.replies import EditError, read_edits
 from treequest.improve.workspaces import Workspaces
 from treequest.llm import Chat
+from treequest.run.problem import UNKNOWN_COST
 from treequest.types import FailedCall
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
@@ -41,6 +42,8 @@ class ModelEditor:
 
 
 class AgentEditor:
+    cost_unit = UNKNOWN_COST  # or the search would take it to be free, and prefer it to every model
+
     def __init__(self, arguments: list[str], prompts: Prompts, workspaces: Workspaces, timeout: float) -> None:
         self._arguments = arguments
         self._prompts = prompts

@@ -32,7 +32,7 @@ class Accounts:
                 run.unscored.append(record)
             if record.action in run.actions:
                 route = run.actions[record.action].generate.route
-                if record.is_cost_presumed and not record.cost:
+                if record.is_cost_presumed and not record.cost and record.status != "COMPLETE":
                     self.charge_when_priced(run, record.trial_id, route)
                 elif record.cost and not record.is_cost_presumed:
                     self.wallet.learn(route, record.cost, (record.completed or record.created) - record.created)

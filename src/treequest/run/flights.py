@@ -118,6 +118,7 @@ class Flights:
             payload=answer,
             score=score,
             cost=flight.cost,
+            is_cost_presumed=record.action in run.actions and run.actions[record.action].generate.is_cost_unknown,
             feedback=feedback,
             receipts=flight.receipts,
             **fields,

@@ -7,7 +7,7 @@ from typing import Any
 
 from treequest.algos.base import Algorithm
 from treequest.run.options import Options
-from treequest.run.problem import Problem, actions_of, attribute, functions_of, tasks_of
+from treequest.run.problem import UNKNOWN_COST, Problem, actions_of, attribute, functions_of, tasks_of
 from treequest.run.wallet import MIXED_UNITS
 from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError
@@ -24,7 +24,7 @@ def cost_unit(problems: Mapping[str, Problem[Any]]) -> str | None:
         unit: name
         for problem in problems.values()
         for name, function in functions_of(problem).items()
-        if (unit := attribute(function, "cost_unit"))
+        if (unit := attribute(function, "cost_unit")) and unit != UNKNOWN_COST
     }
     if len(units) > 1:
         raise ValueError(f"{MIXED_UNITS}. Here they are {units}")

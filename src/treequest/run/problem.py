@@ -64,11 +64,18 @@ def as_problem(posed: Any) -> Problem[Any]:
     return posed if isinstance(posed, Problem) else Problem(posed)
 
 
+UNKNOWN_COST = "unknown"  # the `cost_unit` of a generator that spends, and cannot say how much
+
+
 class Stage(NamedTuple):
     """A user's function, and where its calls go."""
 
     function: Callable[[Any], Any]
     route: Route
+
+    @property
+    def is_cost_unknown(self) -> bool:
+        return attribute(self.function, "cost_unit") == UNKNOWN_COST
 
 
 class Action(NamedTuple):
