@@ -231,3 +231,14 @@ def test_an_action_of_unknown_cost_is_not_preferred_as_free(tmp_path):
         assert (len(used), result.cost) == (20, pytest.approx(0.01 * used.count("model")))
         actions += used
     assert 0.25 < actions.count("model") / len(actions) < 0.75
+
+
+@pytest.mark.parametrize(("target", "expected"), [(1, "target"), (2, "max_cost")])
+def test_a_solved_problem_stays_solved_in_a_study_that_is_resumed_with_no_money_left(tmp_path, target, expected):
+    def problem(score):
+        return tq.Problem(lambda parent: tq.current_call().charge(1) or score, float)
+
+    problems, options = {"easy": problem(1), "hard": problem(0)}, {"max_cost": 4, "checkpoint": tmp_path / "run.db"}
+    assert tq.search_many(problems, target=1, **options)["easy"].stop_reason == "target"
+    study = tq.search_many(problems, target=target, **options)
+    assert (study["easy"].stop_reason, study.stop_reason, study.cost) == (expected, "max_cost", 4)

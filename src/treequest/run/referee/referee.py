@@ -92,6 +92,9 @@ class Referee:
         history = self._read(state)
         conclusion = Conclusion(stop_reason=stop_reason, error=error, completed=time())
         if self._stored is not None:
+            # A limit can end a resumed run before its check of the evaluator, which undoes nothing that was found.
+            if self._stored.stop_reason == "target" and not error and (claim := self._claim()) and claim.is_verified:
+                stop_reason = "target"
             conclusion = self._stored._replace(stop_reason=stop_reason, error=error, completed=conclusion.completed)
         elif state.has_answer:
             conclusion = with_finding(conclusion, find(state, history, self._finalist()), history.sign)
