@@ -145,6 +145,7 @@ class Call:
 
     def stop(self) -> None:
         self._is_stopped = True
+        in_flight.pop(self, None)  # it may never report, and it holds its search's state
         for callback in self._on_stop.copy():
             callback()
 

@@ -14,6 +14,7 @@ from typing import IO
 
 from treequest import checks, processes
 from treequest.call import current_call
+from treequest.exposure import wait_for_shielded
 
 KEPT_BYTES = 500_000  # of each end of each stream
 _POLL_SECONDS = 0.05
@@ -82,7 +83,7 @@ def run_command(
         if process.stdin is not None and input is not None:
             threading.Thread(target=_feed, args=(process.stdin, input), daemon=True).start()
         threading.Thread(target=watch, daemon=True).start()
-        returncode = processes.wait(process)
+        returncode = wait_for_shielded(process)
         seconds = time.perf_counter() - started
     if call is not None and (sys.platform == "win32" or returncode == -signal.SIGKILL):
         call.raise_if_stopping()

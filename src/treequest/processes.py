@@ -1,4 +1,4 @@
-"""Child processes: ending a program with all that it started, and noticing those that Ctrl-C may have ended."""
+"""Ending a program with all that it started."""
 
 import os
 import signal
@@ -8,9 +8,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-if sys.platform != "win32":
-    import resource
 
 MARK = "TREEQUEST_COMMAND"  # in the environment of a program, and so of its children
 
@@ -103,27 +100,6 @@ class _Reaper:
 
 
 _reaper = _Reaper()
-_shielded_faults: list[int] = [0]
-_counting = threading.Lock()
 
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_reaper.forget)
-
-
-def wait(process: subprocess.Popen[bytes]) -> int:
-    """Wait for a child in a session of its own, and leave it out of `exposed_children`."""
-    if sys.platform == "win32":
-        return process.wait()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = code = os.waitstatus_to_exitcode(status)
-    if code not in (-signal.SIGTERM, 128 + signal.SIGTERM):  # Slurm and systemd send it to every process
-        with _counting:
-            _shielded_faults[0] += usage.ru_minflt
-    return code
-
-
-def exposed_children() -> int:
-    """A number that changes whenever a child that Ctrl-C can reach has ended: the page faults of all such children."""
-    if sys.platform == "win32":
-        return 0
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - _shielded_faults[0]

@@ -4,11 +4,13 @@ import ast
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from treequest.run.options import Keywords, Options
+
 SOURCE = Path(__file__).resolve().parents[2] / "src"
 
 # A package or module may import only those on earlier lines, and its neighbours on its own line.
 ORDER = [
-    "version types words extras atomic notebook figures checks call processes command",
+    "version types words extras atomic notebook figures checks call processes exposure command",
     "state trial",
     "bayes",
     "algos ranker",
@@ -76,3 +78,7 @@ def test_posteriors_know_no_tree():
     for name in IMPORTS:
         if level(name) == LEVEL["bayes"]:
             assert all(level(other) != LEVEL["state"] for other in IMPORTS[name]), name
+
+
+def test_every_keyword_of_a_search_is_an_option():
+    assert vars(Options(budget=1)).keys() == Keywords.__annotations__.keys()

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
+from treequest.exposure import exposed_children
 from treequest.run.executors import _SharedFolder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's list of processes")
@@ -186,3 +188,39 @@ def test_a_call_that_ends_just_as_it_is_taken_back_is_kept(monkeypatch):
     with ThreadPoolExecutor(1) as executor, pytest.raises(InterruptedError) as stopped:
         tq.search(generate, budget=2, concurrency=2, executor=executor, on_result=on_result)
     assert stopped.value.result.calls == stopped.value.result.state.size == 2
+
+
+def test_a_program_that_ctrl_c_caught_as_it_started_gives_no_false_score():
+    """For an instant, a new program is still in the terminal's process group."""
+    commands = iter(["kill -INT $$", "true"])
+
+    def evaluate(answer):
+        if (command := next(commands)) != "true":
+            signal.raise_signal(signal.SIGINT)
+        return tq.run_command(command, timeout=60).returncode == 0
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            tq.search(tq.Problem(lambda parent: "correct", evaluate), budget=1, rescores=0)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert caught.value.result.best_score == 1
+
+
+def test_a_shielded_program_never_seems_exposed_not_even_just_as_it_ends(monkeypatch):
+    """Another call that ended just then would lose its score at Ctrl-C."""
+    wait4, seen = os.wait4, []
+    other_call = threading.Thread(target=lambda: seen.append(exposed_children()))
+
+    def interleaved(*arguments):
+        ending = wait4(*arguments)
+        other_call.start()
+        other_call.join(0.1)
+        return ending
+
+    before = exposed_children()
+    monkeypatch.setattr(os, "wait4", interleaved)
+    tq.run_command("true", timeout=60)
+    other_call.join()
+    assert seen == [before]

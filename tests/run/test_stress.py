@@ -14,6 +14,7 @@ import pytest
 from support import ALGORITHMS
 
 import treequest as tq
+from treequest import call
 from treequest.run.runner import Runner
 
 SCENARIOS = int(os.environ.get("TREEQUEST_SCENARIOS", "36"))
@@ -147,6 +148,7 @@ def check_nothing_is_held(runner):
     pool = runner._pool
     assert pool.in_flight == runner._flights.trials_in_flight == runner._dispatcher._evaluating == 0
     assert not pool.wallet._in_flight
+    assert not call.in_flight
     assert not any(one.in_flight for one in [*pool._throttles.values(), *pool._breakers.values()])
     for run in runner._runs:
         assert not (run.trials_in_flight or run.looks_in_flight or run.state.running)

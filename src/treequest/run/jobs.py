@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any, Literal, NamedTuple
 
-from treequest import processes
 from treequest.algos.generators import call_generator
 from treequest.call import Call, Parent, current, in_flight
+from treequest.exposure import exposed_children
 from treequest.state.loans import Loan
 from treequest.types import Result
 
@@ -38,7 +38,7 @@ class Report:
 
 def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
     """Run a job as the current call. If its function is async, the rest is left to an event loop."""
-    started, children = monotonic(), processes.exposed_children()
+    started, children = monotonic(), exposed_children()
 
     def report(value: Any = None, error: BaseException | None = None) -> Report:
         in_flight.pop(call, None)
@@ -55,7 +55,7 @@ def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
             receipts=tuple(call.receipts),
             seconds=monotonic() - started,
             is_cost_unknown=call.was_cut_short or not isinstance(error, Exception | SystemExit | None),
-            child_ended=processes.exposed_children() != children,
+            child_ended=exposed_children() != children,
         )
 
     async def finish(pending: Awaitable[Any]) -> Report:
