@@ -5,10 +5,10 @@ from typing import Any
 
 from treequest.algos.tree import Tree
 from treequest.atomic import write_atomically
+from treequest.vis.building import build_snapshot
 from treequest.vis.diagram import DEFAULT_MAX_NODES
 from treequest.vis.dot import digraph, draw
 from treequest.vis.output import output_path
-from treequest.vis.snapshot import build_snapshot
 
 
 def visualize_tree_graphviz(

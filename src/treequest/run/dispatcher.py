@@ -1,18 +1,15 @@
-"""Running the stages of each flight: starting them, timing them out, and reading their reports."""
+"""Running the stages of each flight: starting them, and reading their reports or giving them up."""
 
-import heapq
 import logging
 import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor
 from functools import partial
-from itertools import count
 from time import monotonic
 from typing import Any
 
 from treequest import checks
-from treequest.run import breaker
 from treequest.run.failures import Failure, classify
 from treequest.run.flights import Flight, Flights
 from treequest.run.jobs import Job, Report, map_answer
@@ -21,7 +18,8 @@ from treequest.run.problem import Stage
 from treequest.run.problem_run import ProblemRun
 from treequest.run.referee import Look
 from treequest.run.result import search_error
-from treequest.run.workers import Handle, Workers
+from treequest.run.timeouts import Timeouts
+from treequest.run.workers import Workers
 from treequest.state import Record
 from treequest.state.loans import lend, lend_answer
 from treequest.types import FailedCall, Result, UnreportedCost
@@ -54,10 +52,7 @@ class Dispatcher:
         self._to_evaluate: deque[Flight] = deque()
         self._running: dict[Flight, None] = {}
         self._evaluating = 0
-        self._timeouts: list[tuple[float, int, Flight, Handle]] = []  # a heap
-        self._order = count()
-        self._last_progress = monotonic()
-        self._has_timed_out = False
+        self.timeouts = Timeouts(self._running, workers, options)
 
     # Starting
 
@@ -107,47 +102,13 @@ class Dispatcher:
         flight.started, flight.signals = monotonic(), self._signals()
         self._running[flight] = None
         flight.handle = self._workers.start(flight.job, partial(self._deliver, flight))
-        self._set_timeout(flight, flight.started + self._options.timeout)
+        self.timeouts.add(flight, flight.started)
 
     def _deliver(self, flight: Flight, report: Report) -> None:
         self.inbox.append((flight, report))
         self._wake()
 
     # Giving up
-
-    @property
-    def next_timeout(self) -> float:
-        while self._timeouts and not self._is_awaited(*self._timeouts[0][2:]):
-            heapq.heappop(self._timeouts)
-        return self._timeouts[0][0] if self._timeouts else math.inf
-
-    def _is_awaited(self, flight: Flight, handle: Handle) -> bool:
-        return flight in self._running and flight.handle is handle
-
-    def _set_timeout(self, flight: Flight, due: float) -> None:
-        if due < math.inf and flight.handle is not None:
-            heapq.heappush(self._timeouts, (due, next(self._order), flight, flight.handle))
-
-    def _time_out(self, now: float) -> None:
-        timeout = self._options.timeout
-        while self.next_timeout <= now:
-            *_, flight, handle = heapq.heappop(self._timeouts)
-            waited = self._workers.seconds_waited(handle)
-            if waited is None:
-                self._set_timeout(flight, now + timeout)
-                if now - self._last_progress > max(3 * timeout, self._patience_with_executor()):
-                    self._flights.end(search_error(_STUCK_EXECUTOR))
-            elif flight.started + waited + timeout > now:
-                self._set_timeout(flight, flight.started + waited + timeout)
-            else:
-                self._last_progress, self._has_timed_out = now, True
-                self._abandon(flight, Failure(kind="own", error=TimeoutError(f"no answer in {timeout:g} s")))
-
-    def _patience_with_executor(self) -> float:
-        """Unless a call of ours holds them, its workers are starting, or have other work."""
-        if self._options.patience is not None:
-            return self._options.patience
-        return 0.0 if self._has_timed_out else breaker.PATIENCE
 
     def withdraw_unstarted(self) -> None:
         """Take back all that costs nothing to take back. A paid answer keeps its turn to be scored, if it can be."""
@@ -192,7 +153,10 @@ class Dispatcher:
         """Enter the reports that have come, and the calls that are overdue."""
         while self.inbox:
             self._settle(*self.inbox.popleft())
-        self._time_out(monotonic())
+        for flight in self.timeouts.overdue(monotonic()):
+            self._abandon(flight, Failure(kind="own", error=TimeoutError(f"no answer in {self._options.timeout:g} s")))
+        if self.timeouts.is_executor_stuck:
+            self._flights.end(search_error(_STUCK_EXECUTOR))
         self._flights.accounts.catch_up()
 
     def _leave(self, flight: Flight) -> None:
@@ -201,7 +165,7 @@ class Dispatcher:
         self._evaluating -= flight.stage.route.is_evaluation
 
     def _settle(self, flight: Flight, report: Report) -> None:
-        self._last_progress = now = monotonic()
+        self.timeouts.last_progress = now = monotonic()
         if flight in self._running:
             self._leave(flight)
         elif isinstance(flight.subject, Look) or not report.has_run:

@@ -172,7 +172,7 @@ class Runner:
         if self._writer is not None:
             self._writer.flush()
         soonest = min(
-            dispatcher.next_timeout, scheduler.deadline, self._pool.next_change(now), now + interrupts.LONGEST_WAIT
+            dispatcher.timeouts.soonest, scheduler.deadline, self._pool.next_change(now), now + interrupts.LONGEST_WAIT
         )
         return max(0.0, soonest - now)
 

@@ -12,15 +12,9 @@ from types import NoneType
 from typing import Any, TypeAlias
 
 from treequest.extras import require
+from treequest.vis.building import export_facts
 from treequest.vis.scores import ResultSnapshot
-from treequest.vis.snapshot import (
-    EdgeSnapshot,
-    EvaluationSnapshot,
-    TrialSnapshot,
-    VisualizationSnapshot,
-    export_facts,
-    node_fields,
-)
+from treequest.vis.snapshot import EdgeSnapshot, EvaluationSnapshot, TrialSnapshot, VisualizationSnapshot, node_fields
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import plain
 

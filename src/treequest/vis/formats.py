@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 from treequest import checks
 from treequest.atomic import write_atomically
 from treequest.vis.answers import AnswerTexts, StateFormatter
+from treequest.vis.building import plain_annotations, snapshot_of
 from treequest.vis.dot import to_image
 from treequest.vis.exports import as_json, as_yaml, export
 from treequest.vis.mermaid import to_mermaid
 from treequest.vis.output import output_path
 from treequest.vis.page import to_html
-from treequest.vis.snapshot import VisualizationSnapshot, plain_annotations, snapshot_of
+from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import find_searches
 from treequest.vis.study import StudySnapshot, summarise_problems
 

@@ -13,10 +13,11 @@ from urllib.parse import parse_qsl, urlsplit
 from treequest.storage import Follower
 from treequest.storage.rows import LONE
 from treequest.vis.answers import AnswerTexts
+from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json
 from treequest.vis.page import live_page
 from treequest.vis.page_data import search_data, status_data, study_data
-from treequest.vis.snapshot import node_fields, snapshot_of
+from treequest.vis.snapshot import node_fields
 from treequest.vis.sources import Searches, read_new
 from treequest.vis.study import ProblemSummary, StudySnapshot, summarise_problems
 from treequest.vis.text import encodable
