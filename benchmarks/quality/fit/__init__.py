@@ -1,1 +1,1 @@
-"""Refit the weights of AutoSearch: `python -m benchmarks.quality.fit`."""
+"""Refit the priors of AutoSearch: `python -m benchmarks.quality.fit`."""
