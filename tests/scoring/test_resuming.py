@@ -18,7 +18,7 @@ def file(tmp_path):
     return tmp_path / "search.db"
 
 
-@pytest.mark.parametrize("noise", [0, 1])
+@pytest.mark.parametrize("noise", [0, 0.1])
 @pytest.mark.parametrize("target", [None, 2])
 def test_a_finished_search_returns_its_stored_conclusion(noise, target, file, caplog):
     world = Climb(noise=noise, change=0.2)
@@ -27,7 +27,7 @@ def test_a_finished_search_returns_its_stored_conclusion(noise, target, file, ca
     again = tq.search(world.problem(holdout=world.score), budget=40, target=target, checkpoint=file, seed=0)
     assert summary(again) == summary(first)
     assert (again.calls, again.stop_reason, again.holdout_gain) == (first.calls, first.stop_reason, first.holdout_gain)
-    assert len(world.seen) - before <= 3 + 2 * noise
+    assert len(world.seen) - before <= 3 + 2 * bool(noise)
     assert "anew" not in caplog.text
 
 

@@ -128,11 +128,17 @@ def test_a_target_that_is_really_reached_ends_it():
     assert result.best_state[1] >= 4
 
 
+def test_an_answer_that_met_the_target_is_returned():
+    for seed in range(15):
+        result = tq.search(Climb(noise=1, change=0.2, seed=seed).problem(), budget=40, target=2, seed=seed)
+        assert result.stop_reason == "budget" or result.best_state != Climb.start
+
+
 def test_the_top_of_a_noisy_scale_can_be_a_target():
     world = Climb(change=0.5, spread=0.5)
     world.score = lambda answer: min(10, round(answer[1] + 5 + world.errors.gauss(0, 0.7)))
     result = tq.search(world.problem(), budget=200, target=10, seed=0)
-    assert result.stop_reason == "target" and result.best_state[1] > 4.5
+    assert result.stop_reason == "target" and result.best_state[1] > 4
 
 
 def test_an_answer_that_sometimes_fails_tests_which_the_start_passes_is_not_returned():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -97,7 +96,9 @@ def ordinary(scores: Sequence[float], noise: Noise) -> Sequence[float]:
     if len(scores) < 3:
         return scores
     centre = median(scores)
-    far = Noise.of(later - earlier for earlier, later in pairwise(scores)).far
+    # Two scores differ by √2 times what one does from the centre.
+    distances = [abs(score - centre) for score in scores if score != centre]
+    far = FAR * math.sqrt(2) * median(distances or [0.0])
     # If these scores are noisier than others, only they can say what is far, and being few they may say too little.
     far = noise.far if far < 1.5 * noise.far else far * (1 + 6 / len(scores))
     kept = [score for score in scores if abs(score - centre) <= far]

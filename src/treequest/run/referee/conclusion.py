@@ -1,5 +1,7 @@
 """The answer to return, and what can be claimed for it."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 from treequest.run.referee.confirmation import Finding
@@ -12,9 +14,12 @@ BEYOND_LUCK = 3.0
 """With no confirmation, the leader has to be this many of the belief's standard deviations better than the start."""
 
 
-def find(state: SearchState[Any], history: History, finalist: NodeId | None) -> Finding:
+def find(state: SearchState[Any], history: History, finalist: NodeId | None, met: Mapping[NodeId, float]) -> Finding:
+    """`met` has the target for each answer that was verified to meet it."""
     standings, belief, confirmation = history.standings, history.standings.belief, history.confirmation
-    finding = confirmation.finding(belief.drift()) if confirmation and belief else None
+    finding = None
+    if confirmation and belief:
+        finding = confirmation.finding(belief.drift(), met.get(confirmation.finalist, -math.inf))
     finding = finding or _unconfirmed(state, history, finalist)
     if not state.has_start or finding.gain is not None:
         return finding

@@ -8,7 +8,7 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from treequest.bayes.noise import Mean, Noise
+from treequest.bayes.noise import Mean, Noise, ordinary
 from treequest.state import ROOT
 from treequest.state.entries import Interval
 from treequest.types import NodeId
@@ -64,22 +64,35 @@ class Confirmation:
                 return None
         return self.finalist
 
-    def finding(self, drift: float) -> Finding | None:
-        """None if there are too few scores to tell. `drift` is how far off the level of all of them may be."""
+    def finding(self, drift: float, met: float = -math.inf) -> Finding | None:
+        """None if there are too few scores to tell.
+
+        `drift` is how far off the level of all of them may be. `met` is a target that the finalist was shown to meet,
+        which also shows it better than a start that falls clearly short.
+        """
         if min(map(len, self._scores.values())) < 2:
             return None
         gain = self._gain()
         if gain is None:
             return self._measure(self.finalist, drift)
-        if (interval := gain.interval())[0] <= 0:
+        interval = gain.interval()
+        if interval[0] <= 0 and Mean.without_outliers(self._scores[ROOT], self._noise).interval()[1] >= met:
             return self._measure(ROOT, drift)
         return self._measure(self.finalist, drift)._replace(gain=gain.value, gain_interval=interval)
 
     def _gain(self) -> Mean | None:
         if len(self.sides) == 1:
             return None
-        differences = [own - other for own, other in zip(*self._scores.values(), strict=False)]
-        return Mean.without_outliers(differences, self._noise.of_difference()) if len(differences) > 1 else None
+        own, start = self._scores.values()
+        if min(len(own), len(start)) < 2:
+            return None
+        # Each side's worst outliers first: among the differences they would be twice as many, and harder to tell.
+        lenient = self._noise._replace(far=2 * self._noise.far)  # as the start may well be the noisier
+        usual_own, usual_start = ordinary(own, lenient), ordinary(start, lenient)
+        rounds = list(zip(own, start, strict=False))
+        usual = [(one, other) for one, other in rounds if one in usual_own and other in usual_start]
+        differences = [one - other for one, other in (usual if len(usual) > 1 else rounds)]
+        return Mean.without_outliers(differences, self._noise.of_difference())
 
     def _measure(self, node: NodeId, drift: float) -> Finding:
         usual = Mean.without_outliers(self._scores[node], self._noise)

@@ -35,6 +35,7 @@ class Referee:
         self._length: int | None = None  # of the log, when last read
         self._check: ResumeCheck | None = None
         self._stored: Conclusion | None = None  # a finished run's, until something happens that could change it
+        self._met: dict[NodeId, float] = {}  # the target, for each answer that was verified to meet it
         self._reserve = 0  # the looks that the search leaves for the confirmation
         self._allowance, self._is_ending = math.inf, False  # as last told
 
@@ -55,6 +56,8 @@ class Referee:
         if self.is_checking(state):
             return None
         claim = self._claim()
+        if claim and claim.is_verified:
+            self._met[claim.node] = self._history.sign * self.terms.target
         return False if claim is None else claim.is_verified or None
 
     def next_look(
@@ -97,7 +100,7 @@ class Referee:
                 stop_reason = "target"
             conclusion = self._stored._replace(stop_reason=stop_reason, error=error, completed=conclusion.completed)
         elif state.has_answer:
-            conclusion = with_finding(conclusion, find(state, history, self._finalist()), history.sign)
+            conclusion = with_finding(conclusion, find(state, history, self._finalist(), self._met), history.sign)
         return with_holdout(conclusion, history)
 
     def _read(self, state: SearchState[Any]) -> History:
@@ -163,7 +166,7 @@ class Referee:
         if not self.terms.has_holdout or running.total():
             return None
         history = self._history
-        node = self._stored.node if self._stored else find(state, history, self._finalist()).node
+        node = self._stored.node if self._stored else find(state, history, self._finalist(), self._met).node
         assert node is not None
         side = history.holdout.next_side((node, *[ROOT] * state.has_start), history.standings.belief is not None)
         return None if side is None else Look(side, "holdout")
@@ -171,12 +174,12 @@ class Referee:
     def _next_to_decide(self, running: Counter[NodeId]) -> Look | None:
         history = self._history
         if history.confirmation is not None:
-            side = history.confirmation.next_side(running, self._spare(running.total()))
+            side = history.confirmation.next_side(running, self._spare_to_confirm(running.total()))
             return None if side is None else Look(side, "confirm")
         if look := self._next_second_look(running, self._confirmation_size(), 0):
             return look
         # With fewer than two rounds there would be no interval.
-        if history.standings.belief is None or running.total() or self._spare(0) < 4:
+        if history.standings.belief is None or running.total() or self._spare_to_confirm(0) < 4:
             return None
         finalist = self._finalist()
         return Look(finalist, "confirm") if finalist is not None and history.can_evaluate(finalist) else None
@@ -186,6 +189,14 @@ class Referee:
         history = self._history
         earned = self._rescores * max(history.calls, 1) - self.terms.has_start
         return min(earned - history.looks - in_flight, self._allowance)
+
+    def _spare_to_confirm(self, in_flight: int) -> float:
+        """A search of a few calls earns too few looks, and would otherwise throw away even a hundredfold gain."""
+        spare, confirmation = self._spare(in_flight), self._history.confirmation
+        if self.terms.rescores is not None or not self.terms.has_start:
+            return spare
+        missing = 2 * FEWEST_ROUNDS - (confirmation.size if confirmation else 0) - in_flight
+        return max(spare, min(missing, self._allowance))
 
     def _confirmation_size(self) -> int:
         standings = self._history.standings
