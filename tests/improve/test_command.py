@@ -144,6 +144,15 @@ def test_a_reply_that_is_cut_off_after_the_whole_file_is_used(improve, server):
     assert improve(*COST, "--budget", 1).result["best_score"] == 5
 
 
+def test_a_gain_found_in_one_call_is_still_confirmed(project, improve, server, tmp_path):
+    project.write(
+        {"score.sh": f'read v <value.txt; echo >>{tmp_path}/n; echo "cost: $v.$(($(wc -c <{tmp_path}/n) % 7))"'}
+    )
+    server.reply = whole("value.txt", 1)
+    ending = improve(*COST, "--budget", 1)
+    assert ending.result["gain_interval"] == pytest.approx([99, 99], abs=1) and "Fresh runs of both" in ending.out
+
+
 def test_long_files_are_edited_by_blocks(project, improve, server):
     project.write({"value.txt": "100\n" + "padding\n" * 1000})
     server.reply = "<<<<<<< SEARCH\n100\n=======\n5\n>>>>>>> REPLACE"

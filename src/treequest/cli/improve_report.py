@@ -131,6 +131,8 @@ class Report:
         elif result.gain is not None and result.gain_interval and math.isfinite(result.gain):
             gain, low, high = (show(metric, float(f"{value:.3g}")) for value in (result.gain, *result.gain_interval))
             yield f"Fresh runs of both confirm a gain of {gain}, with a 95% interval from {low} to {high}."
+        elif math.isfinite(start):
+            yield "It stopped before fresh runs could confirm that, so the figures are estimates."
         if holdout := self._job.holdout_evaluator:
             yield self._holdout(holdout.metric, holdout.original_score)
 
