@@ -37,7 +37,12 @@ def runner(project):
     def runner(**settings):
         project.write({"answer.sh": "true\n"})
         job = problem("answer.sh", "sh answer.sh && sh score.sh", minimize="cost", agent="true", **settings)
-        return lambda script: job.evaluate({"answer.sh": script})
+
+        def run(script):
+            verdict = job.evaluate({"answer.sh": script})
+            return verdict if isinstance(verdict, tq.Rejected) else (verdict[0], verdict[1].partition("\n")[2])
+
+        return run
 
     return runner
 

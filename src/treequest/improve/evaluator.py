@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from treequest.command import CommandResult
-from treequest.improve.metrics import FailingTests, Metric, forgeries, require_all_tests, require_success
+from treequest.improve.metrics import FailingTests, Metric, forgeries, require_all_tests, require_success, show
 from treequest.improve.output import ScoreError, output_of, shorten
 from treequest.improve.project import Files
 from treequest.improve.workspaces import Workspaces
@@ -150,4 +150,5 @@ class Evaluator:
         except ScoreError as error:
             output = shorten(output_of(execution.results[position]), _FEEDBACK_LENGTH)
             return Rejected(f"$ {self.commands[position].text}\n{output}\n{error}")
-        return score, shorten(output_of(execution.results[position]), _FEEDBACK_LENGTH)
+        output = shorten(output_of(execution.results[position]), _FEEDBACK_LENGTH)
+        return score, f"{self.metric.name} = {show(self.metric, score)}\n{output}"

@@ -12,7 +12,7 @@ from operator import eq
 from treequest.call import Attempt, Parent
 from treequest.improve.evaluator import Command
 from treequest.improve.lines import plain
-from treequest.improve.metrics import Elapsed, FailingTests, Metric, show
+from treequest.improve.metrics import Elapsed, FailingTests, Metric
 from treequest.improve.output import shorten
 from treequest.improve.patch import hunks
 from treequest.improve.project import Files
@@ -87,8 +87,8 @@ class Prompts:
 
     def _history(self, files: Files, parent: Parent) -> Iterator[str]:
         if parent.score is not None:
-            output = f" The output:\n{_fenced(parent.feedback)}" if parent.feedback else ""
-            yield f"As they are now: {self._verdict(parent.score)}.{output}"
+            verdict, output = _measured(parent.score, parent.feedback)
+            yield f"As they are now: {verdict}." + (f" The output:\n{_fenced(output)}" if output else "")
         attempts = dict.fromkeys(filter(None, (self._attempt(files, one) for one in parent.tried[-_ATTEMPTS:])))
         if attempts:
             yield "These were already tried from here. Do something else."
@@ -104,11 +104,17 @@ class Prompts:
         ]
         if not changes:
             return "- A reply changed nothing."
-        why = "" if math.isfinite(attempt.score) else f"\nIt ended with: {(attempt.feedback or '')[-400:]}"
-        return f"- This change: {self._verdict(attempt.score)}.\n{_fenced(shorten(''.join(changes), 800))}{why}"
+        verdict, output = _measured(attempt.score, attempt.feedback)
+        why = "" if math.isfinite(attempt.score) else f"\nIt ended with: {output[-400:]}"
+        return f"- This change: {verdict}.\n{_fenced(shorten(''.join(changes), 800))}{why}"
 
-    def _verdict(self, score: float) -> str:
-        return f"{self.metric.name} = {show(self.metric, score)}" if math.isfinite(score) else "rejected"
+
+def _measured(score: float, feedback: str | None) -> tuple[str, str]:
+    """The score as the evaluator's first line gives it, and the output. An estimate could contradict that output."""
+    if not math.isfinite(score):
+        return "rejected", feedback or ""
+    verdict, _, output = (feedback or "").partition("\n")
+    return verdict, output
 
 
 @lru_cache(64)
