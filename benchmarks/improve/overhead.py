@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.improve.side_by_side import seconds_of
 from tests.chat_server import ChatServer
-from treequest.improve import Job
+from treequest.improve import Setup
 
 SCORER = 'read value <value.txt; echo "score: $value"'
 CALLS = 60
@@ -38,8 +38,8 @@ def make_project(folder, files):
 
 def bare_command(folder, has_sandbox):
     """The seconds of the scorer alone, with the sandbox's start if there is one."""
-    job = Job("value.txt", SCORER, maximize="score", agent="true", sandbox=has_sandbox, cwd=folder)
-    with job.workspaces.holding(job.original) as workspace:
+    setup = Setup("value.txt", SCORER, maximize="score", agent="true", sandbox=has_sandbox, cwd=folder)
+    with setup.workspaces.holding(setup.original) as workspace:
         return statistics.median(workspace.run(SCORER, 10).seconds for _ in range(31))
 
 

@@ -1,5 +1,7 @@
 """Wording that messages, summaries and pictures share."""
 
+import math
+
 import numpy as np
 
 _CONTROLS = {code: 0x2400 + code for code in range(32)} | dict.fromkeys([*range(127, 160), 0xFFFE, 0xFFFF], 0xFFFD)
@@ -17,6 +19,11 @@ def amount(number: float, digits: int = 4) -> str:
     if size >= 10 ** (digits - 1):
         return f"{number:,.0f}"
     return np.format_float_positional(number + 0.0, digits, unique=False, fractional=False, trim="-")
+
+
+def finite(number: float | None) -> float | None:
+    """None for one that cannot be drawn, or written in JSON."""
+    return number if number is not None and math.isfinite(number) else None
 
 
 def error_text(error: BaseException) -> str:

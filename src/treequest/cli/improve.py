@@ -4,12 +4,13 @@ import argparse
 import logging
 import os
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from treequest.atomic import write_atomically
-from treequest.cli.improve_report import Report, progress_line
-from treequest.improve import Job
+from treequest.cli.improve_report import FinalReport, progress_line
+from treequest.improve import Setup
 from treequest.llm import Chat
 from treequest.run import SearchError, search
 from treequest.run.options import Keywords, Options
@@ -61,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag(
         "--call-timeout",
         type=float,
-        default=Job.call_timeout,
+        default=Setup.call_timeout,
         metavar="S",
         help="for a model or an agent (default: an hour)",
     )
@@ -86,39 +87,37 @@ def run(args: argparse.Namespace) -> int:
         raise OSError("treequest improve runs on Linux and macOS. On Windows, use WSL.")
     output = args.output.expanduser()
     checkpoint = output / "search.db"
-    same = ("run", "minimize", "maximize", "fastest", "check", "holdout", "goal", "context", "agent", "timeout")
-    same_too = ("call_timeout", "allow_network", "keep_env")
-    settings = {name: getattr(args, name) for name in (*same, *same_too)}
-    job = Job(args.files, model=_chats(args), sandbox=not args.no_sandbox, output=output, **settings)
-    keywords = _keywords(args, job)
+    flags: dict[str, Any] = vars(args) | {"model": _chats(args), "sandbox": not args.no_sandbox, "output": output}
+    setup = Setup(**{field.name: flags[field.name] for field in fields(Setup) if field.name in flags})
+    keywords = _keywords(args, setup)
     Options(**keywords)  # A mistake in them is told before the user's commands take their time.
     if checkpoint.exists():
-        _require_same_files(job, checkpoint)
+        _require_same_files(setup, checkpoint)
 
     print("Running the commands on your files as they are.", file=sys.stderr)
-    problem = job.problem
+    problem = setup.problem
     if not output.exists():
         write_atomically(output / ".gitignore", b"*\n")
 
     def show_progress(state: Any, trial: Any) -> None:
-        print(progress_line(job, state, trial, keywords["budget"]), file=sys.stderr)
+        print(progress_line(setup, state, trial, keywords["budget"]), file=sys.stderr)
 
     keywords.update({"checkpoint": checkpoint, "on_result": show_progress, "progress": False})
     try:
         result = search(problem, **keywords)
     except (SearchError, KeyboardInterrupt) as error:
         if hasattr(error, "result"):
-            report = Report(job, error.result, output)
+            report = FinalReport(setup, error.result, output)
             report.write()
             print(report.summary(is_applied=False))
         if isinstance(error, SearchError):
             raise ValueError(error) from error  # which `main` prints as one line
         raise
-    report, is_applied = Report(job, result, output), False
+    report, is_applied = FinalReport(setup, result, output), False
     report.write()
     try:
         if args.apply and report.patch and not report.fails_holdout:
-            job.project.write(job.original, result.best_state)
+            setup.project.write(setup.original, result.best_state)
             is_applied = True
     finally:
         print(report.summary(is_applied))
@@ -153,7 +152,7 @@ def _chats(args: argparse.Namespace) -> list[Chat]:
     return in_dollars if len(in_dollars) == len(in_tokens) else in_tokens
 
 
-def _keywords(args: argparse.Namespace, job: Job) -> Keywords:
+def _keywords(args: argparse.Namespace, setup: Setup) -> Keywords:
     has_limit = any(limit is not None for limit in (args.budget, args.max_cost, args.max_seconds))
     if args.budget is None and args.max_seconds is None and args.prices and not any(map(any, args.prices)):
         has_limit = False  # A free model never reaches --max-cost.
@@ -163,18 +162,18 @@ def _keywords(args: argparse.Namespace, job: Job) -> Keywords:
         budget=args.budget if has_limit else DEFAULT_BUDGET,
         max_cost=args.max_cost,
         max_seconds=args.max_seconds,
-        target=0 if args.target is None and job.is_about_passing else args.target,
+        target=0 if args.target is None and setup.is_about_passing else args.target,
         concurrency=args.concurrency,
         eval_concurrency=min(args.eval_jobs, 1) if args.fastest else args.eval_jobs,
         seed=args.seed,
     )
 
 
-def _require_same_files(job: Job, checkpoint: Path) -> None:
+def _require_same_files(setup: Setup, checkpoint: Path) -> None:
     start = load(checkpoint).ledger.header.root_state
-    if start != job.original:
+    if start != setup.original:
         before = start if isinstance(start, dict) else {}
-        changed = sorted({name for name, _ in before.items() ^ job.original.items()})
+        changed = sorted({name for name, _ in before.items() ^ setup.original.items()})
         raise ValueError(
             f"The files have changed since the search in {checkpoint.parent} began: {', '.join(changed[:5])}. "
             "To start from them as they are now, give another --output, or remove that folder."

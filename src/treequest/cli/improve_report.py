@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from treequest.atomic import write_atomically
-from treequest.improve import Job, make_patch
+from treequest.improve import Setup, make_patch
 from treequest.improve.metrics import FailingTests, Metric, show
 from treequest.run import SearchResult
 from treequest.state import SearchState, Trial
 from treequest.state.entries import ROOT
+from treequest.words import counted, finite, printable
 
 _STOPS = {
     "budget": "The budget of calls is used up; the same command with a higher --budget goes on.",
@@ -26,11 +27,11 @@ _STOPS = {
 }
 
 
-def progress_line(job: Job, state: SearchState[Any], trial: Trial[Any], budget: int | None) -> str:
-    metric, start, best = job.evaluator.metric, state.score_of(ROOT), state.best_score
+def progress_line(setup: Setup, state: SearchState[Any], trial: Trial[Any], budget: int | None) -> str:
+    metric, start, best = setup.evaluator.metric, state.score_of(ROOT), state.best_score
     if trial.score is None:
         reason = (trial.error or "").removeprefix("FailedCall: ").partition("\n")[0][:100]
-        outcome = "failed: " + "".join(filter(str.isprintable, reason))
+        outcome = "failed: " + printable(reason)
     else:
         outcome = _score(metric, trial.score)
     gain = f" ({_change(start, best)})" if best != start and math.isfinite(start) else ""
@@ -40,26 +41,18 @@ def progress_line(job: Job, state: SearchState[Any], trial: Trial[Any], budget: 
     )
 
 
-class Report:
-    def __init__(self, job: Job, result: SearchResult[Any], folder: Path) -> None:
-        self._job = job
+class FinalReport:
+    def __init__(self, setup: Setup, result: SearchResult[Any], folder: Path) -> None:
+        self._setup = setup
         self._result = result
         self._folder = folder
-        self._metric = job.evaluator.metric
+        self._metric = setup.evaluator.metric
 
     @cached_property
     def patch(self) -> str:
         if not math.isfinite(self._result.best_score):
             return ""
-        return make_patch(self._job.original, self._result.best_state, self._job.project.patch_prefix)
-
-    @property
-    def start_score(self) -> float:
-        """As measured beside the winner, so that the two scores and the gain agree."""
-        best, gain = self._result.best_score, self._result.gain
-        if gain is None or not math.isfinite(gain) or self._is_exact:
-            return self._result.state.score_of(ROOT) if self._result.state.has_start else math.nan
-        return best - gain if self._job.maximize else best + gain
+        return make_patch(self._setup.original, self._result.best_state, self._setup.project.patch_prefix)
 
     @property
     def _is_exact(self) -> bool:
@@ -68,7 +61,7 @@ class Report:
     @property
     def fails_holdout(self) -> bool:
         """Whether the winner is rejected there, or fails more tests. A worse score may only be noise."""
-        holdout, score, gain = self._job.holdout_evaluator, self._result.holdout_score, self._result.holdout_gain
+        holdout, score, gain = self._setup.holdout_evaluator, self._result.holdout_score, self._result.holdout_gain
         if holdout is None or score is None:
             return False
         return not math.isfinite(score) or (isinstance(holdout.metric, FailingTests) and (gain or 0) < 0)
@@ -78,12 +71,12 @@ class Report:
 
         result, interval = self._result, self._result.gain_interval
         figures = {
-            "start_score": _finite(self.start_score),
-            "best_score": _finite(result.best_score),
-            "gain": _finite(result.gain),
-            "gain_interval": interval and list(map(_finite, interval)),
-            "holdout_score": _finite(result.holdout_score),
-            "holdout_gain": _finite(result.holdout_gain),
+            "start_score": finite(self._result.state.start_score),
+            "best_score": finite(result.best_score),
+            "gain": finite(result.gain),
+            "gain_interval": interval and list(map(finite, interval)),
+            "holdout_score": finite(result.holdout_score),
+            "holdout_gain": finite(result.holdout_gain),
             "calls": result.calls,
             "cost": result.cost,
             "cost_unit": _cost_unit(result.state),
@@ -96,14 +89,12 @@ class Report:
     def summary(self, is_applied: bool) -> str:
         result = self._result
         lines = ["", *(self._gain() if self.patch else self._no_gain())]
-        spent = f"{result.calls} call{'s' * (result.calls != 1)}" + f" ({result.failures} failed)" * bool(
-            result.failures
-        )
-        agents = ", and whatever the agents spent" if self._job.agent and self._job.model else ""
+        spent = counted(result.calls, "call") + f" ({result.failures} failed)" * bool(result.failures)
+        agents = ", and whatever the agents spent" if self._setup.agent and self._setup.model else ""
         lines.append(f"It took {spent}: {_cost(result.state)}{agents}. {_STOPS[result.stop_reason]}")
         lines.append(f"Every attempt is in {self._folder / 'search.html'}")
         if self.patch:
-            patch, top = self._folder / "best.patch", self._job.project.repository or Path.cwd()
+            patch, top = self._folder / "best.patch", self._setup.project.repository or Path.cwd()
             # In a subfolder, git silently skips the files outside it.
             where = (
                 ["apply", str(patch)]
@@ -117,14 +108,14 @@ class Report:
         return "\n".join(lines)
 
     def _gain(self) -> Iterator[str]:
-        result, metric, start = self._result, self._metric, self.start_score
+        result, metric, start = self._result, self._metric, self._result.state.start_score
         after = _score(metric, result.best_score)
         if math.isfinite(start):
             change = _change(start, result.best_score)
             yield f"Improved: {metric.name} went from {_score(metric, start)} to {after}, {change}."
         else:
             yield f"Improved: the original failed with no score, and now {metric.name} = {after}."
-        if self._job.is_about_passing:
+        if self._setup.is_about_passing:
             yield "The command still fails." if result.best_score else "The command passes now."
         if self._is_exact:
             yield "The scores were the same each time that they were taken."
@@ -133,7 +124,7 @@ class Report:
             yield f"Fresh runs of both confirm a gain of {gain}, with a 95% interval from {low} to {high}."
         elif math.isfinite(start):
             yield "It stopped before fresh runs could confirm that, so the figures are estimates."
-        if holdout := self._job.holdout_evaluator:
+        if holdout := self._setup.holdout_evaluator:
             yield self._holdout(holdout.metric, holdout.original_score)
 
     def _holdout(self, metric: Metric, original: float | None) -> str:
@@ -148,7 +139,7 @@ class Report:
         return f"On --holdout, {metric.name} went from {before} to {_score(metric, score)}.{warning}"
 
     def _no_gain(self) -> Iterator[str]:
-        start = self.start_score
+        start = self._result.state.start_score
         stays = f": {self._metric.name} stays at {_score(self._metric, start)}" if math.isfinite(start) else ""
         yield f"No gain was confirmed{stays}. The patch is empty."
 
@@ -174,8 +165,3 @@ def _cost(state: SearchState[Any]) -> str:
     if _cost_unit(state) == "dollars":
         return f"${state.cost:,.{4 if 0 < state.cost < 0.1 else 2}f}"
     return f"{state.cost:,.0f} tokens" if _cost_unit(state) else "cost unknown"
-
-
-def _finite(value: float | None) -> float | None:
-    """JSON has no infinity."""
-    return value if value is not None and math.isfinite(value) else None

@@ -6,7 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
-from treequest.call import Parent, current_call
+from treequest.call import current_parent
 from treequest.improve.edits import apply_edits
 from treequest.improve.output import output_of, shorten
 from treequest.improve.project import MOST_BYTES, Files, decode
@@ -28,7 +28,7 @@ class ModelEditor:
         self.cost_unit = chat.cost_unit
 
     def __call__(self, files: Files) -> Files:
-        (reply,) = self._chat.replies(self._prompts.for_model(files, _parent()))
+        (reply,) = self._chat.replies(self._prompts.for_model(files, current_parent()))
         flaw = f"The reply {reply.describe_flaw()}." if reply.flaw else None
         if flaw and not reply.has_answer:
             raise FailedCall(flaw)
@@ -52,7 +52,7 @@ class AgentEditor:
 
     def __call__(self, files: Files) -> Files:
         project = self._workspaces.snapshot.project
-        prompt = self._prompts.for_agent(files, _parent(), project.folder.relative_to(project.root).as_posix())
+        prompt = self._prompts.for_agent(files, current_parent(), project.folder.relative_to(project.root).as_posix())
         arguments = [argument.replace("{prompt}", prompt) for argument in self._arguments]
         with self._workspaces.holding(files) as workspace:
             result = workspace.run(arguments, self._timeout, input=prompt if arguments == self._arguments else None)
@@ -95,8 +95,3 @@ def _read(folder: Path, name: str) -> str:
     if not path.is_file() or path.resolve() != path or path.stat().st_size > 2 * MOST_BYTES:
         raise ValueError(f"{name} was removed, replaced by a link, or made too large.")
     return decode(name, path.read_bytes())
-
-
-def _parent() -> Parent:
-    call = current_call()
-    return call.parent if call else Parent()

@@ -31,7 +31,7 @@ class _Execution:
     overwritten: set[str]
 
 
-class Evaluator:
+class CommandEvaluator:
     """The last of `commands` gives the score, and any before it must pass. Making one runs them on the original.
 
     Raises:

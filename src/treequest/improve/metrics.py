@@ -5,7 +5,8 @@ import re
 from typing import Protocol
 
 from treequest.command import CommandResult
-from treequest.improve.output import ScoreError, count_tests, is_unit, output_of, read_number, times_printed
+from treequest.improve.counting import count_tests
+from treequest.improve.output import ScoreError, is_unit, output_of, read_number, times_printed
 
 logger = logging.getLogger("treequest")
 

@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 
 from treequest.llm.code import CodeBlock, code_blocks, is_fence
+from treequest.llm.thinking import split_thinking
 
 _SEARCH = re.compile(r"\s*(<{5,9}) ?SEARCH>?\s*")
 _DIVIDER = re.compile(r"\s*(={5,9})\s*")
 _REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 _TAG = re.compile(r"\s*</?\w+>\w*\s*")
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
 
 BLOCK_FORM = "<<<<<<< SEARCH\nthe lines to change, exactly as they are\n=======\nthe new lines\n>>>>>>> REPLACE"
 
@@ -28,7 +28,8 @@ class Replacement:
 
 def read_edits(reply: str) -> tuple[list[Replacement], list[CodeBlock]]:
     """The reply's replacements in order, and its other code blocks."""
-    lines = re.split(r"\r?\n", _THINKING.sub("", reply))
+    split = split_thinking(reply)
+    lines = re.split(r"\r?\n", reply if split.is_unopened else split.answer)  # a lone closing tag may be a file's own
     replacements, rest = _take_replacements(lines)
     others = []
     for block in code_blocks(rest):

@@ -20,7 +20,7 @@ _SMALL_ENTRIES, _SMALL_BYTES = 1000, 20_000_000
 _PREFIX, _FOLDER = "treequest-improve-", "project-at-start"
 
 
-class Snapshot:
+class ProjectSnapshot:
     """Lives in a temporary folder, `scratch`, until nothing refers to it.
 
     Attributes:

@@ -15,7 +15,7 @@ from threading import Lock
 from treequest.command import CommandResult, run_command
 from treequest.improve.project import Files
 from treequest.improve.sandbox import Sandbox
-from treequest.improve.snapshot import Snapshot, remove, walk
+from treequest.improve.snapshot import ProjectSnapshot, remove, walk
 
 _LONG_AGO = 1.0
 Stamps = dict[str, tuple[int, ...]]
@@ -24,7 +24,7 @@ Stamps = dict[str, tuple[int, ...]]
 class Workspace(ABC):
     """The answer's files are in `folder`, and so is whatever a command writes."""
 
-    def __init__(self, snapshot: Snapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
         self.snapshot = snapshot
         self.sandbox = sandbox
         self.environment = environment
@@ -113,7 +113,7 @@ class Overlay(Workspace):
 class Copy(Workspace):
     """A real copy, made once. Cleaning it looks at every file, and copies only those that were written."""
 
-    def __init__(self, snapshot: Snapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
         super().__init__(snapshot, sandbox, environment)
         self._sources = snapshot.sources | snapshot.git_sources
         self._shared = set(snapshot.shared)
@@ -166,7 +166,7 @@ class Copy(Workspace):
 class Workspaces:
     """Lends clean workspaces, and makes another only when all are in use."""
 
-    def __init__(self, snapshot: Snapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
+    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
         self.snapshot = snapshot
         self._sandbox = sandbox
         self._environment = environment

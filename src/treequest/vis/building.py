@@ -17,10 +17,11 @@ from treequest.storage.rows import LONE
 from treequest.types import NodeId
 from treequest.version import __version__
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
-from treequest.vis.scores import Scores, finite
+from treequest.vis.scores import Scores
 from treequest.vis.snapshot import EdgeSnapshot, EvaluationSnapshot, NodeSnapshot, TrialSnapshot, VisualizationSnapshot
 from treequest.vis.sources import Searches, find_searches
 from treequest.vis.text import encodable, plain
+from treequest.words import finite
 
 FORMAT_VERSION = 2
 

@@ -12,12 +12,12 @@ from treequest.vis.bundles import TextTable
 from treequest.vis.colors import ColorMap, ScoreScale
 from treequest.vis.labels import short_labels, short_names
 from treequest.vis.outline import Outline
-from treequest.vis.scores import finite
 from treequest.vis.snapshot import TrialSnapshot, VisualizationSnapshot
 from treequest.vis.sources import RunStatus
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import encodable, plain
 from treequest.vis.totals import group_errors
+from treequest.words import finite
 
 MAX_NODES = 500_000
 MAX_CHARACTERS = 250_000_000  # of one search, since finding a word loads all its texts

@@ -8,13 +8,9 @@ from treequest.state import ROOT, SearchState
 from treequest.state.entries import THOUGHTS, Interval
 from treequest.types import NodeId
 from treequest.vis.numbers import signed
-from treequest.words import amount
+from treequest.words import amount, finite
 
 _JUDGED_FATES = ("kept", "dropped")
-
-
-def finite(number: float | None) -> float | None:
-    return number if number is not None and math.isfinite(number) else None
 
 
 @dataclass(slots=True)

@@ -11,12 +11,12 @@ from treequest.state import Evaluation, SearchState
 from treequest.vis.answers import AnswerTexts, StateFormatter
 from treequest.vis.building import snapshot_of
 from treequest.vis.numbers import score_format
-from treequest.vis.scores import ResultSnapshot, Scores, finite
+from treequest.vis.scores import ResultSnapshot, Scores
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus, Searches
 from treequest.vis.text import encodable
 from treequest.vis.totals import ActionTotals, action_totals, merge_totals
-from treequest.words import amount, counted
+from treequest.words import amount, counted, finite
 
 _CURVE_POINTS = 600
 _STATUSES = {"target": "solved", "error": "failed", "interrupted": "interrupted"}

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from treequest import checks
 from treequest.command import CommandResult
 from treequest.improve.editors import AgentEditor, ModelEditor, agent_arguments
-from treequest.improve.evaluator import Command, Evaluator
+from treequest.improve.evaluator import Command, CommandEvaluator
 from treequest.improve.metrics import Elapsed, FailingTests, Metric, Printed, forgeries, require_success
 from treequest.improve.output import output_of, times_printed
 from treequest.improve.project import Files, Project
 from treequest.improve.prompts import Prompts
 from treequest.improve.sandbox import Sandbox, environment_without_keys
-from treequest.improve.snapshot import Snapshot
+from treequest.improve.snapshot import ProjectSnapshot
 from treequest.improve.workspaces import Workspaces
 from treequest.llm import Chat
 from treequest.run.problem import Problem
@@ -33,18 +33,18 @@ logger = logging.getLogger("treequest")
 
 
 def problem(files: "Several[StrPath]", run: str, **settings: Any) -> Problem[Files]:
-    """The job of `treequest improve`, for `tq.search`. It runs the commands on the original files before it returns.
+    """What `treequest improve` searches, for `tq.search`. It runs the commands on the original files before it returns.
 
-    An answer is a dict from each file's path to its text. The keywords are the command's flags, as `Job` lists them.
+    An answer is a dict from each file's path to its text. The keywords are the command's flags, as `Setup` lists them.
 
     Raises:
         ValueError: The files cannot be read, or the commands cannot score them.
     """
-    return Job(files, run, **settings).problem
+    return Setup(files, run, **settings).problem
 
 
 @dataclass(eq=False)
-class Job:
+class Setup:
     """Making one checks the settings and reads the files. No command runs until `problem` is asked for."""
 
     files: "Several[StrPath]"
@@ -69,9 +69,8 @@ class Job:
 
     def __post_init__(self) -> None:
         for name in ("run", "check", "holdout", "minimize", "maximize"):
-            value = getattr(self, name)
-            if (value is not None or name == "run") and not (isinstance(value, str) and value.strip()):
-                raise ValueError(f"{name} must be a text that is not empty, not {value!r}.")
+            if (value := getattr(self, name)) is not None or name == "run":
+                checks.text(value, name)
         if sum(map(bool, (self.minimize, self.maximize, self.fastest))) > 1:
             raise ValueError("Give only one of --minimize, --maximize and --fastest.")
         if not (self.model or self.agent):
@@ -112,11 +111,11 @@ class Job:
         )
 
     @cached_property
-    def evaluator(self) -> Evaluator:
+    def evaluator(self) -> CommandEvaluator:
         return self._evaluator(Command(flag="--run", text=self.run), self._metric)
 
     @cached_property
-    def holdout_evaluator(self) -> Evaluator | None:
+    def holdout_evaluator(self) -> CommandEvaluator | None:
         if self.holdout is None:
             return None
         return self._evaluator(Command(flag="--holdout", text=self.holdout), self._holdout_metric)
@@ -127,12 +126,12 @@ class Job:
         if self.sandbox:
             commands = filter(None, (self.run, self.check, self.holdout))
             sandbox = Sandbox(self.project.root, self.project.folder, commands, self.allow_network)
-        snapshot = Snapshot(self.project, self.original)
+        snapshot = ProjectSnapshot(self.project, self.original)
         return Workspaces(snapshot, sandbox, environment_without_keys(_listed(self.keep_env)))
 
-    def _evaluator(self, command: Command, metric_for: Callable[[CommandResult], Metric]) -> Evaluator:
+    def _evaluator(self, command: Command, metric_for: Callable[[CommandResult], Metric]) -> CommandEvaluator:
         commands = [Command(flag="--check", text=self.check), command] if self.check else [command]
-        return Evaluator(self.workspaces, self.original, commands, metric_for, self.score_name, self.timeout)
+        return CommandEvaluator(self.workspaces, self.original, commands, metric_for, self.score_name, self.timeout)
 
     def _metric(self, original: CommandResult) -> Metric:
         if self.score_name:
