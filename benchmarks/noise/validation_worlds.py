@@ -1,4 +1,6 @@
-"""Noisy problems that were written down before the statistics, and that nothing was tuned on.
+"""Noisy problems that were written down before the statistics. No constant was fitted to them.
+
+They are not untouched: `outliers` and `flaky_test` each showed a fault, which was then fixed.
 
 The truth is in the evaluator's own units and sign. It is the mean score, leaving out runs that were disturbed.
 """
