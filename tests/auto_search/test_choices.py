@@ -147,6 +147,7 @@ def test_the_first_batch_spreads_over_the_actions():
     assert max(counts.values()) <= 4
 
 
+@pytest.mark.slow
 def test_explain_gives_the_chances_that_ask_follows():
     rows = [(-1, "a", 0.3), (-1, "b", 0.5), (-1, "b", 0.45), (-1, "a", 0.5), (1, "a", 0.52), (2, "b", 0.52)]
     state, asks = tree_of(AUTO, rows), 1500

@@ -264,6 +264,7 @@ def test_problems_that_minimise_and_maximise_are_not_mixed():
 
 
 @pytest.mark.parametrize(("price", "problems", "calls"), [(1.0, 5, 12), (0.0, 1, 1)])
+@pytest.mark.slow
 def test_the_plot_shows_names_as_they_are_with_the_savings(tmp_path, price, problems, calls):
     algos = {"_slow $": Widening(), r"$\fast$": Greedy()}
     comparison = tq.compare(Bill(price).problems(problems), algos, budget_each=calls)

@@ -15,6 +15,7 @@ CASES = json.loads(Path(__file__).with_name("selection.json").read_text())
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['algorithm']}: {case['name']}")
+@pytest.mark.slow
 def test_reference_probabilities(case):
     algo = getattr(tq, case["algorithm"])(**case["kwargs"])
     chosen = choices(algo, tree_of(algo, case["nodes"], seed=0), case["actions"], 40_000)

@@ -226,6 +226,7 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=12))
+@pytest.mark.slow
 def test_any_reply_gives_the_same_paths_or_an_edit_error(pieces):
     files = dict(FILES)
     with suppress(EditError):

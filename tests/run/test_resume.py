@@ -201,6 +201,7 @@ def test_a_plain_class_is_kept_whole_and_resumes_with_allow_pickle(path, caplog)
 
 
 @pytest.mark.parametrize("where", ["script", "generator"])
+@pytest.mark.slow
 def test_a_plain_class_is_recoverable_after_its_script_has_exited(where, tmp_path):
     program = """
 import itertools, sys, treequest as tq

@@ -18,6 +18,7 @@ def output_of(example, *arguments):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_a_crash_is_fed_back_and_the_search_stops_at_working_code(monkeypatch):
     table = {1: "I", 4: "IV", 9: "IX", 14: "XIV", 40: "XL", 90: "XC", 400: "CD", 1994: "MCMXCIV", 3999: "MMMCMXCIX"}
 

@@ -52,6 +52,7 @@ def test_game24_beams(data, puzzles):
 
 
 @pytest.mark.parametrize(("name", "samples_right", "best_of_100"), [("game24_io", 734, 33), ("game24_cot", 403, 49)])
+@pytest.mark.slow
 def test_game24_samples(data, puzzles, name, samples_right, best_of_100):
     right = best = 0
     for entry in read_log(data, name):
