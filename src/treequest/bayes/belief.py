@@ -17,9 +17,8 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from treequest.bayes.arrays import Floats
 
 # Standard deviations are in units of the noise's, so the scale of the scores does not matter.
 CHANGES = (0.25, 0.5, 0.8, 1.4, 3.0, 8.0, 50.0)
@@ -54,8 +53,8 @@ NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
 
 
 class Parked(NamedTuple):
-    mean: Array
-    variance: Array  # of the answer plus the level
+    mean: Floats
+    variance: Floats  # of the answer plus the level
     time: int
 
 
@@ -80,7 +79,7 @@ class Belief:
         self._by_row, self._level_variance = list(filters), filters[LEVEL, LEVEL]
         self._flat, self._scratch = filters.reshape(-1, len(_CHANGE)), np.empty_like(filters)
         self._log_likelihood = np.zeros(len(_CHANGE))
-        self._forecasts: list[tuple[Array, Array]] = []  # errors and variances since the filters were weighed
+        self._forecasts: list[tuple[Floats, Floats]] = []  # errors and variances since the filters were weighed
         self._rows = {origin: ORIGIN}
         self._free = list(range(ORIGIN + 1, size))
         self._parked: dict[int, Parked] = {}
@@ -202,8 +201,8 @@ class Belief:
         return choice, most
 
     def _allow_for_surprise(
-        self, row: int, score: float, shared: Array, variance: Array, answers_share: float
-    ) -> Array:
+        self, row: int, score: float, shared: Floats, variance: Floats, answers_share: float
+    ) -> Floats:
         """Widen each forecast until the score is no surprise, and return its variance. `shared` is its covariances.
 
         The answer is made less certain by its share of that, and the rest is this score's noise.
@@ -213,7 +212,7 @@ class Belief:
             error.clip(-limit, limit, out=error)
             near = score - self._zero - filters[LEVEL, MEAN] + error
             filters[row, MEAN, is_far] = (answers_share * near + (1 - answers_share) * filters[row, MEAN])[is_far]
-        excess: Array = np.maximum((error / (SURPRISE * self.noise)) ** 2 - variance, 0)
+        excess: Floats = np.maximum((error / (SURPRISE * self.noise)) ** 2 - variance, 0)
         own = answers_share * excess
         filters[row, row] += own
         shared[row] += own
@@ -235,7 +234,7 @@ class Belief:
         log_weights = self._log_likelihood + _LOG_PRIOR
         self._likeliest = int(log_weights.argmax())
         weights = np.exp(log_weights - log_weights[self._likeliest])
-        self._weights: Array = weights / weights.sum()
+        self._weights: Floats = weights / weights.sum()
 
     def _summarize(self) -> None:
         """As lists, since single numbers are slow to take from an array."""
@@ -243,7 +242,7 @@ class Belief:
         self._mixture, zero, counts = mixture, self._zero, self._counts
         self.means = {key: zero + mixture[row][MEAN] for key, row in self._rows.items() if key in counts}
 
-    def _set_row(self, row: int, values: Array) -> None:
+    def _set_row(self, row: int, values: Floats) -> None:
         self._filters[row], self._filters[:, row] = values, values[:MEAN]
 
     def _follow(self, key: int) -> int:

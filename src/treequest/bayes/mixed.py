@@ -16,7 +16,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from treequest.bayes.arrays import Floats
+
 Span: TypeAlias = tuple[float, float]
 
 NOISE_FLOOR = 0.001  # keeps the posterior proper when scores are identical

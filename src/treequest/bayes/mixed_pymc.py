@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from treequest.bayes.mixed import NOISE_FLOOR, Floats, MixedPriors
+from treequest.bayes.arrays import Floats
+from treequest.bayes.mixed import NOISE_FLOOR, MixedPriors
 from treequest.extras import require
 
 CHAINS, DRAWS = 4, 1000

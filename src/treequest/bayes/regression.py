@@ -6,12 +6,10 @@ surprise is shared out in proportion to variance, as in TrueSkill: what is alrea
 
 from collections.abc import Sequence
 from math import erfc, exp, pi, sqrt
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+from treequest.bayes.arrays import Floats
 
 
 class Effect:

@@ -12,7 +12,7 @@ from treequest.run.breaker import Breaker
 from treequest.run.opening import start_of
 from treequest.run.options import Options
 from treequest.run.problem import Action, Problem, Stage, actions_of, evaluation_stage
-from treequest.run.referee import Look, Referee, Terms
+from treequest.run.referee import Look, Referee, RefereeSettings
 from treequest.run.result import SearchResult
 from treequest.state import ROOT, Estimate, Evaluation, Record, SearchState
 from treequest.state.entries import StopReason
@@ -61,7 +61,7 @@ class ProblemRun:
             self._note_text(node)
         for entry in state.entries():
             self._note(entry)
-        terms = Terms(
+        settings = RefereeSettings(
             has_start=has_start,
             has_holdout=self._holdout is not None,
             can_evaluate=lambda node: self.action_of(node) is not None,
@@ -69,7 +69,7 @@ class ProblemRun:
             rescores=options.rescores,
             is_resumed=state.length > 0,
         )
-        self.referee = referee(terms)
+        self.referee = referee(settings)
 
     @property
     def is_evaluated(self) -> bool:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, isnan, sqrt
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr, stdtrit
 
-Floats: TypeAlias = NDArray[np.float64]
+from treequest.bayes.arrays import Floats
 
 RESAMPLES = 1000
 

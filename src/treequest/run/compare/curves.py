@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from treequest.run.compare.bootstrap import Floats, Measurement, weights
+from treequest.bayes.arrays import Floats
+from treequest.run.compare.bootstrap import Measurement, weights
 
 Spending: TypeAlias = Literal["calls", "cost"]
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from typing import Any
 
-from treequest.run.referee import Look, Referee, Terms
+from treequest.run.referee import Look, Referee, RefereeSettings
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.types import NodeId
 
@@ -27,8 +27,8 @@ class LeaderReferee(Referee):
     It does so at once and not at the end, so that the holdout's price is known and paid before the money runs out.
     """
 
-    def __init__(self, terms: Terms) -> None:
-        super().__init__(terms)
+    def __init__(self, settings: RefereeSettings) -> None:
+        super().__init__(settings)
         self._leaders: dict[NodeId, None] = {}  # that wait for the holdout, in order
         self._held_out: set[NodeId] = set()
         self._attempts: Counter[NodeId] = Counter()
@@ -38,7 +38,7 @@ class LeaderReferee(Referee):
         self, state: SearchState[Any], running: Counter[NodeId], is_ending: bool, allowance: float, calls_left: float
     ) -> Look | None:
         look = super().next_look(state, running, is_ending, allowance, calls_left)
-        if look is not None or not self.terms.has_holdout or self.is_checking(state):
+        if look is not None or not self.settings.has_holdout or self.is_checking(state):
             return look
         self._follow(state)
         if not running.total():  # a look that is under way may yet change the lead
@@ -46,7 +46,7 @@ class LeaderReferee(Referee):
         return next((Look(node, "holdout") for node in self._leaders if not running[node]), None)
 
     def holdouts_held_back(self, state: SearchState[Any]) -> int:
-        if self.terms.has_holdout:
+        if self.settings.has_holdout:
             self._follow(state)
         return super().holdouts_held_back(state) + len(self._leaders)
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from treequest.bayes.arrays import Floats
 from treequest.figures import COLOURS, new_figure, save_figure
-from treequest.run.compare.bootstrap import Floats, interval
+from treequest.run.compare.bootstrap import interval
 from treequest.run.compare.curves import Curve, Spending, saving
 
 _LINES = ("-", "--", ":", "-.")

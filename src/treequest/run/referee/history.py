@@ -6,8 +6,8 @@ from typing import Any
 
 from treequest.run.referee.confirmation import Confirmation
 from treequest.run.referee.holdout import Holdout
+from treequest.run.referee.interface import RefereeSettings
 from treequest.run.referee.standings import Standings
-from treequest.run.referee.terms import Terms
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.types import NodeId
 
@@ -18,16 +18,16 @@ MOST_FAILURES = 2
 class History:
     """Scores here are higher for better, and minus infinity for rejected."""
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, settings: RefereeSettings) -> None:
         self.standings = Standings()
         self.confirmation: Confirmation | None = None  # unless an answer has come since
         self.holdout = Holdout()
         self.outdated: dict[NodeId, None] = {}  # still to be scored anew, in order
-        self.claimants: dict[NodeId, None] = {}  # with a score that met the target; the reader drops them
+        self.hits: dict[NodeId, None] = {}  # with a score that met the target; the reader drops them
         self.sign = 1.0
         self.top = ROOT  # the first by the scores in the tree
         self.calls = self.looks = self.size = 0
-        self._terms = terms
+        self._settings = settings
         self._length = 0
 
     def read(self, state: SearchState[Any]) -> None:
@@ -46,7 +46,7 @@ class History:
         return self.standings.leader(self.top)
 
     def can_evaluate(self, node: NodeId) -> bool:
-        return self.standings.failures[node] < MOST_FAILURES and self._terms.can_evaluate(node)
+        return self.standings.failures[node] < MOST_FAILURES and self._settings.can_evaluate(node)
 
     def _read_answer(self, state: SearchState[Any], record: Record) -> None:
         node, self.size = self.size, self.size + 1
@@ -61,8 +61,8 @@ class History:
 
     def _add_score(self, node: NodeId, score: float) -> None:
         self.standings.add_score(node, score)
-        if self._terms.target is not None and score >= self.sign * self._terms.target:
-            self.claimants[node] = None
+        if self._settings.target is not None and score >= self.sign * self._settings.target:
+            self.hits[node] = None
 
     def _read_evaluation(self, state: SearchState[Any], evaluation: Evaluation) -> None:
         node, purpose = state.original_of(evaluation.node), evaluation.purpose
@@ -108,7 +108,7 @@ class History:
     def forget_scores(self, state: SearchState[Any]) -> None:
         """The evaluator has changed."""
         before, self.standings, self.confirmation = self.standings, Standings(), None
-        self.claimants.clear()
+        self.hits.clear()
         self.outdated = dict.fromkeys(self.answers(state))
         for node, scores in before.scores.items():
             if node not in self.outdated:  # its generator gave the score
@@ -116,6 +116,6 @@ class History:
 
     def answers(self, state: SearchState[Any]) -> Iterator[NodeId]:
         """The different answers that can be evaluated, oldest first."""
-        for node in range(ROOT if self._terms.has_start else 0, self.size):
-            if state.original_of(node) == node and self._terms.can_evaluate(node):
+        for node in range(ROOT if self._settings.has_start else 0, self.size):
+            if state.original_of(node) == node and self._settings.can_evaluate(node):
                 yield node

@@ -12,9 +12,9 @@ from treequest.run.referee.confirmation import FEWEST_ROUNDS, evaluations_needed
 from treequest.run.referee.estimates import revisions
 from treequest.run.referee.history import History
 from treequest.run.referee.holdout import NOISY_ROUNDS
+from treequest.run.referee.interface import Look, RefereeSettings
 from treequest.run.referee.resume_check import ResumeCheck
-from treequest.run.referee.target import Claim, meets_target
-from treequest.run.referee.terms import Look, Terms
+from treequest.run.referee.target import TargetHit, meets_target
 from treequest.state import ROOT, Conclusion, SearchState
 from treequest.types import NodeId
 
@@ -28,10 +28,10 @@ CONFIRMATION_SHARE = 0.15
 class Referee:
     """One for each run of a search. It is given the search's newest state, and the runner acts on what it says."""
 
-    def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self._rescores = DEFAULT_RESCORES if terms.rescores is None else terms.rescores
-        self._history = History(terms)
+    def __init__(self, settings: RefereeSettings) -> None:
+        self.settings = settings
+        self._rescores = DEFAULT_RESCORES if settings.rescores is None else settings.rescores
+        self._history = History(settings)
         self._length: int | None = None  # of the log, when last read
         self._check: ResumeCheck | None = None
         self._stored: Conclusion | None = None  # a finished run's, until something happens that could change it
@@ -51,14 +51,14 @@ class Referee:
 
     def has_reached(self, state: SearchState[Any]) -> bool | None:
         """Whether the target is met. None while that is being verified, and calls wait."""
-        if self.terms.target is None:
+        if self.settings.target is None:
             return False
         if self.is_checking(state):
             return None
-        claim = self._claim()
-        if claim and claim.is_verified:
-            self._met[claim.node] = self._history.sign * self.terms.target
-        return False if claim is None else claim.is_verified or None
+        hit = self._target_hit()
+        if hit and hit.is_verified:
+            self._met[hit.node] = self._history.sign * self.settings.target
+        return False if hit is None else hit.is_verified or None
 
     def next_look(
         self, state: SearchState[Any], running: Counter[NodeId], is_ending: bool, allowance: float, calls_left: float
@@ -67,8 +67,8 @@ class Referee:
         if self.is_checking(state):
             return self._next_check(state, running)
         # Before the new allowance is noted, as calls are already waiting for this look.
-        if not is_ending and (claim := self._claim()) and not claim.is_verified:
-            return None if running.total() else Look(claim.node, "look")
+        if not is_ending and (hit := self._target_hit()) and not hit.is_verified:
+            return None if running.total() else Look(hit.node, "look")
         self._allowance, self._is_ending = allowance, is_ending
         if not state.has_answer:
             return None
@@ -79,7 +79,7 @@ class Referee:
     def held_back(self, state: SearchState[Any]) -> int:
         """The second looks that the ending will need."""
         history = self._read(state)
-        if not self._rescores or not state.has_answer or not self.terms.can_evaluate(history.top):
+        if not self._rescores or not state.has_answer or not self.settings.can_evaluate(history.top):
             return 0
         if history.standings.is_exact:
             return second_looks.LAST_PROBES
@@ -87,16 +87,16 @@ class Referee:
 
     def holdouts_held_back(self, state: SearchState[Any]) -> int:
         """The evaluations by the holdout that the ending will need."""
-        if not self.terms.has_holdout:
+        if not self.settings.has_holdout:
             return 0
-        return (1 + self.terms.has_start) * (NOISY_ROUNDS if self._read(state).standings.belief else 1)
+        return (1 + self.settings.has_start) * (NOISY_ROUNDS if self._read(state).standings.belief else 1)
 
     def conclude(self, state: SearchState[Any], stop_reason: str, error: str | None) -> Conclusion:
         history = self._read(state)
         conclusion = Conclusion(stop_reason=stop_reason, error=error, completed=time())
         if self._stored is not None:
             # A limit can end a resumed run before its check of the evaluator, which undoes nothing that was found.
-            if self._stored.stop_reason == "target" and not error and (claim := self._claim()) and claim.is_verified:
+            if self._stored.stop_reason == "target" and not error and (hit := self._target_hit()) and hit.is_verified:
                 stop_reason = "target"
             conclusion = self._stored._replace(stop_reason=stop_reason, error=error, completed=conclusion.completed)
         elif state.has_answer:
@@ -113,7 +113,7 @@ class Referee:
             stored = state.conclusion
             if stored and stored.node is not None and stored.stop_reason not in ("interrupted", "error"):
                 self._stored = stored
-            if self.terms.is_resumed and self._rescores and state.has_answer and not history.outdated:
+            if self.settings.is_resumed and self._rescores and state.has_answer and not history.outdated:
                 self._check = ResumeCheck(state, history)
         elif (history.calls, history.size, history.looks) != (calls, size, looks):
             self._stored = None
@@ -136,7 +136,7 @@ class Referee:
                 self._stored = None
 
     def _is_start_due(self, state: SearchState[Any]) -> bool:
-        return self.terms.has_start and not state.ledger.has_start
+        return self.settings.has_start and not state.ledger.has_start
 
     def _next_check(self, state: SearchState[Any], running: Counter[NodeId]) -> Look | None:
         if self._is_start_due(state):
@@ -163,7 +163,7 @@ class Referee:
         """The last looks to choose a finalist, then its confirmation, then the holdout."""
         if self._stored is None and (look := self._next_to_decide(running)):
             return look
-        if not self.terms.has_holdout or running.total():
+        if not self.settings.has_holdout or running.total():
             return None
         history = self._history
         node = self._stored.node if self._stored else find(state, history, self._finalist(), self._met).node
@@ -187,13 +187,13 @@ class Referee:
     def _spare(self, in_flight: int) -> float:
         """The second looks that may still be started."""
         history = self._history
-        earned = self._rescores * max(history.calls, 1) - self.terms.has_start
+        earned = self._rescores * max(history.calls, 1) - self.settings.has_start
         return min(earned - history.looks - in_flight, self._allowance)
 
     def _spare_to_confirm(self, in_flight: int) -> float:
         """A search of a few calls earns too few looks, and would otherwise throw away even a hundredfold gain."""
         spare, confirmation = self._spare(in_flight), self._history.confirmation
-        if self.terms.rescores is not None or not self.terms.has_start:
+        if self.settings.rescores is not None or not self.settings.has_start:
             return spare
         missing = 2 * FEWEST_ROUNDS - (confirmation.size if confirmation else 0) - in_flight
         return max(spare, min(missing, self._allowance))
@@ -206,22 +206,22 @@ class Referee:
         return evaluations_needed(max(means.values()) - means[ROOT], standings.meter.noise)
 
     def _finalist(self) -> NodeId | None:
-        claim = None if self._history.standings.belief is None else self._claim()
-        return claim.node if claim and claim.is_verified else self._history.leader()
+        hit = None if self._history.standings.belief is None else self._target_hit()
+        return hit.node if hit and hit.is_verified else self._history.leader()
 
-    def _claim(self) -> Claim | None:
+    def _target_hit(self) -> TargetHit | None:
         """An answer that seems to meet the target."""
         history = self._history
         standings = history.standings
-        for node in list(history.claimants):
-            assert self.terms.target is not None
+        for node in list(history.hits):
+            assert self.settings.target is not None
             if not standings.is_rejected(node):
                 can_look = self._spare(0) >= 1 and history.can_evaluate(node)
                 if standings.is_exact:
                     is_probed = standings.count(node) > 1 + second_looks.LAST_PROBES
                     can_look = can_look and not is_probed and second_looks.probes_left(history, is_last=True) > 0
-                is_met = meets_target(standings, node, history.sign * self.terms.target, can_look)
-                if is_met is not False or not self.terms.can_evaluate(node):
-                    return Claim(node=node, is_verified=is_met is not None)
-            del history.claimants[node]
+                is_met = meets_target(standings, node, history.sign * self.settings.target, can_look)
+                if is_met is not False or not self.settings.can_evaluate(node):
+                    return TargetHit(node=node, is_verified=is_met is not None)
+            del history.hits[node]
         return None

@@ -15,7 +15,7 @@ FAR = 3.0
 """In standard deviations of the noise."""
 
 
-class Sample(NamedTuple):
+class Recheck(NamedTuple):
     stored: float
     fresh: list[float | None]
 
@@ -27,8 +27,8 @@ class ResumeCheck:
         standings, answers = history.standings, list(history.answers(state))
         scored = [node for node in answers if not standings.is_rejected(node)] or answers
         level, drift = (standings.belief.level, standings.belief.drift()) if standings.belief else (0.0, 0.0)
-        self._samples = {
-            node: Sample(stored=standings.estimate(node) + level, fresh=[])
+        self._rechecks = {
+            node: Recheck(stored=standings.estimate(node) + level, fresh=[])
             for node in (state.original_of(state.best_node), *scored[:1], *scored[-1:])
             if node in scored and standings.count(node)
         }
@@ -39,7 +39,7 @@ class ResumeCheck:
     def read(self, state: SearchState[Any]) -> None:
         for entry in state.entries(self._length):
             if type(entry) is Evaluation and entry.purpose == "check":
-                self._samples[entry.node].fresh.append(None if entry.score is None else self._sign * entry.score)
+                self._rechecks[entry.node].fresh.append(None if entry.score is None else self._sign * entry.score)
         self._length = state.length
 
     def next_node(self, running: Counter[NodeId]) -> NodeId | None:
@@ -52,16 +52,16 @@ class ResumeCheck:
     @property
     def has_changed(self) -> bool:
         """Under noise one answer that has moved is not enough, as its stored score may have been an outlier."""
-        moved = sum(map(self._is_moving, self._samples.values()))
-        return moved > 0 and (self._is_exact or moved >= min(2, len(self._samples)))
+        moved = sum(map(self._is_moving, self._rechecks.values()))
+        return moved > 0 and (self._is_exact or moved >= min(2, len(self._rechecks)))
 
     def _undecided(self) -> list[NodeId]:
-        return [node for node, one in self._samples.items() if len(one.fresh) < TRIES and self._is_moving(one)]
+        return [node for node, one in self._rechecks.items() if len(one.fresh) < TRIES and self._is_moving(one)]
 
-    def _is_moving(self, sample: Sample) -> bool:
+    def _is_moving(self, recheck: Recheck) -> bool:
         """Whether no fresh score so far fits the stored one."""
-        stored, fresh = sample.stored, [score for score in sample.fresh if score is not None]
-        if len(fresh) < len(sample.fresh) or any(is_same(stored, score) for score in fresh):
+        stored, fresh = recheck.stored, [score for score in recheck.fresh if score is not None]
+        if len(fresh) < len(recheck.fresh) or any(is_same(stored, score) for score in fresh):
             return False
         far = self._far
         if not far and fresh and all(map(math.isfinite, fresh)):

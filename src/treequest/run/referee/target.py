@@ -11,7 +11,7 @@ FEWEST_LOOKS, MOST_LOOKS = 4, 10
 """Calls wait for this many evaluations of an answer that seems to meet the target, if scores are noisy."""
 
 
-class Claim(NamedTuple):
+class TargetHit(NamedTuple):
     node: NodeId
     is_verified: bool  # if not, it is to be looked at again
 

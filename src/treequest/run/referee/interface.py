@@ -12,7 +12,7 @@ class Look(NamedTuple):
     purpose: Purpose
 
 
-class Terms(NamedTuple):
+class RefereeSettings(NamedTuple):
     """What a referee is told of its search."""
 
     has_start: bool
