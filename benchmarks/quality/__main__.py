@@ -12,20 +12,20 @@ import numpy as np
 import treequest as tq
 from benchmarks.quality import recorded
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
+from benchmarks.quality.curves import geometric_mean, mean_curve
 from benchmarks.quality.measure import kept, run_suite
 from benchmarks.tables import print_heading, print_row
-from treequest.run.compare.bootstrap import geometric_mean
-from treequest.run.compare.curves import Curve, Progress, saving
+from treequest.run.compare.curves import Curve, CurveEvent, saving
 
 BUDGETS = (8, 32)  # the calls that a baseline may make on each problem
 CHANGES = {"none": lambda suite, rng: suite, "prices": recorded.repriced, "models": recorded.with_fewer_models}
 
 
 def as_curve(runs: list[np.ndarray], problems: int, budget: float = math.inf) -> Curve:
-    def progress(rows):
-        return [Progress(int(place), worth, cost) for place, calls, worth, cost in rows.tolist() if calls <= budget]
+    def events(rows):
+        return [CurveEvent(int(place), worth, cost) for place, calls, worth, cost in rows.tolist() if calls <= budget]
 
-    return Curve.mean([Curve.of_progress(np.zeros(problems), progress(rows)) for rows in runs])
+    return mean_curve([Curve.of_events(np.zeros(problems), events(rows)) for rows in runs])
 
 
 def savings(name: str, draw: int, options: argparse.Namespace) -> dict:

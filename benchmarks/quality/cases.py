@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 import treequest as tq
 from benchmarks.quality.baselines import DraftsThenBest
+from benchmarks.quality.curves import curve_of_rounds
 from benchmarks.tables import print_heading, print_row
 from treequest.run.compare.curves import Curve, saving
 
@@ -44,7 +45,7 @@ def shortening(algo, budget: int, runs: int) -> Curve:
     for seed in range(runs):
         rows.append([])
         tq.search(tour(Random(seed)), algo, budget=budget, rescores=0, seed=seed, on_result=note, progress=False)
-    return Curve.of_rounds(rows)
+    return curve_of_rounds(rows)
 
 
 def actions_used(generators: dict, seed: int, **limits) -> tuple[list[str], str]:

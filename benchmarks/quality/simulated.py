@@ -10,10 +10,10 @@ from random import Random
 import treequest as tq
 from benchmarks.quality import shared_worlds, validation_worlds
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
+from benchmarks.quality.curves import curve_of_rounds, geometric_mean
 from benchmarks.quality.measure import CALLS, kept, run_world
 from benchmarks.tables import print_heading, print_row
-from treequest.run.compare.bootstrap import geometric_mean
-from treequest.run.compare.curves import Curve, saving
+from treequest.run.compare.curves import saving
 
 SETS = {"shared": shared_worlds.WORLDS, "validation": validation_worlds.WORLDS}
 WORLDS = shared_worlds.WORLDS | validation_worlds.WORLDS
@@ -43,7 +43,7 @@ def check_baseline(world: str, baseline: str, quality) -> None:
 
 def savings(world: str, options: argparse.Namespace) -> list:
     run = partial(run_world, world=WORLDS[world], problems=options.problems, in_flight=options.in_flight)
-    ours, found = Curve.of_rounds(run(tq.AutoSearch())), {}
+    ours, found = curve_of_rounds(run(tq.AutoSearch())), {}
     for baseline in options.baselines:
         name = f"{world}.{baseline}.{options.problems}.{options.in_flight}"
         if options.stored and baseline in REFERENCE.get(world, ()):
@@ -52,7 +52,7 @@ def savings(world: str, options: argparse.Namespace) -> list:
             quality = kept(options.cache, name, partial(run, BASELINES[baseline]))
             if options.in_flight == 1:
                 check_baseline(world, baseline, quality)
-        theirs = Curve.of_rounds(quality)
+        theirs = curve_of_rounds(quality)
         found |= {(budget, baseline): saving(ours, theirs, at=budget) for budget in BUDGETS}
     return [found[column] for column in product(BUDGETS, options.baselines)]
 

@@ -1,6 +1,7 @@
 """The layout of the source, as CONTRIBUTING.md gives it."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -82,3 +83,8 @@ def test_posteriors_know_no_tree():
 
 def test_every_keyword_of_a_search_is_an_option():
     assert vars(Options(budget=1)).keys() == Keywords.__annotations__.keys()
+
+
+def test_no_two_classes_have_one_name():
+    classes = [node for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(node.name.lstrip("_") for node in classes).items() if count > 1] == []

@@ -11,11 +11,11 @@ import treequest as tq
 from benchmarks.quality import __main__ as command
 from benchmarks.quality import cases, local_model, recorded, shared_worlds, simulated, step_time
 from benchmarks.quality.baselines import BASELINES
+from benchmarks.quality.curves import curve_of_rounds, geometric_mean
 from benchmarks.quality.fit import episodes
 from benchmarks.quality.measure import run_suite, run_world
 from treequest.algos.auto_search.priors import Priors, path, shipped
-from treequest.run.compare.bootstrap import geometric_mean
-from treequest.run.compare.curves import Curve, saving
+from treequest.run.compare.curves import saving
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = simulated.REFERENCE
@@ -53,8 +53,8 @@ def test_a_baseline_follows_its_stored_curve(world, name):
 def test_auto_search_keeps_its_lead_over_ab_mcts_where_refining_pays():
     found = []
     for world in ("climb", "ceilings", "three_models", "unit_tests"):
-        ours = Curve.of_rounds(run_world(tq.AutoSearch(), shared_worlds.WORLDS[world], 30, calls=64))
-        found.append(saving(ours, Curve.of_rounds([REFERENCE[world]["A"]] * 30), at=128))
+        ours = curve_of_rounds(run_world(tq.AutoSearch(), shared_worlds.WORLDS[world], 30, calls=64))
+        found.append(saving(ours, curve_of_rounds([REFERENCE[world]["A"]] * 30), at=128))
     assert geometric_mean(found).value > 2.5
 
 

@@ -13,7 +13,7 @@ from benchmarks.quality import recorded
 from benchmarks.quality.fit import family
 from treequest.algos.auto_search.agenda import Agenda
 from treequest.algos.auto_search.model import Model
-from treequest.algos.auto_search.rating import USUAL_TOLL, Left, Ratings
+from treequest.algos.auto_search.rating import USUAL_TOLL, Ratings, Remaining
 from treequest.state import ROOT
 
 WORLDS = 6000
@@ -35,7 +35,7 @@ class Problem:
         self.call, self.actions, self.target, self.start = call, actions, target, start
 
 
-def play(priors, problems, marks, *, in_flight=1, spend=lambda cost: 1.0, left=lambda spent: Left(), seen=None):
+def play(priors, problems, marks, *, in_flight=1, spend=lambda cost: 1.0, left=lambda spent: Remaining(), seen=None):
     """The mean quality of the problems' best-scored answers, as the spending on each passes each of `marks`."""
     model, agenda, uniform = Model(priors), Agenda(), random.Random(random.random()).random
     evidence, answers = [model.new_problem(problem.target) for problem in problems], [[] for _ in problems]
@@ -158,7 +158,7 @@ def simulated(priors, is_study, seed, seen=None):
         marks,
         in_flight=world.in_flight,
         spend=lambda cost: (cost + toll) / usual,
-        left=lambda spent: Left(calls=marks[-1] - spent if is_told else math.inf),
+        left=lambda spent: Remaining(calls=marks[-1] - spent if is_told else math.inf),
         seen=seen,
     )
     return fmean(found) / slope
@@ -198,7 +198,7 @@ def resampled(priors, is_study, seed, seen=None):
         play,
         priors,
         spend=lambda cost: cost / usual if in_money else 1.0,
-        left=lambda spent: Left(cost=usual * 64) if in_money else Left(),
+        left=lambda spent: Remaining(cost=usual * 64) if in_money else Remaining(),
         seen=seen,
     )
     if is_study:

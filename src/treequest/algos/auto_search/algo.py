@@ -11,7 +11,7 @@ from treequest.algos.auto_search.agenda import Agenda
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.model import Model
 from treequest.algos.auto_search.priors import shipped
-from treequest.algos.auto_search.rating import Left, Ratings
+from treequest.algos.auto_search.rating import Ratings, Remaining
 from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
 from treequest.state import ROOT, SearchState
@@ -63,7 +63,7 @@ class AutoSearch(Algorithm[StateT]):
 
 def _ratings(search: Search[Any], actions: tuple[str, ...], target: float | None = None) -> Ratings:
     reader = Reader.alone(search, target)
-    return Ratings(reader.model, reader.evidence, actions, Left())
+    return Ratings(reader.model, reader.evidence, actions, Remaining())
 
 
 class LearningAllocator(Allocator):
@@ -102,7 +102,7 @@ class LearningAllocator(Allocator):
             actions = usable(problem)
             own_calls = (inf if outlook.budget_each is None else outlook.budget_each) - self.states[problem].asked
             sharers = len(self.offered)
-            left = Left(calls=min(own_calls, outlook.calls_left / sharers), cost=outlook.cost_left / sharers)
+            left = Remaining(calls=min(own_calls, outlook.calls_left / sharers), cost=outlook.cost_left / sharers)
             return Ratings(self._model, self._readers[problem].evidence, actions, left) if actions else None
 
         chosen = self._agenda.choose(rate)

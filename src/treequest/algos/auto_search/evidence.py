@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import inf, log
 from typing import TypeAlias
 
-from treequest.algos.auto_search.prices import Mean
+from treequest.algos.auto_search.prices import RunningMean
 from treequest.bayes.regression import Effect
 from treequest.state import ROOT
 
@@ -74,7 +74,7 @@ class Level:
 
 
 @dataclass(slots=True)
-class Node:
+class NodeEvidence:
     parent: int
     depth: int
     score: float
@@ -86,7 +86,7 @@ class Node:
 
 
 @dataclass(slots=True)
-class Job:
+class RoleEvidence:
     """One action's record at drafting, or at refining."""
 
     effect: Effect
@@ -95,12 +95,15 @@ class Job:
     standing: int = 0  # answers above their parent, or the median draft, less those below
 
 
-class Action:
-    __slots__ = ("best", "effect", "jobs", "misses")
+class ActionEvidence:
+    __slots__ = ("best", "effect", "misses", "roles")
 
     def __init__(self, new_effect: Callable[[str], Effect]) -> None:
         self.effect = new_effect("problem_action")
-        self.jobs = (Job(new_effect("problem_job")), Job(new_effect("problem_job")))  # by whether it drafts
+        self.roles = (
+            RoleEvidence(new_effect("problem_job")),
+            RoleEvidence(new_effect("problem_job")),
+        )  # by whether it drafts
         self.best = -inf
         self.misses = 0  # answers since it last raised the best score
 
@@ -112,15 +115,15 @@ class Evidence:
         self.target = target
         self.drafts = Lineage(ROOT, new_effect("drafts"))
         level = Level(new_effect("level"))
-        self.root = Node(parent=ROOT, depth=0, score=-inf, lineage=self.drafts, level=level, is_open=False)
-        self.nodes: list[Node] = []
-        self.actions: dict[str, Action] = {}
+        self.root = NodeEvidence(parent=ROOT, depth=0, score=-inf, lineage=self.drafts, level=level, is_open=False)
+        self.nodes: list[NodeEvidence] = []
+        self.actions: dict[str, ActionEvidence] = {}
         self.running: Mapping[tuple[int, str], int] = {}
         self.has_start = False
         self.is_noisy = False  # some answer's score has been revised
         self.calls = 0  # that have ended
         self.stall = 0  # answers since the best score rose
-        self.price_factor = Mean(1.0, 1)
+        self.price_factor = RunningMean(1.0, 1)
         self.ranking: Ranking = []  # of the open nodes, and the start
         self.best = -inf
         self.ties = 0  # other open answers with the best score
@@ -139,12 +142,12 @@ class Evidence:
         """Whether a call on `parent` writes from nothing."""
         return parent == ROOT and not self.has_start
 
-    def node(self, node: int) -> Node:
+    def node(self, node: int) -> NodeEvidence:
         return self.root if node == ROOT else self.nodes[node]
 
-    def action(self, name: str) -> Action:
+    def action(self, name: str) -> ActionEvidence:
         if name not in self.actions:
-            self.actions[name] = Action(self._new_effect)
+            self.actions[name] = ActionEvidence(self._new_effect)
         return self.actions[name]
 
     def effects(self, node: int) -> tuple[Effect, ...]:
@@ -158,10 +161,10 @@ class Evidence:
 
     def add(self, parent: int, action: str, score: float, is_open: bool) -> None:
         above, node, here, is_draft = self.node(parent), len(self.nodes), self.action(action), self.is_draft(parent)
-        lineage, job, is_first = above.lineage, here.jobs[is_draft], not above.lineage.ranking
+        lineage, role, is_first = above.lineage, here.roles[is_draft], not above.lineage.ranking
         usual = self._median_draft() if is_draft else above.score
-        job.standing += 0 if is_first else (score > usual) - (score < usual)
-        job.repeats += score in self._levels
+        role.standing += 0 if is_first else (score > usual) - (score < usual)
+        role.repeats += score in self._levels
         here.best, here.misses = max(here.best, score), 0 if score > self.best and not is_first else here.misses + 1
         self.stall = 0 if score > self.best else self.stall + 1
         lineage.edits, lineage.stall = lineage.edits + 1, lineage.stall + 1
@@ -177,7 +180,9 @@ class Evidence:
             lineage = Lineage(node, self._new_effect("lineage"))
         level = self._levels[score]
         self.nodes.append(
-            Node(parent=parent, depth=above.depth + 1, score=score, lineage=lineage, level=level, is_open=is_open)
+            NodeEvidence(
+                parent=parent, depth=above.depth + 1, score=score, lineage=lineage, level=level, is_open=is_open
+            )
         )
         self._rank(node, insort)
         self._measure()

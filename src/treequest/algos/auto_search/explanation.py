@@ -22,7 +22,7 @@ class Reason(NamedTuple):
         return f"{self.effect:+.1f} {self.feature} is {self.value:.2g} (usually {self.usual:.2g})"
 
 
-class Candidate(NamedTuple):
+class NodeOption(NamedTuple):
     """A node that may be expanded next. The root, -1, stands for a fresh draft, or for the start."""
 
     node: NodeId
@@ -44,7 +44,7 @@ class Candidate(NamedTuple):
 class Explanation:
     """The next choice. It prints as the likeliest options, each with its three strongest reasons."""
 
-    candidates: list[Candidate]  # the likeliest first
+    candidates: list[NodeOption]  # the likeliest first
 
     def __str__(self) -> str:
         return "\n".join(str(each) for at, each in enumerate(self.candidates) if at < 2 or each.chance >= 0.05)
@@ -67,5 +67,5 @@ def explain(state: SearchState[Any], ratings: Ratings) -> Explanation:
         ]
         reasons.sort(key=lambda reason: -abs(reason.effect))
         score = None if ratings.evidence.is_draft(node) else state.score_of(node)
-        candidates.append(Candidate(node=node, score=score, chance=chance, actions=by_action, reasons=reasons))
+        candidates.append(NodeOption(node=node, score=score, chance=chance, actions=by_action, reasons=reasons))
     return Explanation(sorted(candidates, key=lambda candidate: -candidate.chance))

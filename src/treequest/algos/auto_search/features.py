@@ -2,7 +2,7 @@
 
 from math import log, log1p
 
-from treequest.algos.auto_search.evidence import Action, Evidence
+from treequest.algos.auto_search.evidence import ActionEvidence, Evidence
 
 MOST_TIES = 12  # so that the answers below a tied lead never take all its calls
 HORIZON = 16  # unless it is told otherwise, a search is taken to go on for as long again, and this many calls
@@ -52,15 +52,15 @@ def of_node(evidence: Evidence, node: int, way_beside_others: float) -> dict[str
     }
 
 
-def of_action(evidence: Evidence, action: Action, is_draft: bool) -> dict[str, float]:
-    job = action.jobs[is_draft]
-    answers = job.reliability.answers
-    is_tried = answers or action.jobs[not is_draft].reliability.answers
+def of_action(evidence: Evidence, action: ActionEvidence, is_draft: bool) -> dict[str, float]:
+    role = action.roles[is_draft]
+    answers = role.reliability.answers
+    is_tried = answers or action.roles[not is_draft].reliability.answers
     return {
         "action's misses": log1p(action.misses),
         "action untried here": not is_tried,
-        "action's repeated scores": log1p(job.repeats),
-        "action's standing here": job.standing / (answers + 3),
+        "action's repeated scores": log1p(role.repeats),
+        "action's standing here": role.standing / (answers + 3),
         "action untried at this job": not answers,
         "action's distance behind": is_tried and log1p(3 * evidence.distance(evidence.best, action.best)),
         "action's tries at this job": log1p(answers),

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treequest.algos.auto_search import features
-from treequest.algos.auto_search.evidence import Action, Evidence, Reliability
-from treequest.algos.auto_search.prices import Mean, Prices
+from treequest.algos.auto_search.evidence import ActionEvidence, Evidence, Reliability
+from treequest.algos.auto_search.prices import Prices, RunningMean
 from treequest.algos.auto_search.priors import Priors
 from treequest.bayes.regression import Effect, Regression
 
@@ -35,7 +35,7 @@ class Observation(NamedTuple):
 
 
 class Overall(NamedTuple):
-    """What all the problems have shown of one action at one job."""
+    """What all the problems have shown of one action in one role."""
 
     effect: Effect
     log_reliability: float
@@ -52,9 +52,9 @@ class Model:
         self._reliability: dict[tuple[str, bool], Reliability] = defaultdict(Reliability)  # by action, and if it drafts
         self.answers = self.problems = 0
         self.solved_at_once = 0  # problems
-        self.untried = Action(priors.effect)  # stands for any action that a problem has not tried
+        self.untried = ActionEvidence(priors.effect)  # stands for any action that a problem has not tried
         self._overall: dict[tuple[str, bool], Overall] = {}  # since the last result
-        self._log_way = Mean()  # from a problem's first answer to the target
+        self._log_way = RunningMean()  # from a problem's first answer to the target
 
     def new_problem(self, target: float = inf) -> Evidence:
         return Evidence(self.priors.effect, target)
@@ -93,7 +93,7 @@ class Model:
         here, bar, is_first = evidence.action(action), lineage.best, not lineage.ranking
         described = features.of_node(evidence, parent, self.way_beside_others(evidence))
         described |= features.of_action(evidence, here, is_draft)
-        effects = [*evidence.effects(parent), here.effect, here.jobs[is_draft].effect]
+        effects = [*evidence.effects(parent), here.effect, here.roles[is_draft].effect]
         self.solved_at_once += way <= 0 and not evidence.calls
         self._count(evidence, parent, action, cost, has_answered=True)
         evidence.add(parent, action, score, is_open)
@@ -143,7 +143,7 @@ class Model:
         evidence.calls += 1
         self._overall.clear()
         self._reliability[action, is_draft].count(has_answered, self.answers)
-        evidence.action(action).jobs[is_draft].reliability.count(has_answered, len(evidence.nodes))
+        evidence.action(action).roles[is_draft].reliability.count(has_answered, len(evidence.nodes))
         evidence.node(parent).reliability.count(has_answered, len(evidence.nodes))
         if cost is not None:
             self.prices.observe(action, is_draft, cost, evidence.price_factor)

@@ -1,11 +1,11 @@
-"""What a call is expected to cost: its action's usual price for that job, times its problem's factor."""
+"""What a call is expected to cost: its action's usual price for that role, times its problem's factor."""
 
 from math import inf
 
 MOST_RATIO = 10.0  # of one call's cost to the usual, so that one long reply does not mark its problem for good
 
 
-class Mean:
+class RunningMean:
     __slots__ = ("count", "value")
 
     def __init__(self, value: float = 0.0, count: int = 0) -> None:
@@ -20,16 +20,16 @@ class Prices:
     def __init__(self) -> None:
         self.highest = 0.0
         self._lowest = inf
-        self._usual: dict[tuple[str, bool], Mean] = {}
+        self._usual: dict[tuple[str, bool], RunningMean] = {}
 
     @property
     def lowest(self) -> float:
         return min(self._lowest, self.highest)
 
-    def observe(self, action: str, is_draft: bool, cost: float, problem_factor: Mean) -> None:
+    def observe(self, action: str, is_draft: bool, cost: float, problem_factor: RunningMean) -> None:
         if (known := self._known(action, is_draft)) and known.value:
             problem_factor.add(min(cost / known.value, MOST_RATIO))
-        usual = self._usual.setdefault((action, is_draft), Mean())
+        usual = self._usual.setdefault((action, is_draft), RunningMean())
         usual.add(cost)
         self._lowest, self.highest = min(self._lowest, usual.value), max(self.highest, usual.value)
 
@@ -38,5 +38,5 @@ class Prices:
         known = self._known(action, is_draft)
         return known.value if known else self.lowest
 
-    def _known(self, action: str, is_draft: bool) -> Mean | None:
+    def _known(self, action: str, is_draft: bool) -> RunningMean | None:
         return self._usual.get((action, is_draft)) or self._usual.get((action, not is_draft))

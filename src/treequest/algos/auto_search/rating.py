@@ -27,7 +27,7 @@ TERMS = (
 )
 
 
-class Left(NamedTuple):
+class Remaining(NamedTuple):
     """What one problem may expect to spend."""
 
     calls: float = inf
@@ -57,7 +57,7 @@ class Ratings:
     Nodes are compared under one action, and actions on the best node, so the work grows with their sum.
     """
 
-    def __init__(self, model: Model, evidence: Evidence, actions: Sequence[str], left: Left) -> None:
+    def __init__(self, model: Model, evidence: Evidence, actions: Sequence[str], left: Remaining) -> None:
         self.model, self.evidence, self.actions = model, evidence, actions
         self._choosing, prices = model.priors.choosing, model.prices
         self._way_beside_others = model.way_beside_others(evidence)
@@ -79,10 +79,10 @@ class Ratings:
         forecasts, drafts = self.forecast_nodes(), int(not evidence.has_start)
         for nodes, of_nodes in (self.nodes[:drafts], forecasts[:drafts]), (self.nodes[drafts:], forecasts[drafts:]):
             if nodes:
-                self._rate_job(nodes, of_nodes)
+                self._rate_role(nodes, of_nodes)
         self.best = max(self._by_node) + self._choosing.running_on_problem * log1p(sum(evidence.running.values()))
 
-    def _rate_job(self, nodes: list[int], of_nodes: list[Forecast]) -> None:
+    def _rate_role(self, nodes: list[int], of_nodes: list[Forecast]) -> None:
         """Drafting, or refining."""
         is_draft = self.evidence.is_draft(nodes[0])
         of_actions = self.forecast_actions(is_draft)
@@ -121,12 +121,12 @@ class Ratings:
         all_means = model.weigh(rows, first=model.priors.mean.shape[1] - len(rows[0]))
         for action, here, means in zip(self.actions, records, all_means, strict=True):
             effect, failures, novelty, price = model.overall(action, is_draft)
-            job = here.jobs[is_draft]
-            if job.reliability.failures:
-                failures += job.reliability.log_chance(len(evidence.nodes))
+            role = here.roles[is_draft]
+            if role.reliability.failures:
+                failures += role.reliability.log_chance(len(evidence.nodes))
             if action in self._running:
                 novelty += choosing.running_on_action * log1p(self._running[action])
-            forecast = Forecast(means, (here.effect, job.effect, effect), failures, novelty)
+            forecast = Forecast(means, (here.effect, role.effect, effect), failures, novelty)
             forecast.price = -choosing.price_power * log(price * evidence.price_factor.value + self._toll)
             forecasts.append(forecast)
         return forecasts
@@ -168,7 +168,7 @@ class Ratings:
         return [weight / whole for weight in weights]
 
 
-def _toll(left: Left, calls_made: int, highest_price: float) -> float:
+def _toll(left: Remaining, calls_made: int, highest_price: float) -> float:
     """What a call costs besides money, as a share of the highest price: the more, the less money is what binds."""
     if left.calls == left.cost == inf:
         return USUAL_TOLL

@@ -1,6 +1,5 @@
 """Intervals from resampling the problems."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from math import inf, isnan, sqrt
@@ -63,9 +62,3 @@ class Measurement:
 
     def __repr__(self) -> str:
         return format(self)
-
-
-def geometric_mean(savings: Sequence[Measurement]) -> Measurement:
-    """Savings on several sets of problems, as one."""
-    samples = np.exp(np.log([saving.samples for saving in savings]).mean(axis=0))
-    return Measurement(samples, min(saving.problems for saving in savings), least=0.0)

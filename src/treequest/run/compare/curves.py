@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
@@ -23,7 +23,7 @@ MAX_POINTS = 1000
 _ROUNDING = 1 + 1e-10
 
 
-class Progress(NamedTuple):
+class CurveEvent(NamedTuple):
     """Something that one problem paid for, and its score afterwards."""
 
     problem: int  # its place among the problems
@@ -46,35 +46,16 @@ class Curve:
     minimize: bool = False
 
     @classmethod
-    def of_progress(cls, initial: ArrayLike, progress: Iterable[Progress], minimize: bool = False) -> Curve:
+    def of_events(cls, initial: ArrayLike, events: Iterable[CurveEvent], minimize: bool = False) -> Curve:
         """From what a study did, in order."""
         initial = np.asarray(initial, dtype=float)
         latest, problems, added = initial.tolist(), [], []
-        for event in progress:
+        for event in events:
             problems.append(event.problem)
             added.append((event.calls, event.cost, event.score - latest[event.problem]))
             latest[event.problem] = event.score
         rows = np.array(added, dtype=float).reshape(-1, 3).T
         return cls(initial, np.array(problems, dtype=np.intp), np.arange(len(problems)), rows, minimize)
-
-    @classmethod
-    def of_rounds(cls, scores: ArrayLike, costs: ArrayLike = 0.0, initial: float = 0.0) -> Curve:
-        """From problems that each made the same number of calls: a row for each, of the score after every call."""
-        changes = np.diff(np.asarray(scores, dtype=float), prepend=initial)
-        problem, step = np.indices(changes.shape).reshape(2, -1)
-        added = np.array(np.broadcast_arrays(1.0, costs, changes)).reshape(3, -1)
-        return cls(np.full(len(changes), initial, dtype=float), problem, step, added)
-
-    @classmethod
-    def mean(cls, repeats: Sequence[Curve]) -> Curve:
-        """Several runs on the same problems, step by step. A problem is resampled with all its runs."""
-        return cls(
-            initial=np.mean([curve.initial for curve in repeats], axis=0),
-            problem=np.concatenate([curve.problem for curve in repeats]),
-            step=np.concatenate([curve.step for curve in repeats]),
-            added=np.hstack([curve.added for curve in repeats]) / len(repeats),
-            minimize=repeats[0].minimize,
-        )
 
     @cached_property
     def resampled(self) -> dict[str, Floats]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from treequest.run.compare.curves import Curve, Progress
+from treequest.run.compare.curves import Curve, CurveEvent
 from treequest.run.compare.leaders import leader_at
 from treequest.state import Evaluation, Record, SearchState
 from treequest.types import NodeId
@@ -70,7 +70,8 @@ def curve_of(problems: list[Timeline], unanswered: float, minimize: bool) -> Cur
 
     payments = [(payment, place) for place, problem in enumerate(problems) for payment in problem.payments]
     payments.sort(key=lambda pair: pair[0].time)
-    progress = (
-        Progress(problem=place, score=counted(paid.score), cost=paid.cost, calls=paid.calls) for paid, place in payments
+    events = (
+        CurveEvent(problem=place, score=counted(paid.score), cost=paid.cost, calls=paid.calls)
+        for paid, place in payments
     )
-    return Curve.of_progress([counted(problem.initial) for problem in problems], progress, minimize)
+    return Curve.of_events([counted(problem.initial) for problem in problems], events, minimize)
