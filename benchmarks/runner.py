@@ -4,6 +4,7 @@ python -m benchmarks.runner [slots] [limits] [problems] [checkpoint]
 """
 
 import asyncio
+import gc
 import logging
 import math
 import os
@@ -57,6 +58,7 @@ class Latency:
 
 
 def wall_seconds(function, *arguments, **options):
+    gc.collect()  # the last row's tree is not this row's cost
     start = time.perf_counter()
     function(*arguments, **options)
     return time.perf_counter() - start
@@ -200,4 +202,5 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (slots, limits, problems, checkpoint)}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
+            gc.collect()
             parts[part](Path(temporary))

@@ -116,7 +116,8 @@ def run(args: argparse.Namespace) -> int:
     report, is_applied = FinalReport(setup, result, output), False
     report.write()
     try:
-        if args.apply and report.patch and not report.fails_holdout:
+        lacks_holdout = args.holdout is not None and result.holdout_score is None
+        if args.apply and report.patch and not (report.fails_holdout or lacks_holdout):
             setup.project.write(setup.original, result.best_state)
             is_applied = True
     finally:

@@ -130,7 +130,7 @@ class FinalReport:
     def _holdout(self, metric: Metric, original: float | None) -> str:
         score = self._result.holdout_score
         if score is None:
-            return "--holdout was not run on it."
+            return "--holdout was not run on it, so --apply does not apply it. The same command tries again."
         if self.fails_holdout:
             return "But it FAILS --holdout, so it probably fits only what --run tries. --apply does not apply it."
         score = abs(score) if isinstance(metric, FailingTests) else score
