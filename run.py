@@ -18,7 +18,7 @@ PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python
 # What each job installs, and the module that it runs.
 JOBS = {
     "demo": ([".[llm]"], ["treequest", "demo"]),
-    "test": ([".[vis,llm]", "--group", "test"], ["pytest", "-n", "auto", "--maxprocesses", "4"]),
+    "test": ([".[vis,llm]", "--group", "test"], ["pytest", "-n", "4", "--dist", "worksteal"]),
 }
 
 
