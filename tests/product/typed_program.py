@@ -105,5 +105,5 @@ def mistakes() -> None:
     tq.search(lambda parent: Draft(""), budget=2)  # type: ignore[arg-type]
     tq.Result(Draft(""), "high")  # type: ignore[arg-type]
     tq.serach(plain)  # type: ignore[attr-defined]
-    refiner(Chat("model"), "Write.", lambda text: text)  # type: ignore[arg-type, return-value]
+    refiner(Chat("model"), "Write.", str.upper)  # type: ignore[arg-type]
     tq.search(plain, budget=2, root_state=1)  # type: ignore[arg-type]

@@ -19,7 +19,7 @@ from treequest.types import StateT
 
 
 def search(
-    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> SearchResult[StateT]:
     """Run a search, and return the best answer with everything that was tried.
 
@@ -50,7 +50,7 @@ def search(
 
 
 def search_many(
-    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> Study[StateT]:
     """Search many problems, given by name, with one pool of calls and one checkpoint. The options are `search`'s.
 
@@ -61,7 +61,7 @@ def search_many(
 
 
 async def asearch(
-    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> SearchResult[StateT]:
     """As `search`, with async functions on the caller's event loop and plain ones on threads.
 
@@ -71,7 +71,7 @@ async def asearch(
 
 
 async def asearch_many(
-    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords]
+    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> Study[StateT]:
     """As `search_many`, in the way of `asearch`."""
     return await _arun_study(named_problems(problems), algo, Options(**options))

@@ -6,15 +6,16 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from inspect import iscoroutinefunction
-from typing import Any, TypedDict, Unpack
+from typing import Any, Generic, TypedDict, Unpack
 
 from treequest import checks
 from treequest.algos.base import Algorithm
+from treequest.types import StateT
 
 MAX_CONCURRENCY = 10_000
 
 
-class Keywords(TypedDict, total=False):
+class Keywords(TypedDict, Generic[StateT], total=False):
     """What `search`, `search_many`, their async forms and `compare` take. docs/runner.md explains each."""
 
     budget: int | None
@@ -32,7 +33,7 @@ class Keywords(TypedDict, total=False):
     name: str | None
     allow_pickle: bool
     seed: int | None
-    root_state: Any
+    root_state: StateT | str | None
     executor: Executor | None
     on_result: Callable[..., object] | None
     progress: bool | None
