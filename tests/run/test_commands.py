@@ -94,6 +94,17 @@ def test_time_in_the_executors_queue_is_not_the_calls():
         assert tq.search(lambda _: (time.sleep(0.07) or "x", 0.5), **options).failures == 0
 
 
+def signal_self():
+    signal.raise_signal(signal.SIGINT)
+    return "alive"
+
+
+def test_a_worker_survives_a_ctrl_c_that_it_handles_only_after_the_search(tmp_path):
+    with ProcessPoolExecutor(1, mp_context=get_context("fork")) as executor:
+        tq.search(partial(crash_at_the_fifth, tmp_path / "log"), budget=1, executor=executor)
+        assert executor.submit(signal_self).exception() is None
+
+
 def crash_at_the_fifth(log, parent):
     with log.open("a") as file:
         file.write("call\n")

@@ -231,16 +231,9 @@ def _is_repeated_by_dask(name: str) -> bool:
     return False
 
 
-class _Shield:
-    """A worker's handler of Ctrl-C, which lets the first one pass while a run is under way."""
-
-    def __init__(self, folder: _SharedFolder, previous: Any) -> None:
-        self.folder, self.previous = folder, previous
-
-    def __call__(self, number: int, frame: Any) -> None:
-        signal.signal(signal.SIGINT, self.previous)
-        if (self.folder.path / "ended").exists() or not self.folder.path.exists():
-            self.previous(number, frame)
+def _let_one_pass(previous: Any, *_: object) -> None:
+    """A worker's handler of Ctrl-C. It ignores whether the run has ended: an idle worker may run it much later."""
+    signal.signal(signal.SIGINT, previous)
 
 
 _shielded_runs: set[str] = set()
@@ -251,8 +244,8 @@ def _shield(folder: _SharedFolder) -> None:
     if is_worker and threading.current_thread() is threading.main_thread() and folder.run_id not in _shielded_runs:
         _shielded_runs.add(folder.run_id)
         previous = signal.getsignal(signal.SIGINT)
-        if callable(previous):
-            signal.signal(signal.SIGINT, _Shield(folder, previous.previous if type(previous) is _Shield else previous))
+        if callable(previous) and getattr(previous, "func", None) is not _let_one_pass:
+            signal.signal(signal.SIGINT, partial(_let_one_pass, previous))
 
 
 def _shield_with_others(folder: _SharedFolder, count: int) -> None:
