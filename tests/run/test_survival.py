@@ -209,7 +209,7 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
         victim = next(iter(client.run(os.getpid).values()))
         killer = threading.Timer(0.05, os.kill, (victim, signal.SIGKILL))
         options = {"executor": client.get_executor(), "checkpoint": tmp_path / "run.db", "on_result": on_result}
-        result = tq.search(generate, budget=40, concurrency=4, **options)
+        result = tq.search(generate, budget=40, concurrency=4, timeout=60, **options)
     answers = {node.state for node in tq.load(tmp_path / "run.db").tree.get_nodes()[1:]}
     assert killer.finished.is_set()
     assert result.failures <= 4

@@ -186,7 +186,9 @@ def _work(job: Job, folder: _SharedFolder, name: str, timeout: float) -> Report:
     """`name` also makes each job distinct: Dask would run equal ones only once."""
     _shield(folder)
     if not folder.take(name) or _is_repeated_by_dask(name):
-        raise RuntimeError("its worker died; the call is not repeated, as the budget would not count that")
+        # Not raised: Dask's executor never resolves a future whose lost result fails when it is made again.
+        error = RuntimeError("its worker died; the call is not repeated, as the budget would not count that")
+        return Report(error=error, is_cost_unknown=True)
     if folder.has_ended():
         return Report(error=CancelledError("the search had ended"), has_run=False)
     report = perform(job, _WorkersCall(job, folder, name, timeout))
