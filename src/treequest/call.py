@@ -1,13 +1,14 @@
 """The call that a generator or an evaluator is in: what it spends, whether it should stop, and its parent."""
 
 import math
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from threading import Lock, current_thread, main_thread
 from typing import Any
 
@@ -74,6 +75,7 @@ class Call:
         self.bounds: dict[str, float] = {}  # the most that it may have cost when its present request ends
         self.receipts: list[str] = []
         self.was_cut_short = False
+        self.is_exposed = False  # it relies on a process that Ctrl-C can reach
         self._link = link
         self._find_parent = parent
         self._is_stopped = False
@@ -167,6 +169,23 @@ def current_parent() -> Parent:
     """What is known of the current call's parent; outside a call, nothing."""
     call = current.get()
     return call.parent if call else Parent()
+
+
+starting_shielded: ContextVar[bool] = ContextVar("treequest shield", default=False)
+_PROCESS_STARTS = {"subprocess.Popen", "os.system", "os.fork", "os.forkpty", "os.posix_spawn", "os.spawn"}
+
+
+@cache
+def watch_process_starts() -> None:
+    """From now on, a call that starts a process by any means but `run_command` is exposed to Ctrl-C."""
+
+    def audit(event: str, _: object) -> None:
+        if event in _PROCESS_STARTS and not starting_shielded.get():
+            call = current.get()
+            for one in [call] if call else in_flight.copy() if current_thread() is not main_thread() else ():
+                one.is_exposed = True
+
+    sys.addaudithook(audit)
 
 
 def paying_call() -> Call | None:

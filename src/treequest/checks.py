@@ -6,6 +6,7 @@ import operator
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from numbers import Real
 from types import CoroutineType
 from typing import Any, TypeVar
 
@@ -158,9 +159,14 @@ def score(value: Any, bounds: tuple[float, float], minimize: bool) -> float:
     return min(high, max(low, real))
 
 
-def verdict(value: Any, bounds: tuple[float, float], minimize: bool) -> tuple[float, str | None]:
+def evaluation(value: Any, bounds: tuple[float, float], minimize: bool) -> tuple[float, str | None]:
     """The score and feedback in what an evaluator returned."""
     value, feedback = value if isinstance(value, (tuple, list)) and len(value) == 2 else (value, None)
+    if isinstance(feedback, Real):
+        raise TypeError(
+            f"evaluate returned two numbers, {value!r} and {feedback!r}, and a search has one score. Return that, and "
+            'bound the other: `if megabytes > 200: return tq.Rejected("It takes too much memory.")`'
+        )
     if isinstance(value, Rejected):
         feedback = feedback or value.feedback
     elif not hasattr(value, "__float__"):

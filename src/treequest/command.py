@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from typing import IO
 
 from treequest import checks, processes
-from treequest.call import current_call
-from treequest.exposure import wait_for_shielded
+from treequest.call import current_call, starting_shielded
 
 KEPT_BYTES = 500_000  # of each end of each stream
 _POLL_SECONDS = 0.05
+# Slurm and systemd send SIGTERM to every process. SIGINT reaches one in the instant before it has its own session.
+_ENDED_BY_A_STOP = (-signal.SIGTERM, 128 + signal.SIGTERM, -signal.SIGINT)
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,6 @@ def run_command(
     mark = uuid.uuid4().hex
     process_tree = processes.ProcessTree(mark)
     started = time.perf_counter()
-    process = subprocess.Popen(
-        command,
-        shell=isinstance(command, str),
-        cwd=cwd,
-        env={**(os.environ if env is None else env), processes.MARK: mark},
-        stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-    )
     has_exited, timed_out = threading.Event(), threading.Event()
 
     def watch() -> None:
@@ -74,6 +64,18 @@ def run_command(
                 return
 
     with ExitStack() as stack:
+        stack.callback(starting_shielded.reset, starting_shielded.set(True))
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env={**(os.environ if env is None else env), processes.MARK: mark},
+            stdin=subprocess.DEVNULL if input is None else subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
         stack.enter_context(process_tree.led_by(process))
         stack.callback(has_exited.set)
         if call is not None:
@@ -83,8 +85,10 @@ def run_command(
         if process.stdin is not None and input is not None:
             threading.Thread(target=_feed, args=(process.stdin, input), daemon=True).start()
         threading.Thread(target=watch, daemon=True).start()
-        returncode = wait_for_shielded(process)
+        returncode = process.wait()
         seconds = time.perf_counter() - started
+    if call is not None and returncode in _ENDED_BY_A_STOP:
+        call.is_exposed = True
     if call is not None and (sys.platform == "win32" or returncode == -signal.SIGKILL):
         call.raise_if_stopping()
     output, errors = stdout.text(), stderr.text()

@@ -11,11 +11,12 @@ SOURCE = Path(__file__).resolve().parents[2] / "src"
 
 # A package or module may import only those on earlier lines, and its neighbours on its own line.
 ORDER = [
-    "version types words extras atomic notebook figures checks call processes exposure command",
+    "version types words extras atomic notebook figures checks call processes command",
     "state trial",
     "bayes",
     "algos ranker",
     "storage",
+    "scoring",
     "run",
     "llm",
     "vis visualization",

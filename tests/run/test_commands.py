@@ -17,7 +17,6 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from treequest.exposure import exposed_children
 from treequest.run.executors import _SharedFolder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's list of processes")
@@ -217,21 +216,3 @@ def test_a_program_that_ctrl_c_caught_as_it_started_gives_no_false_score():
     finally:
         signal.signal(signal.SIGINT, before)
     assert caught.value.result.best_score == 1
-
-
-def test_a_shielded_program_never_seems_exposed_not_even_just_as_it_ends(monkeypatch):
-    """Another call that ended just then would lose its score at Ctrl-C."""
-    wait4, seen = os.wait4, []
-    other_call = threading.Thread(target=lambda: seen.append(exposed_children()))
-
-    def interleaved(*arguments):
-        ending = wait4(*arguments)
-        other_call.start()
-        other_call.join(0.1)
-        return ending
-
-    before = exposed_children()
-    monkeypatch.setattr(os, "wait4", interleaved)
-    tq.run_command("true", timeout=60)
-    other_call.join()
-    assert seen == [before]

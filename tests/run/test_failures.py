@@ -147,8 +147,8 @@ print(tq.search(lambda parent: (next(numbers) or time.sleep(1e6), 0.5), budget=4
 
 @pytest.fixture
 def quick_pauses(monkeypatch):
-    monkeypatch.setattr("treequest.run.throttle.FIRST_PAUSE", 0.002)
-    monkeypatch.setattr("treequest.run.breaker.FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("treequest.run.health.FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("treequest.run.health.FIRST_REST", 0.002)
 
 
 class Server:

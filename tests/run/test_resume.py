@@ -109,7 +109,7 @@ def test_the_main_file_alone_holds_the_results_of_slow_calls(path, tmp_path):
 
 def set_version(path):
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 3")
+        connection.execute("PRAGMA user_version = 4")
 
 
 def another_database(path):

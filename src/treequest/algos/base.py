@@ -13,7 +13,8 @@ from treequest.algos.generators import call_generator
 from treequest.algos.old_hooks import check_overrides
 from treequest.algos.search import Search
 from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, SearchState, Trial
-from treequest.state.loans import Loan, lend
+from treequest.state.entries import GIVEN
+from treequest.state.private_copy import PrivateCopy, copy_of
 from treequest.state.trials import as_trial, new_trial_id
 from treequest.types import ANY_SCORE, GenerateFnType, NodeId, Rejected, Result, StateScoreType, StateT, TrialId
 from treequest.words import error_text
@@ -84,10 +85,10 @@ class Algorithm(Generic[StateT]):
         if not hasattr(generate_fn, "keys"):
             raise TypeError(f"step takes generators by action, {{'name': generate}}, not {reprlib.repr(generate_fn)}")
         asked, (trial,) = self._start(state, 1, generate_fn)
-        loan = lend(asked, trial.parent)
-        result = call_generator(generate_fn[trial.action], loan.open())
+        parent = copy_of(asked, trial.parent)
+        result = call_generator(generate_fn[trial.action], parent.open())
         try:
-            told = self._answer(asked, trial, result, loan)
+            told = self._answer(asked, trial, result, parent)
         except (TypeError, ValueError) as error:
             # The caller never saw what was paid for, so it leaves with the error.
             error.result = result  # type: ignore[union-attr]
@@ -172,7 +173,7 @@ class Algorithm(Generic[StateT]):
         state: SearchState[StateT],
         result: StateScoreType[StateT] | Result[StateT],
         parent: NodeId | Node[StateT] = ROOT,
-        action: str = "given",
+        action: str = GIVEN,
     ) -> SearchState[StateT]:
         """Put in an answer that you already have."""
         self._check_state(state)
@@ -192,7 +193,7 @@ class Algorithm(Generic[StateT]):
         node = state.original_of(_node_id(state, node, "node"))
         if state.ledger.record[node].payload is None:
             raise ValueError("the root has no state to score: give one with algo.init_tree(root_state=...)")
-        value, feedback = checks.verdict(score, self.score_range, state.ledger.header.minimize)
+        value, feedback = checks.evaluation(score, self.score_range, state.ledger.header.minimize)
         scores = [*state.evaluations_of(node), value]
         evaluation = Evaluation(
             node=node,
@@ -234,7 +235,7 @@ class Algorithm(Generic[StateT]):
             return search.state(), records
 
     def _answer(
-        self, state: SearchState[StateT], trial: Record, result: object, loan: Loan | None = None
+        self, state: SearchState[StateT], trial: Record, result: object, parent: PrivateCopy | None = None
     ) -> SearchState[StateT]:
         answer, score, cost, terminal = checks.result_parts(result)
         record = Record(
@@ -244,13 +245,13 @@ class Algorithm(Generic[StateT]):
             created=trial.created,
             status="INVALID" if trial.status == "INVALID" else "COMPLETE",
             completed=time(),
-            payload=answer if loan is None else loan.unpack(loan.pack(answer)),
+            payload=answer if parent is None else parent.unpack(parent.pack(answer)),
             score=checks.score(score, self.score_range, state.ledger.header.minimize),
             cost=cost if cost > trial.cost else trial.cost,  # a late answer and the failure before it are one call
             terminal=terminal,
             feedback=score.feedback if type(score) is Rejected else None,
         )
-        if loan is None and answer is state.ledger.record[trial.parent].payload and trial.parent != ROOT:
+        if parent is None and answer is state.ledger.record[trial.parent].payload and trial.parent != ROOT:
             _warn_if_changed_in_place(record, state.ledger.record[trial.parent])
         return self.finish(state, trial, record)
 

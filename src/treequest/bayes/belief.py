@@ -141,6 +141,11 @@ class Belief:
         self._level_sum += level
         self._level_squares += level * level
 
+    def shift(self) -> None:
+        """The level may have jumped, so that earlier scores compare with later ones only through shared answers."""
+        self._level_variance += SURPRISE**2
+        self._summarize()
+
     def mean(self, key: int) -> float:
         mean = self.means.get(key)
         return self._zero + float(self._parked[key].mean @ self._weights) if mean is None else mean

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -89,6 +90,13 @@ class Mean(NamedTuple):
 def is_same(one: float, other: float) -> bool:
     """Whether two scores differ by no more than rounding, as a sum in another order does."""
     return math.isclose(one, other, rel_tol=1e-13)
+
+
+def is_coarse(score: float) -> bool:
+    """Whether a score looks like a mark, a count or a share of a few cases, which noise may well repeat exactly."""
+    if float(f"{score:.3g}") == score:
+        return True
+    return abs(score) <= 100 and is_same(float(Fraction(score).limit_denominator(200)), score)
 
 
 def ordinary(scores: Sequence[float], noise: Noise) -> Sequence[float]:

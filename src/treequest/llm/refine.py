@@ -158,7 +158,7 @@ class Refiner(_Drafter):
 
 def _with_words(verdict: object) -> tuple[float | Rejected, str]:
     call = current_call()
-    score, feedback = checks.verdict(verdict, ANY_SCORE, minimize=bool(call and call.minimize))
+    score, feedback = checks.evaluation(verdict, ANY_SCORE, minimize=bool(call and call.minimize))
     feedback = feedback or describe_score(score)
     return Rejected(feedback) if math.isinf(score) else score, feedback
 

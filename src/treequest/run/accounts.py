@@ -1,90 +1,72 @@
-"""Entering costs in the states and in the wallet together, so that the two always agree."""
+"""Costs that no live attempt reports: those of earlier runs, and those that waited for a price or for the unit."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter
 from time import time
 
-from treequest.run.pool import Route
-from treequest.run.problem_run import ProblemRun
-from treequest.run.referee import Look
-from treequest.run.wallet import Wallet
-from treequest.state import Evaluation, Record
-from treequest.types import TrialId
+from treequest.run.budget import Route
+from treequest.run.problem_run import ProblemRun, Shared
+from treequest.state import Record
+
+MOST_UNPRICED = 2  # calls of one action; each is taken to have cost half the limit
 
 
-class Accounts:
-    def __init__(self, wallet: Wallet) -> None:
-        self.wallet = wallet
-        self._unpriced: defaultdict[Route, list[tuple[ProblemRun, TrialId]]] = defaultdict(list)
-        self._unitless: list[tuple[ProblemRun, TrialId, float]] = []  # tokens of calls that failed before any worked
+def learn_prices(problem: ProblemRun) -> None:
+    """From a stored search."""
+    state, budget = problem.state, problem.shared.pool.budget
+    for node, evaluations in state.ledger.evaluations.items():
+        for one in evaluations:
+            has_evaluator = problem.holdout if one.purpose == "holdout" else problem.action_of(node)
+            if has_evaluator and (one.cost or one.score is not None):
+                budget.learn(problem.evaluator_for(node, one.purpose).route, one.cost, one.seconds)
+    for record in state.latest_records():
+        action = problem.actions.get(record.action)
+        if action and record.cost and not (record.is_cost_presumed or record.tokens):
+            seconds = (record.completed or record.created) - record.created
+            budget.learn(action.generate.route, record.cost - record.evaluation_cost, seconds)
+            if action.evaluate and record.evaluation_cost and action.evaluate.route not in budget.prices:
+                budget.learn(action.evaluate.route, record.evaluation_cost, 0.0)
 
-    def resume(self, run: ProblemRun) -> int:
-        """Learn prices from a stored search, and close the calls that a kill cut off. Return how many those were."""
-        state = run.state
-        self.wallet.spent += state.cost
-        latest = {record.trial_id: record for record in state.latest_records()}
-        cut_off = [record for record in state.running.values() if not record.is_unscored]
-        for record in cut_off:
-            latest[record.trial_id] = record._replace(status="CANCELLED", completed=time(), is_cost_presumed=True)
-            self.write(run, latest[record.trial_id])
-        for record in latest.values():
-            if record.is_unscored and run.scoring_action(record.action):
-                run.unscored.append(record)
-            if record.action in run.actions:
-                route = run.actions[record.action].generate.route
-                if record.is_cost_presumed and not record.cost and record.status != "COMPLETE":
-                    self.charge_when_priced(run, record.trial_id, route)
-                elif record.cost and not record.is_cost_presumed:
-                    self.wallet.learn(route, record.cost, (record.completed or record.created) - record.created)
-        for node, evaluations in state.ledger.evaluations.items():
-            for one in evaluations:
-                if one.cost and (run.problem.holdout if one.purpose == "holdout" else run.action_of(node)):
-                    self.wallet.learn(run.stage_for(Look(node, one.purpose)).route, one.cost, one.seconds)
-        return len(cut_off)
 
-    def write(self, run: ProblemRun, record: Record) -> None:
-        """Give a trial this record, running or finished."""
-        before = run.state.find(record.trial_id)
-        assert before is not None
-        self.wallet.spent += record.cost - before.cost
-        if record.status == "RUNNING":
-            run.become(run.state.with_running(record))
-        else:
-            run.finish(record)
+def close_cut_off(problem: ProblemRun) -> int:
+    """Charge what a kill cut off, and return how many calls that was. An answer that awaited its score goes on."""
+    shared, cut_off = problem.shared, 0
+    for record in problem.state.latest_records():
+        if record.status == "RUNNING" and not record.is_unscored:
+            record = record._replace(status="CANCELLED", completed=time(), is_cost_presumed=True)
+            problem.write(record)
+            cut_off += 1
+        elif record.status == "RUNNING" and (action := problem.scoring_action(record.action)) and action.evaluate:
+            price = shared.pool.budget.price(action.evaluate.route) or 0.0
+            _amend(problem, record, cost=record.cost + price, evaluation_cost=record.evaluation_cost + price)
+        if record.status != "COMPLETE" and (record.tokens or (record.is_cost_presumed and not record.cost)):
+            shared.uncounted[record.trial_id] = problem
+    return cut_off
 
-    def await_score(self, run: ProblemRun, record: Record, evaluator: Route) -> None:
-        """Store an answer with its evaluation presumed paid for, since a kill would leave that unreported."""
-        price = self.wallet.price(evaluator) or 0.0
-        stored = run.state.find(record.trial_id)
-        if stored is not None and stored.status == "RUNNING":
-            self.write(run, record._replace(cost=record.cost + price, is_cost_presumed=price > 0))
 
-    def add_evaluation(self, run: ProblemRun, evaluation: Evaluation) -> None:
-        self.wallet.spent += evaluation.cost
-        run.add_evaluation(evaluation)
+def recount(shared: Shared, is_last: bool = False) -> Route | None:
+    """Enter the costs that can now be known. Return a route that has too many calls of unknown cost, if any has."""
+    budget, unpriced = shared.pool.budget, Counter[Route]()
+    for trial_id, problem in list(shared.uncounted.items()):
+        record = problem.state.find(trial_id)
+        action = record and problem.actions.get(record.action)
+        if record is None or action is None or record.status == "COMPLETE":
+            pass
+        elif record.tokens and budget.unit is None:
+            # They are all that is known of its cost, but they may not be what the limit is in.
+            _amend(problem, record, cost=record.tokens if is_last else 0.0)
+            continue
+        elif record.tokens:
+            _amend(problem, record, cost=record.tokens if budget.unit == "tokens" else 0.0, tokens=0.0)
+        elif record.is_cost_presumed and not (record.cost or record.is_unscored):
+            if (price := budget.price(action.generate.route)) is None:
+                unpriced[action.generate.route] += 1
+                continue
+            _amend(problem, record, cost=price)
+        del shared.uncounted[trial_id]
+    return next((route for route, count in unpriced.items() if count >= MOST_UNPRICED), None)
 
-    def presume(self, route: Route, charges: Mapping[str, float], bounds: Mapping[str, float]) -> float:
-        """The cost of a job that has not reported: what its kind costs, or else the most that it said it might."""
-        price = self.wallet.price(route)
-        return max(self.wallet.cost_of(charges, None), self.wallet.cost_of(bounds, None) if price is None else price)
 
-    def charge_when_priced(self, run: ProblemRun, trial_id: TrialId, route: Route) -> None:
-        self._unpriced[route].append((run, trial_id))
-
-    def charge_if_in_tokens(self, run: ProblemRun, trial_id: TrialId, tokens: float) -> None:
-        """The generator may yet prove to state its costs in money, and then its Chat's tokens must not count."""
-        self._unitless.append((run, trial_id, tokens))
-
-    def catch_up(self) -> None:
-        """Charge the calls that ended before their action's price, or the unit, was known."""
-        while self._unitless and self.wallet.unit is not None:
-            run, trial_id, tokens = self._unitless.pop()
-            record = run.state.find(trial_id)
-            if self.wallet.unit == "tokens" and record is not None and record.status != "COMPLETE":
-                self.write(run, record._replace(cost=max(record.cost, tokens)))
-        for route in list(self._unpriced):
-            price = self.wallet.price(route)
-            for run, trial_id in () if price is None else self._unpriced.pop(route):
-                record = run.state.find(trial_id)
-                if price and record is not None and record.is_cost_presumed and record.cost < price:
-                    self.write(run, record._replace(cost=price))
+def _amend(problem: ProblemRun, record: Record, **costs: float) -> None:
+    if any(getattr(record, name) != cost for name, cost in costs.items()):
+        problem.shared.pool.budget.spent += costs["cost"] - record.cost
+        problem.write(record._replace(**costs))  # type: ignore[arg-type]

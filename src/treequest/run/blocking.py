@@ -1,16 +1,20 @@
-"""The pool for code with loops of its own, such as Tree of Thoughts: each call waits for room in its own thread."""
+"""The pool for code with loops of its own, such as Tree of Thoughts: each call waits, and runs, in its own thread."""
 
+import asyncio
 import math
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import monotonic
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Literal, TypeVar
 
-from treequest.call import Call, RunLink, current
+from treequest.call import RunLink
 from treequest.run import interrupts
-from treequest.run.failures import classify
-from treequest.run.pool import Pool, Route, Ticket, why_dropped
+from treequest.run.backends import Backend, LocalBackend
+from treequest.run.budget import Reservation, Route
+from treequest.run.jobs import Job
+from treequest.run.pool import Outcome, Pool
+from treequest.run.threads import shared_loop
+from treequest.state.private_copy import PrivateCopy
 
 T = TypeVar("T")
 
@@ -22,131 +26,107 @@ class LimitReached(Exception):
 class BlockingPool:
     """A `Pool` that any number of threads may call through."""
 
-    def __init__(
-        self, concurrency: int, budget: float = math.inf, max_cost: float = math.inf, patience: float | None = None
-    ) -> None:
+    def __init__(self, concurrency: int, max_calls: float = math.inf, max_cost: float = math.inf) -> None:
         self.closed: str | None = None  # why no more calls start, once one has been turned down
-        self._pool = Pool(concurrency, budget, max_cost, patience)
-        self._changed = threading.Condition()
-        self._link = RunLink(patience=patience)
-        self._calls: set[Call] = set()
-        self._listener: interrupts.Listener | None = None
+        self._pool = Pool(shared_loop("pools"), concurrency=concurrency, max_calls=max_calls, max_cost=max_cost)
+        self._budget, self._link = self._pool.budget, RunLink()
 
     @property
     def calls(self) -> int:
-        return self._pool.calls
+        return self._budget.calls
 
     @property
     def cost(self) -> float:
-        return self._pool.wallet.spent
+        return self._budget.spent
 
     @property
     def calls_left(self) -> float:
-        return self._pool.budget - self._pool.calls
+        return self._budget.max_calls - self._budget.calls
 
     @property
     def cost_left(self) -> float:
-        return self._pool.wallet.left
+        return self._budget.left
 
     def close(self, reason: str) -> None:
         """Start no more calls. Those in flight finish."""
-        with self._changed:
-            self.closed = self.closed or reason
-            self._changed.notify_all()
+        self.closed = self.closed or reason
+        self._pool.loop.call_soon_threadsafe(self._pool.notify)
 
     @contextmanager
     def interruptible(self) -> Iterator[None]:
         """In this block Ctrl-C or SIGTERM closes the pool, and is raised at its end. A second one stops at once."""
 
         def interrupted(count: int) -> None:
-            interrupts.announce(count, self._pool.in_flight)
+            self.close("it was interrupted")
+            interrupts.announce(count, len(self._budget.live))
             if count > 1:
-                for call in self._calls.copy():
-                    call.stop()
+                self._pool.loop.call_soon_threadsafe(self._pool.abandon)
+            if count > 1 and listener.is_on_main_thread:
                 raise KeyboardInterrupt
 
-        with interrupts.listening(interrupted) as self._listener:
-            listener = self._listener
-            try:
-                yield
-            finally:
-                self._listener = None
+        with interrupts.listening(interrupted) as listener:
+            self._pool.signals = lambda: listener.count
+            yield
         if listener.count:
             self.close("it was interrupted")
             raise KeyboardInterrupt
 
-    def call(self, function: Callable[[int], T], *, action: str, server: str, units: int = 1) -> T:
-        """`function(k)` as the current call, for as many of `units` samples as the money allows, and at least one.
+    def call(self, function: Callable[[int], T], *, action: str, server: str, samples: int = 1) -> T:
+        """`function(k)` as the current call, for as many of the `samples` as the money allows, and at least one.
 
         It waits for a slot, and tries again while the server is unavailable. An action that is dropped closes the pool.
         """
-        route = Route(action=action, server=server)
-        while True:
-            ticket, call = self._admit(route, units), Call(self._link)
-            self._calls.add(call)
-            token = current.set(call)
-            try:
-                value = function(ticket.units)
-            except BaseException as error:
-                if not self._settle(ticket, call, error):
-                    raise
-            else:
-                self._settle(ticket, call, None)
-                return value
-            finally:
-                current.reset(token)
-                self._calls.discard(call)
+        errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        backend = LocalBackend(self._link, errands.put, is_inline=False)
+        calling = self._call(function, Route(action, server), samples, backend)
+        future = asyncio.run_coroutine_threadsafe(calling, self._pool.loop)
+        future.add_done_callback(lambda _: errands.put(None))
+        while errand := errands.get():
+            errand()
+        outcome = future.result()
+        if outcome.failure:
+            raise outcome.failure.error
+        value: T = outcome.value
+        return value
 
-    def _admit(self, route: Route, units: int) -> Ticket:
-        pool, wallet = self._pool, self._pool.wallet
-        with self._changed:
-            while True:
-                now = monotonic()
-                if reason := self.closed or self._why_closed():
-                    self.close(reason)
-                    raise LimitReached(reason)
-                room = wallet.unreserved
-                has_slot = pool.in_flight < pool.concurrency and self.calls_left > 0
-                if has_slot and room > 0 and pool.has_room(route, now, is_last_resort=True):
-                    if room < math.inf and (reserve := wallet.reserve(route)):
-                        units = 1 if wallet.price(route) is None else max(1, min(units, int(room / reserve)))
-                    pool.throttle(route).in_flight += 1
-                    self._changed.notify()  # there may be room for another
-                    return pool.admit(route, units, is_last_resort=True)
-                self._changed.wait(min(pool.next_change(now) - now, interrupts.LONGEST_WAIT))
+    async def _call(self, function: Callable[[int], T], route: Route, samples: int, backend: Backend) -> Outcome:
+        pool = self._pool
+        while reservation := await pool.wait(route, lambda: self._reserve(route, samples)):
+            with reservation:
+                job = Job(function, route, PrivateCopy(reservation.samples, None), "other")
+                outcome = await pool.attempt(job, reservation, backend)
+                failure = outcome.failure
+                if failure is None:
+                    pool.health.breaker(route).succeeded()
+                elif failure.kind == "own":
+                    pool.blame(route, failure)
+                elif failure.is_free:
+                    reservation.refund_call()
+                if route in pool.health.dropped:
+                    self.close(f"the model {pool.health.dropped[route]}")
+                if not (failure and failure.is_free) or route in pool.health.dropped:
+                    return outcome
+        raise LimitReached(self.closed)
+
+    def _reserve(self, route: Route, samples: int) -> Reservation | Literal[False] | None:
+        pool, budget, now = self._pool, self._budget, self._pool.loop.time()
+        if reason := self.closed or self._why_closed():
+            self.closed = reason
+            return False
+        room = budget.unreserved(now)
+        if not (budget.has_slot and self.calls_left > 0 and room > 0 and pool.has_room(route, now, True)):
+            return None
+        if room < math.inf and (price := budget.cautious_price(route)):
+            samples = 1 if budget.price(route) is None else max(1, min(samples, int(room / price)))
+        return pool.reserve_call([route], is_last_resort=True, samples=samples)
 
     def _why_closed(self) -> str | None:
-        if self._listener is not None and self._listener.count:
-            return "it was interrupted"
+        if self._pool.is_stopping or self._pool.signals():
+            return (
+                f"of an error: {self._pool.error}" if isinstance(self._pool.error, Exception) else "it was interrupted"
+            )
         if self.cost_left <= 0:
-            return f"the cost limit of {self._pool.wallet.limit:g} was reached"
-        if self.calls_left <= 0 and not self._pool.in_flight:  # one in flight may yet be withdrawn
-            return f"the limit of {self._pool.budget:.0f} calls was reached"
+            return f"the cost limit of {self._budget.max_cost:g} was reached"
+        if self.calls_left <= 0 and not self._budget.live:  # one in flight may yet be withdrawn
+            return f"the limit of {self._budget.max_calls:.0f} calls was reached"
         return None
-
-    def _settle(self, ticket: Ticket, call: Call, error: BaseException | None) -> bool:
-        """Return whether to try again."""
-        pool, wallet, route, now = self._pool, self._pool.wallet, ticket.route, monotonic()
-        with self._changed:
-            self._changed.notify()
-            throttle = pool.throttle(route)
-            throttle.in_flight -= 1
-            wallet.adopt_unit(call.charges, None)
-            cost = wallet.cost_of(call.charges, None)
-            wallet.spent += cost
-            if error is None:
-                wallet.learn(route, cost, now - ticket.started, ticket.units)
-                throttle.answered(now)
-                pool.breaker(route).succeeded()
-                pool.release(ticket)
-                return False
-            failure = classify(error, call.has_paid, throttle.has_answered)
-            pool.release(ticket, is_withdrawn=failure.is_free)
-            if failure.kind == "own":
-                pool.failed(route, failure, now)
-            else:
-                pool.turned_away(route, failure, now)
-            if route in pool.dropped:
-                self.close(f"the model {why_dropped(pool.dropped[route])}")
-                return False
-            return failure.is_free

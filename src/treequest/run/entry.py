@@ -1,17 +1,15 @@
-"""`search`, `search_many` and their async forms: the scheduler, and a way to wait."""
+"""`search`, `search_many` and their async forms."""
 
 import asyncio
 import reprlib
-import threading
 from collections.abc import Mapping
-from contextlib import suppress
-from queue import Empty, SimpleQueue
+from contextlib import closing
 from typing import Any, Unpack
 
 from treequest.algos.base import Algorithm
 from treequest.run.options import Keywords, Options
+from treequest.run.private_loop import PrivateLoop
 from treequest.run.problem import Posed, Problem, as_problem
-from treequest.run.referee import Referee
 from treequest.run.result import SearchResult, Study
 from treequest.run.runner import Runner
 from treequest.storage.rows import LONE
@@ -36,7 +34,7 @@ def search(
         timeout: seconds after which a call has failed and is told to stop.
         patience: seconds to wait for an action that keeps failing, or for a server that is unavailable.
         checkpoint: a file that records every call and result. The same call resumes it.
-        name: names the task, so that another task's checkpoint is refused.
+        name: names the job, so that another job's checkpoint is refused. Its task's text may then change.
         allow_pickle: read states that only pickle can hold. Unpickling can run any code.
         seed, root_state: as for `Algorithm.init_tree`.
         executor: where calls run, if not on the runner's own threads.
@@ -93,32 +91,19 @@ def named_problems(problems: Any) -> dict[str, Problem[Any]]:
 
 
 def run_study(
-    problems: Mapping[str, Problem[Any]], algo: Any, options: Options, referee: type[Referee] = Referee
+    problems: Mapping[str, Problem[Any]], algo: Any, options: Options, follows_leaders: bool = False
 ) -> Study[Any]:
-    news: SimpleQueue[None] = SimpleQueue()  # its `put` is safe in a signal handler, unlike an Event's `set`
-    with Runner(problems, algo, options, referee, lambda: news.put(None), None) as runner:
-        while (wait := runner.advance()) is not None:
-            with suppress(Empty):
-                news.get(timeout=wait)
-            while not news.empty():
-                news.get()
+    with closing(PrivateLoop()) as private, Runner(problems, algo, options, private, follows_leaders) as runner:
+        private.run_until_complete(runner.run(), runner.abort)
     return runner.study
 
 
 async def _arun_study(problems: Mapping[str, Problem[Any]], algo: Any, options: Options) -> Study[Any]:
-    loop, news, home = asyncio.get_running_loop(), asyncio.Event(), threading.get_ident()
-
-    def wake() -> None:
-        if threading.get_ident() == home:
-            news.set()
-        else:
-            with suppress(RuntimeError):  # a call that timed out may outlive the loop
-                loop.call_soon_threadsafe(news.set)
-
-    with Runner(problems, algo, options, Referee, wake, loop) as runner:
-        while (wait := runner.advance()) is not None:
-            timer = loop.call_later(wait, news.set)
-            await news.wait()
-            timer.cancel()
-            news.clear()
+    with Runner(problems, algo, options) as runner:
+        running = asyncio.ensure_future(runner.run())
+        while not running.done():
+            try:
+                await asyncio.shield(running)
+            except asyncio.CancelledError as error:
+                runner.abort(error)
     return runner.study

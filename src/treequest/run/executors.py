@@ -23,10 +23,10 @@ from traceback import format_exception
 from typing import Any, TypeVar
 
 from treequest.call import Call, RunLink
+from treequest.run.backends import Backend, Deliver, Handle
 from treequest.run.failures import classify
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import run_on_shared_loop
-from treequest.run.workers import Deliver, Handle
 from treequest.state.trials import new_trial_id
 from treequest.types import FailedCall, Refused, Unavailable
 from treequest.words import error_text
@@ -98,7 +98,7 @@ class _Submitted:
         self.folder.take(f"{self.name}-stopped")
 
 
-class ExecutorWorkers:
+class ExecutorBackend(Backend):
     def __init__(self, receipts: Iterable[str], executor: Executor, timeout: float, patience: float | None) -> None:
         self._executor = executor
         self._timeout = timeout
@@ -195,19 +195,20 @@ def _work(job: Job, folder: _SharedFolder, name: str, timeout: float) -> Report:
     if not isinstance(report, Report):
         report = run_on_shared_loop(report)
     if report.error is not None and os.getpid() != folder.home:
-        report.error = _portable(report.error)
+        report.error = _portable(report.error, job.route.is_evaluation)
     return report
 
 
-def _portable(error: BaseException) -> BaseException:
+def _portable(error: BaseException, is_evaluation: bool) -> BaseException:
     """The error as the runner needs it. One that does not unpickle, like openai's, would break a process pool."""
-    failure, message = classify(error, False, True), error_text(error)
+    kind_of = partial(classify, is_evaluation=is_evaluation, has_paid=False, has_answered=False)
+    failure, message = kind_of(error), error_text(error)
     try:
         copy: BaseException = pickle.loads(pickle.dumps(error))
     except Exception:
         copy = FailedCall(message, error.cost) if isinstance(error, FailedCall) else RuntimeError(message)
     copy.add_note("In the worker:\n" + "".join(format_exception(error)))
-    if classify(copy, False, True).kind == failure.kind:
+    if kind_of(copy).kind == failure.kind:
         return copy
     # Its kind lay in its cause, or in an attribute that is now lost.
     if failure.is_free:

@@ -1,94 +1,116 @@
-"""The money and time that are kept for the last evaluations, and the second looks that the rest allows."""
+"""The money and time that are kept for the verdicts, and the second looks that the rest allows."""
 
 import math
 from typing import NamedTuple
 
+from treequest.run.budget import Budget, Route
 from treequest.run.options import Options
-from treequest.run.pool import Pool, Route
 from treequest.run.problem_run import ProblemRun
-from treequest.run.referee import Look
-from treequest.state import ROOT
+from treequest.scoring.second_looks import Claim
 
 FREE_LOOK_SECONDS = 60.0
 TIME_MARGIN = 1.25
 
 
-class UnitCost(NamedTuple):
-    """Of one evaluation."""
-
-    price: float
-    seconds: float
+class Expense(NamedTuple):
+    money: float = 0.0
+    seconds: float = 0.0
 
 
 class HeldBack:
     """For all the open problems of a run. Looks and holdouts are priced apart, as one may be free and the other not."""
 
-    def __init__(self, pool: Pool, options: Options) -> None:
-        self._pool = pool
-        self._options = options
-        self._counts: dict[ProblemRun, tuple[int, int]] = {}
-        self._looks = self._holdouts = 0
+    def __init__(self, budget: Budget, options: Options, deadline: float) -> None:
+        self._budget, self._options, self._deadline = budget, options, deadline
+        self._claims: dict[ProblemRun, tuple[Claim, int]] = {}  # with the evaluations by its holdout
+        self._least = self._wanted = self._holdouts = 0
         self._look_routes: set[Route] = set()
         self._holdout_routes: set[Route] = set()
 
-    def add(self, run: ProblemRun) -> None:
-        self._counts[run] = 0, 0
-        self._look_routes.update(action.evaluate.route for action in run.actions.values() if action.evaluate)
-        if run.problem.holdout is not None:
-            self._holdout_routes.add(run.stage_for(Look(ROOT, "holdout")).route)
+    def add(self, problem: ProblemRun) -> None:
+        self._look_routes.update(action.evaluate.route for action in problem.actions.values() if action.evaluate)
+        if problem.holdout is not None:
+            self._holdout_routes.add(problem.holdout.route)
+        self.update(problem)
 
-    def update(self, run: ProblemRun) -> None:
-        self._set(run, run.referee.held_back(run.state), run.referee.holdouts_held_back(run.state))
+    def update(self, problem: ProblemRun, more_holdouts: int = 0) -> None:
+        holdouts = (1 + problem.has_start) * (problem.holdout is not None) + more_holdouts
+        self.hold(problem, problem.looks.claim() if problem.looks else Claim(), holdouts)
 
-    def remove(self, run: ProblemRun) -> None:
-        self._set(run, 0, 0)
-        del self._counts[run]
+    def hold(self, problem: ProblemRun, claim: Claim, holdouts: int) -> None:
+        before, holdouts_before = self._claims.pop(problem, (Claim(), 0))
+        self._least += claim.least - before.least
+        self._wanted += claim.wanted - before.wanted
+        self._holdouts += holdouts - holdouts_before
+        if claim.wanted or holdouts:
+            self._claims[problem] = claim, holdouts
 
     @property
-    def money(self) -> float:
-        look, holdout = self._unit_costs()
-        return self._looks * look.price + self._holdouts * holdout.price
+    def least(self) -> Expense:
+        """What the verdicts cannot do without."""
+        return self._expense(self._least, self._holdouts if self._least else 0)
+
+    def money(self, call_price: float) -> float:
+        """With room for one call, which would otherwise eat into it. Beyond the least, it is at most half the limit."""
+        if not self._claims:
+            return 0.0
+        least, wanted = self.least.money, self._expense(self._wanted, self._holdouts).money
+        return max(least and least + call_price, wanted and min(wanted + call_price, self._budget.max_cost / 2))
 
     @property
     def seconds(self) -> float:
-        look, holdout = self._unit_costs()
-        return (self._looks * look.seconds + self._holdouts * holdout.seconds) / self._at_once() * TIME_MARGIN
+        wanted = self._expense(self._wanted, self._holdouts).seconds
+        return max(self.least.seconds, min(wanted, self._options.max_seconds / 2))
 
-    def allowance(self, run: ProblemRun, seconds_left: float) -> float:
-        """The second looks that money and time still allow a problem."""
-        (look, holdout), pool = self._unit_costs(), self._pool
-        shared = own = math.inf
-        if look.price:
-            shared = (pool.wallet.left - self._holdouts * holdout.price) / look.price - pool.in_flight
-            own = (run.state.cost - 2 * run.look_cost) / look.price
-        if look.seconds:
-            shared = min(shared, (seconds_left * self._at_once() - self._holdouts * holdout.seconds) / look.seconds)
-            own = min(own, (max(FREE_LOOK_SECONDS, run.search_seconds) - run.look_seconds) / look.seconds)
-        if shared < math.inf:
+    def affordable(self, problem: ProblemRun, now: float, *, is_holdout: bool = False) -> float:
+        """The evaluations that the limits leave a problem, those held back for it included."""
+        (look, holdout), budget = self._unit_expenses(), self._budget
+        (claim, own_holdouts), count = self._claims.get(problem, (Claim(), 0)), math.inf
+        if is_holdout:
+            unit, kept = holdout, self._expense(self._wanted, self._holdouts - own_holdouts)
+        else:
+            unit, kept = look, self._expense(0, self._holdouts)
+        if unit.money:
+            count = (budget.left - kept.money) / unit.money * (1 + 1e-6) - len(budget.live)
+        if unit.seconds:
+            count = min(count, (self._deadline - now - kept.seconds) * self._at_once() / unit.seconds)
+        if count < math.inf and not is_holdout:
             # What the others hold back is theirs, unless there is too little for all.
-            its = self._counts[run][0]
-            shared = max(shared - (self._looks - its), shared * its / max(1, self._looks))
-        if self._options.rescores is None:
-            return max(0.0, min(shared, own - run.looks_in_flight.total()))
-        return max(0.0, shared)
+            count = max(count - (self._wanted - claim.wanted), count * claim.wanted / max(1, self._wanted))
+        return max(0.0, count)
 
-    def _set(self, run: ProblemRun, looks: int, holdouts: int) -> None:
-        looks_before, holdouts_before = self._counts[run]
-        self._looks += looks - looks_before
-        self._holdouts += holdouts - holdouts_before
-        self._counts[run] = looks, holdouts
+    def in_proportion(self, problem: ProblemRun) -> float:
+        """Unless `rescores` is given, looks take no more money than the rest, and beyond a minute no more time."""
+        look, count = self._unit_expenses()[0], math.inf
+        if self._options.rescores is None and look.money:
+            count = (problem.state.cost - 2 * problem.look_cost) / look.money
+        if self._options.rescores is None and look.seconds:
+            count = min(count, (max(FREE_LOOK_SECONDS, problem.search_seconds) - problem.look_seconds) / look.seconds)
+        return max(0.0, count - problem.looks_in_flight.total())
+
+    def allowance(self, problem: ProblemRun, now: float) -> float:
+        """For second looks during the search, with the verdict's share. Its least is never theirs."""
+        affordable = self.affordable(problem, now)
+        if affordable < self._claims.get(problem, (Claim(), 0))[0].least + 1:
+            return 0.0
+        return min(affordable, self.in_proportion(problem))
+
+    def _expense(self, looks: int, holdouts: int) -> Expense:
+        look, holdout = self._unit_expenses()
+        seconds = (looks * look.seconds + holdouts * holdout.seconds) / self._at_once() * TIME_MARGIN
+        return Expense(looks * look.money + holdouts * holdout.money, seconds)
 
     def _at_once(self) -> int:
-        return min(self._options.eval_concurrency, self._options.concurrency, len(self._counts) or 1)
+        return min(self._options.eval_concurrency, self._options.concurrency, len(self._claims) or 1)
 
-    def _unit_costs(self) -> tuple[UnitCost, UnitCost]:
-        """Until a holdout has been called, it is taken to be like the evaluator."""
-        look = self._highest_unit_cost(self._look_routes) or UnitCost(price=0.0, seconds=0.0)
-        return look, (self._holdouts and self._highest_unit_cost(self._holdout_routes)) or look
+    def _unit_expenses(self) -> tuple[Expense, Expense]:
+        """Of one look and one holdout. Until a holdout has been called, it is taken to be like the evaluator."""
+        look = self._highest(self._look_routes) or Expense()
+        return look, self._highest(self._holdout_routes) or look
 
-    def _highest_unit_cost(self, routes: set[Route]) -> UnitCost | None:
-        wallet, price, seconds = self._pool.wallet, -1.0, 0.0
+    def _highest(self, routes: set[Route]) -> Expense | None:
+        highest = None
         for route in routes:
-            if (known := wallet.price(route)) is not None:
-                price, seconds = max(price, known), max(seconds, wallet.seconds(route))
-        return None if price < 0 else UnitCost(price=price, seconds=seconds)
+            if price := self._budget.prices.get(route):
+                highest = Expense(*map(max, (price.cost, price.seconds), highest or (0.0, 0.0)))
+        return highest

@@ -13,9 +13,11 @@ from time import monotonic, sleep
 from typing import Any
 from weakref import WeakSet
 
+from treequest.call import in_flight
+
 logger = logging.getLogger("treequest")
 
-LONGEST_WAIT = 0.1  # not every system ends a wait for a signal, nor does every pause have a timer
+LONGEST_WAIT = 0.2  # a signal does not end every wait, and none but the main thread's
 # A pool of threads takes up its next search the moment that one ends, and the same Ctrl-C is meant for that too.
 ECHO_SECONDS = 1.0
 
@@ -36,7 +38,7 @@ class Listener:
 
 
 class _Hooks:
-    """Only the main thread may set a handler. With no search there, `faulthandler` reports each signal to a pipe."""
+    """Only the main thread may set a handler. With no search there, `faulthandler` writes to a pipe at each signal."""
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
@@ -44,10 +46,14 @@ class _Hooks:
         self.is_terminated = False
         self._replaced: dict[int, Any] = {}  # the handlers to put back
         self._pipes: dict[int, tuple[int, int]] = {}
+        self._piped: dict[int, Any] = {}  # the handler that `faulthandler` found, and would put back
 
     def update(self) -> None:
-        """Hook what the present listeners need."""
-        self._close_pipes()
+        """Hook what the present listeners need. A handler that the program has set meanwhile stays."""
+        for number, found in list(self._piped.items()):
+            if signal.getsignal(number) == found:
+                faulthandler.unregister(number)
+                del self._piped[number]
         if any(listener.is_on_main_thread for listener in self.listeners):
             for number in () if self._replaced else _signals_to_hook():
                 self._replaced[number] = signal.signal(number, self._handle)
@@ -57,34 +63,31 @@ class _Hooks:
             return
         while self._replaced:
             number, handler = self._replaced.popitem()
-            if signal.getsignal(number) in (self._handle, self._pass_on):  # unless the program has set its own since
+            if signal.getsignal(number) in (self._handle, self._pass_on):
                 signal.signal(number, handler)
-        if self.listeners and sys.platform != "win32":
-            for number in _signals_to_hook():
-                self._pipes[number] = reader, writer = os.pipe()
-                os.set_blocking(reader, False)
-                os.set_blocking(writer, False)
-                faulthandler.register(number, writer, all_threads=False, chain=number == signal.SIGINT)
+        for number in _signals_to_hook() if self.listeners and sys.platform != "win32" else ():
+            if number not in self._pipes:
+                self._pipes[number] = os.pipe()
+                for end in self._pipes[number]:
+                    os.set_blocking(end, False)
+            self._piped.setdefault(number, signal.getsignal(number))
+            faulthandler.register(number, self._pipes[number][1], all_threads=False, chain=number == signal.SIGINT)
 
     def poll(self) -> None:
         with self.lock:
             for number, (reader, _) in self._pipes.items():
                 with suppress(BlockingIOError):
-                    for _ in range(os.read(reader, 1 << 16).count(b"Stack (most recent")):
-                        self.is_terminated |= number == signal.SIGTERM
-                        self._handle(number)
+                    os.read(reader, 1)
+                    sleep(0.01)  # one signal is several writes
+                    os.read(reader, 1 << 16)
+                    self.is_terminated |= number == signal.SIGTERM and bool(self.listeners)
+                    self._handle(number)
 
     def forget(self) -> None:
         """In a forked child, which runs none of its parent's searches."""
         self.listeners, self.lock, self.is_terminated = [], threading.RLock(), False
         self.update()
-
-    def _close_pipes(self) -> None:
-        while self._pipes and sys.platform != "win32":
-            number, ends = self._pipes.popitem()
-            faulthandler.unregister(number)
-            for end in ends:
-                os.close(end)
+        self._pipes = {}
 
     def _pass_on(self, number: int, frame: object) -> None:
         """The program's own handler of SIGTERM may raise SIGINT, which a job in the background would ignore."""
@@ -95,6 +98,9 @@ class _Hooks:
             signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def _handle(self, *_: object) -> None:
+        if "multiprocessing" in sys.modules and sys.modules["multiprocessing"].active_children():
+            for call in in_flight.copy():  # any of them may rely on a pool that was there before it
+                call.is_exposed = True
         listeners = self.listeners.copy()
         for listener in listeners:
             listener.signals += 1
@@ -149,11 +155,11 @@ def listening(on_signal: Callable[[int], None]) -> Iterator[Listener]:
                 os.kill(os.getpid(), signal.SIGINT if callable(signal.getsignal(signal.SIGINT)) else signal.SIGTERM)
 
 
-def announce(count: int, in_flight: int) -> None:
-    if count == 1 and in_flight:
+def announce(count: int, calls: int) -> None:
+    if count == 1 and calls:
         # The signal may have come in the middle of a write to the same stream.
         with suppress(RuntimeError):
-            logger.warning("Collecting the %d calls in flight; Ctrl-C again stops at once.", in_flight)
+            logger.warning("Collecting the %d calls in flight; Ctrl-C again stops at once.", calls)
 
 
 if sys.platform != "win32":

@@ -1,21 +1,17 @@
 """The states that a run starts from: new ones, or its checkpoint's if that holds the same problems."""
 
-import hashlib
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 from treequest.algos.base import Algorithm
+from treequest.run.budget import MIXED_UNITS
 from treequest.run.options import Options
-from treequest.run.problem import UNKNOWN_COST, Problem, actions_of, attribute, functions_of, tasks_of
-from treequest.run.wallet import MIXED_UNITS
+from treequest.run.problem import UNKNOWN_COST, Problem, actions_of, attribute, digest, functions_of, tasks_of
 from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError
-from treequest.storage.likeness import same_data
+from treequest.storage.equality import states_equal
 from treequest.storage.rows import LONE
 from treequest.storage.writer import CheckpointWriter
-
-logger = logging.getLogger("treequest")
 
 
 def cost_unit(problems: Mapping[str, Problem[Any]]) -> str | None:
@@ -43,10 +39,10 @@ def start_of(problem: Problem[Any], options: Options) -> Any:
 def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options: Options, unit: str | None) -> Header:
     seed = options.seed
     if seed is not None and name != LONE:
-        seed = int(_digest(f"{seed}/{name}")[:15], 16)
+        seed = int(digest(f"{seed}/{name}")[:15], 16)
     start = start_of(problem, options)
     header = algo.init_tree(seed, options.root_state if start is None else start).ledger.header
-    labels = {"name": options.name, "tasks": sorted(map(_digest, tasks_of(problem))), "cost_unit": unit}
+    labels = {"name": options.name, "tasks": sorted(map(digest, tasks_of(problem))), "cost_unit": unit}
     return header._replace(max_depth=options.max_depth, labels=labels, minimize=bool(problem.minimize))
 
 
@@ -91,16 +87,13 @@ def _difference(stored: Header, fresh: Header) -> str | None:
         return f"it holds a search by {stored.algorithm}, not {fresh.algorithm}. Pass that algorithm"
     if stored_labels.get("name") != labels["name"]:
         return f"it holds another task, with name={stored_labels.get('name')!r}, not {labels['name']!r}. Pass that name"
-    if not same_data(stored.root_state, fresh.root_state):
+    if not states_equal(stored.root_state, fresh.root_state):
         return "it holds another task, with another start or root_state. Pass the same one"
     if stored.minimize != fresh.minimize:
         return f"it holds a search with minimize={stored.minimize}. Pass the same"
-    if (tasks := stored_labels.get("tasks")) and labels["tasks"] and set(tasks).isdisjoint(labels["tasks"]):
+    tasks = stored_labels.get("tasks")
+    if labels["name"] is None and tasks and labels["tasks"] and set(tasks).isdisjoint(labels["tasks"]):
         return "it holds another task: the refiner's task text differs. Use the same text"
     if (unit := stored_labels.get("cost_unit")) and labels["cost_unit"] not in (None, unit):
         return f"its costs are in {unit}, and this run's in {labels['cost_unit']}. Set prices as before"
     return None
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()

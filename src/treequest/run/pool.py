@@ -1,128 +1,375 @@
-"""What all the searches of a run share: slots, the budget, money, and the health of each server and action."""
+"""What all the work of a run shares. `Pool.attempt` is the only place that runs a user's function and pays for it."""
 
-import logging
+import asyncio
 import math
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import suppress
 from dataclasses import dataclass
-from time import monotonic
-from typing import NamedTuple
+from typing import Any, Literal, TypeVar
 
-from treequest.run import throttle
-from treequest.run.breaker import Breaker
-from treequest.run.failures import Failure
-from treequest.run.throttle import Throttle
-from treequest.run.wallet import Wallet
-from treequest.words import error_text
+from treequest import checks
+from treequest.run import health
+from treequest.run.backends import Backend
+from treequest.run.budget import MIXED_UNITS, Budget, Reservation, Route
+from treequest.run.failures import Failure, classify
+from treequest.run.health import Health
+from treequest.run.jobs import Job, Report, map_answer
+from treequest.run.result import search_error
+from treequest.types import FailedCall, Result, UnreportedCost
 
-logger = logging.getLogger("treequest")
+T = TypeVar("T")
 
-
-class Route(NamedTuple):
-    """A kind of call. Those of one action have one price and one breaker; those to one server, one throttle."""
-
-    action: str
-    server: str
-    is_evaluation: bool = False  # then it is no part of the budget
+DOUBTFUL_TRIES, LONGEST_DOUBTFUL_PAUSE = 4, 60.0
 
 
-@dataclass(slots=True, eq=False)
-class Ticket:
-    """A slot, with the money that is reserved for it."""
+@dataclass(slots=True)
+class Outcome:
+    """How an attempt ended, and what it cost with all its tries."""
 
-    route: Route
-    units: int
-    started: float
+    value: Any = None  # with a failure, what it gave all the same
+    failure: Failure | None = None
+    cost: float = 0.0  # as reported
+    has_reported_cost: bool = False
+    presumed: float | None = None  # what it is taken to have cost beyond that, if it never reported in full
+    tokens: float = 0.0  # charged before the budget had a unit, and so not in `cost`
+    receipts: tuple[str, ...] = ()
+    seconds: float = 0.0
+    is_distrusted: bool = False  # Ctrl-C may have ended a program that its score depends on
+    late: "StartedJob | None" = None  # it was given up, and may yet report
+
+
+class StartedJob:
+    """A job from its start until its report."""
+
+    def __init__(self, job: Job, backend: Backend, loop: asyncio.AbstractEventLoop, signals: int) -> None:
+        self.job, self.signals = job, signals
+        self.report: Report | None = None
+        self.is_abandoned = False
+        self.started = self.ended = loop.time()
+        self._loop, self._thread = loop, threading.get_ident()
+        self._news: asyncio.Future[None] | None = None
+        self.handle = backend.start(job, self._deliver)
+
+    async def news(self, until: float = math.inf) -> None:
+        """Wait for its report, for `wake`, or until a time."""
+        self._news = self._loop.create_future()
+        timer = self._loop.call_at(until, self.wake) if until < math.inf else None
+        if self.report is None:
+            await self._news
+        if timer:
+            timer.cancel()
+
+    def wake(self) -> None:
+        if self._news is not None and not self._news.done():
+            self._news.set_result(None)
+
+    def _deliver(self, report: Report) -> None:
+        self.ended, self.report = self._loop.time(), report
+        if threading.get_ident() == self._thread:
+            self.wake()
+        else:
+            with suppress(RuntimeError):  # a call that timed out may outlive the loop
+                self._loop.call_soon_threadsafe(self.wake)
 
 
 class Pool:
-    """It only keeps count, and is for one thread at a time. Times are those of a monotonic clock."""
+    """Use it on the thread of `loop`. `on_change` hears whenever there may be room for another call."""
 
     def __init__(
         self,
+        loop: asyncio.AbstractEventLoop,
+        *,
         concurrency: int,
-        budget: float = math.inf,
-        max_cost: float = math.inf,
+        max_calls: float,
+        max_cost: float,
+        unit: str | None = None,
+        eval_concurrency: float = math.inf,
+        timeout: float = math.inf,
         patience: float | None = None,
-        cost_unit: str | None = None,
     ) -> None:
-        self.concurrency = concurrency
-        self.budget = budget
-        self.wallet = Wallet(max_cost, cost_unit)
-        self.calls = 0
-        self.in_flight = 0
-        self.dropped: dict[Route, Failure] = {}  # for the rest of the run
-        self._patience = patience
-        self._throttles: dict[str, Throttle] = {}
-        self._breakers: dict[Route, Breaker] = {}
+        self.loop = loop
+        self.budget = Budget(concurrency, max_calls, max_cost, unit, self.notify)
+        self.health = Health(patience)
+        self.error: BaseException | None = None  # why nothing new starts
+        self.on_change: Callable[[], object] = lambda: None
+        self.signals: Callable[[], int] = lambda: 0  # counts Ctrl-C and SIGTERM
+        self._eval_concurrency, self._timeout, self._patience = eval_concurrency, timeout, patience
+        self._evaluating: set[Reservation] = set()
+        self._awaited: dict[StartedJob, None] = {}
+        self._is_abandoning = False
+        self._queues: defaultdict[Hashable, deque[tuple[Callable[[], Any], asyncio.Future[Any]]]] = defaultdict(deque)
+        self._last_progress = loop.time()
+        self._has_timed_out = False
 
-    def throttle(self, route: Route) -> Throttle:
-        if route.server not in self._throttles:
-            self._throttles[route.server] = Throttle(route.server, self._patience)
-        return self._throttles[route.server]
+    # Waiting for room
 
-    def breaker(self, route: Route) -> Breaker:
-        if route not in self._breakers:
-            self._breakers[route] = Breaker(self._patience, patience_once_working=throttle.PATIENCE)
-        return self._breakers[route]
+    async def wait(self, queue: Hashable, take: Callable[[], T | None]) -> T:
+        """Stand in a queue until `take` gives something. It is tried after each change, and claims what it needs."""
+        waiting = self._queues[queue]
+        if not waiting and (taken := take()) is not None:
+            return taken
+        future: asyncio.Future[T] = self.loop.create_future()
+        waiting.append((take, future))
+        return await future
 
-    def is_working(self, route: Route, now: float) -> bool:
-        """Whether it is neither dropped, paused nor tripped. It may still have no room."""
-        return (
-            route not in self.dropped and now >= self.throttle(route).not_before and not self.breaker(route).is_tripped
-        )
+    def is_waited_for(self, queue: Hashable) -> bool:
+        return bool(self._queues[queue])
+
+    def notify(self) -> None:
+        for waiting in self._queues.values():
+            while waiting and (taken := waiting[0][0]()) is not None:
+                waiting.popleft()[1].set_result(taken)
+        self.on_change()
+
+    def notify_at(self, time: float) -> None:
+        """When a pause ends. A loop may run a timer a moment early."""
+        if time > self.loop.time():
+            self.loop.call_at(time, lambda: self.notify_at(time) if time > self.loop.time() else self.notify())
 
     def has_room(self, route: Route, now: float, is_last_resort: bool) -> bool:
         """Whether a call may start, given a slot, budget and money. `is_last_resort`: no other action works."""
         return (
-            route not in self.dropped
-            and self.throttle(route).has_room(now)
-            and self.breaker(route).has_room(self.calls, now, is_last_resort)
-            and not self.wallet.is_waiting_for_price(route)
+            route not in self.health.dropped
+            and self.health.server(route).has_room(now)
+            and self.health.breaker(route).has_room(self.budget.calls, now, is_last_resort)
+            and not self.budget.is_waiting_for_price(route)
         )
 
-    def next_change(self, now: float) -> float:
-        """When `has_room` may change with no call having ended."""
-        pauses = [one.not_before for one in self._throttles.values()] + [b.not_before for b in self._breakers.values()]
-        return min((time for time in pauses if time > now), default=math.inf)
+    def reserve_call(self, routes: Sequence[Route], is_last_resort: bool, samples: int = 1) -> Reservation:
+        """For a call that `has_room`, and for its evaluation if that is the second route."""
+        reservation = self.budget.reserve(routes, self.loop.time(), samples)
+        reservation.join(self.health.server(routes[0]).in_flight)
+        self.health.breaker(routes[0]).admit(reservation, is_last_resort)
+        return reservation
 
-    def admit(self, route: Route, units: int = 1, is_last_resort: bool = False) -> Ticket:
-        self.in_flight += 1
-        self.calls += not route.is_evaluation
-        self.breaker(route).started(is_last_resort)
-        ticket = Ticket(route=route, units=units, started=monotonic())
-        self.wallet.hold(route, units, ticket.started)
-        return ticket
+    def blame(self, route: Route, failure: Failure, is_news: bool = True) -> None:
+        """Count a call's own failure against its action."""
+        self.health.failed(route, failure, self.budget.calls, self.loop.time(), is_news)
+        self.notify_at(self.health.breaker(route).not_before)
 
-    def release(self, ticket: Ticket, is_withdrawn: bool = False) -> None:
-        """Free its slot and its reserve. A withdrawn call also gives back its part of the budget."""
-        self.in_flight -= 1
-        self.calls -= is_withdrawn and not ticket.route.is_evaluation
-        self.wallet.release(ticket.route, ticket.units, ticket.started)
-        self.breaker(ticket.route).in_flight -= 1
+    # Stopping
 
-    def turned_away(self, route: Route, failure: Failure, now: float) -> None:
-        """Apply the rule for a server that is unavailable, or that refused for good."""
-        if failure.kind == "refused" or not self.throttle(route).turned_away(failure, now):
-            self._drop(route, failure)
+    def halt(self, error: BaseException) -> None:
+        """Start nothing new. What is in flight is collected, and a paid answer still gets its score."""
+        self.error = self.error or error
+        for started in self._awaited:
+            started.wake()
+        self.notify()
 
-    def failed(self, route: Route, failure: Failure, now: float, is_news: bool = True) -> None:
-        """Apply the rule for a call's own failure."""
-        breaker = self.breaker(route)
-        if breaker.failed(failure, self.calls, now, is_news):
-            warn_of_streak(repr(route.action), breaker)
-        if breaker.is_hopeless:
-            self._drop(route, failure)
+    def abandon(self, *, calls_only: bool = False) -> None:
+        """Stop waiting for what is in flight."""
+        self._is_abandoning |= not calls_only
+        for started in self._awaited:
+            started.is_abandoned |= not (calls_only and started.job.route.is_evaluation)
+            started.wake()
+        self.notify()
 
-    def _drop(self, route: Route, failure: Failure) -> None:
-        if route not in self.dropped:
-            self.dropped[route] = failure
-            logger.warning("%r is dropped, as it %.400s", route.action, why_dropped(failure))
+    @property
+    def is_stopping(self) -> bool:
+        return self.error is not None or self._is_abandoning
+
+    # One attempt
+
+    async def attempt(self, job: Job, reservation: Reservation, backend: Backend) -> Outcome:
+        """Run a job, and pay for it.
+
+        An evaluation is tried again while its server turns it away and there is money. A call is not, since the next
+        one may well go to another action.
+        """
+        outcome, route, doubts = Outcome(), job.route, 0
+        while await self._take_turn(route, reservation, outcome):
+            await self._try(job, reservation, backend, outcome)
+            kind = outcome.failure and outcome.failure.kind
+            doubts += kind == "doubtful"
+            is_due_again = (
+                outcome.is_distrusted or kind == "unavailable" or (kind == "doubtful" and doubts < DOUBTFUL_TRIES)
+            )
+            has_money = outcome.presumed is None and (not outcome.cost or self.budget.left > 0)
+            if not (route.is_evaluation and is_due_again and has_money):
+                break
+            if outcome.failure and kind == "doubtful":
+                await self._pause(outcome.failure.retry_after or health.FIRST_PAUSE * 2**doubts)
+        reservation.settle(route)
+        return outcome
+
+    async def late_outcome(self, given_up: Outcome) -> Outcome | None:
+        """Wait for what an attempt that was given up reports after all. The caller takes back what was presumed."""
+        started = given_up.late
+        assert started is not None
+        started.is_abandoned = False
+        self._awaited[started] = None
+        while started.report is None and not started.is_abandoned:
+            await started.news()
+        del self._awaited[started]
+        if started.report is None or not started.report.has_run:
+            return None
+        outcome = Outcome()
+        self._take_report(started, started.report, outcome, 1)
+        return outcome
+
+    async def _take_turn(self, route: Route, reservation: Reservation, outcome: Outcome) -> bool:
+        """Wait until the server has room. If it never will, say why in `outcome`."""
+        server = self.health.server(route)
+
+        def take() -> bool | None:
+            now = self.loop.time()
+            if route in self.health.dropped or self._is_abandoning or (self.error and now < server.not_before):
+                return False
+            if len(self._evaluating) >= self._eval_concurrency or not server.has_room(now):
+                return None
+            reservation.join(server.in_flight)
+            reservation.join(self._evaluating)
+            return True
+
+        if await self.wait(route, take) if route.is_evaluation else not self.is_stopping:
+            return True
+        outcome.failure = self.health.dropped.get(route) or Failure("cancelled", CancelledError(), is_free=True)
+        return False
+
+    async def _pause(self, seconds: float) -> None:
+        end, queue = self.loop.time() + min(seconds, LONGEST_DOUBTFUL_PAUSE), object()
+        self.notify_at(end)
+        await self.wait(queue, lambda: self.is_stopping or self.loop.time() >= end or None)
+        del self._queues[queue]
+
+    async def _try(self, job: Job, reservation: Reservation, backend: Backend, outcome: Outcome) -> None:
+        started = StartedJob(job, backend, self.loop, self.signals())
+        self._awaited[started] = None
+        try:
+            ending = await self._wait_for_report(started, backend)
+        finally:
+            del self._awaited[started]
+            self.health.server(job.route).in_flight.discard(reservation)
+            self._evaluating.discard(reservation)
+        outcome.value, outcome.failure, outcome.is_distrusted = None, None, False
+        if isinstance(ending, Report):
+            self._last_progress = started.ended
+            self._take_report(started, ending, outcome, reservation.samples)
+        elif ending == "revoked":
+            outcome.failure = Failure("cancelled", CancelledError(), is_free=True)
+        else:
+            self._give_up(started, outcome, has_timed_out=ending == "timed out")
+        self.notify()
+
+    async def _wait_for_report(
+        self, started: StartedJob, backend: Backend
+    ) -> Report | Literal["revoked", "abandoned", "timed out"]:
+        """A job that is overdue is not cancelled, as its answer may still come. Its time in a queue does not count."""
+        due = started.started + self._timeout
+        while started.report is None:
+            is_unwanted = started.is_abandoned or (self.error is not None and not started.job.route.is_evaluation)
+            if is_unwanted and backend.revoke(started.handle):
+                return "revoked"
+            if started.is_abandoned:
+                return "abandoned"
+            if due < math.inf and (now := self.loop.time()) >= due:
+                waited = backend.seconds_waited(started.handle)
+                due = (now if waited is None else started.started + waited) + self._timeout
+                if due <= now:
+                    self._last_progress, self._has_timed_out = now, True
+                    return "timed out"
+                if waited is None and now - self._last_progress > self._patience_with_executor():
+                    self.halt(search_error(_STUCK_EXECUTOR))
+                    started.is_abandoned = True
+                    continue
+            await started.news(due)
+        return started.report
+
+    def _patience_with_executor(self) -> float:
+        """Unless a call of ours holds them, its workers are starting, or have other work."""
+        usual = 0.0 if self._has_timed_out else health.PATIENCE
+        return max(3 * self._timeout, usual if self._patience is None else self._patience)
+
+    def _give_up(self, started: StartedJob, outcome: Outcome, has_timed_out: bool) -> None:
+        handle, seconds = started.handle, self.loop.time() - started.started
+        handle.stop()
+        outcome.presumed = self.budget.presumed_cost(started.job.route, seconds, handle.charges, handle.bounds)
+        self.budget.spent += outcome.presumed
+        outcome.receipts += tuple(handle.receipts)
+        outcome.seconds, outcome.late = seconds, started
+        if has_timed_out:
+            outcome.failure = Failure("own", TimeoutError(f"no answer in {self._timeout:g} s"))
+        else:
+            outcome.failure = Failure("cancelled", CancelledError())
+
+    def _take_report(self, started: StartedJob, report: Report, outcome: Outcome, samples: int) -> None:
+        job, budget, error, seconds = started.job, self.budget, report.error, started.ended - started.started
+        # Slurm and systemd send SIGTERM to the workers too, and then the signal is the cause to report.
+        if (not report.has_run or isinstance(error, BrokenExecutor)) and not self.signals():
+            self.halt(search_error(f"a call could not be started or ended: {error!r}. {_NEW_EXECUTOR}", error))
+        if not report.has_run:
+            outcome.failure = Failure("cancelled", CancelledError(), is_free=True)
+            return
+        stated = _stated_cost(error or (report.value if job.gives == "answer and score" else None))
+        if error is None:
+            self._adopt_unit(report, stated)
+        cost = budget.cost_of(report.charges, stated)
+        if report.is_cost_unknown:
+            presumed = budget.presumed_cost(job.route, seconds, report.charges, started.handle.bounds)
+            outcome.presumed = max(0.0, presumed - cost)
+        elif cost or error is None:
+            budget.learn(job.route, cost, seconds, samples)
+        budget.spent += cost + (outcome.presumed or 0.0)
+        outcome.cost, outcome.seconds = outcome.cost + cost, seconds
+        outcome.has_reported_cost |= stated is not None or bool(report.charges)
+        outcome.tokens += report.charges.get("tokens", 0.0) if budget.unit is None else 0.0
+        outcome.receipts = tuple(dict.fromkeys(outcome.receipts + report.receipts))
+        if error is None:
+            self.health.server(job.route).answered(started.ended)
+            outcome.is_distrusted = report.is_exposed and job.gives != "answer" and self.signals() > started.signals
+            try:
+                outcome.value = map_answer(job, report.value, job.argument.unpack)
+            except Exception as problem:  # unpickling runs the user's code
+                outcome.failure = Failure("own", problem)
+        else:
+            outcome.value = error.result if isinstance(error, FailedCall) else None
+            outcome.failure = self._failure(job.route, report, error, has_paid=cost > 0 or any(report.charges.values()))
+
+    def _adopt_unit(self, report: Report, stated: float | None) -> None:
+        """From a call that worked. One that states its own cost is taken at its word, whatever it charged."""
+        budget, charges = self.budget, report.charges
+        if budget.unit is None and (charges or stated is not None):
+            budget.unit = "tokens" if stated is None and "money" not in charges else "money"
+        if stated is None and budget.max_cost < math.inf and any(charges[one] for one in charges if one != budget.unit):
+            self.halt(search_error(MIXED_UNITS, ValueError(MIXED_UNITS)))
+
+    def _failure(self, route: Route, report: Report, error: BaseException, has_paid: bool) -> Failure:
+        # In the caller's thread, SystemExit may be the program's own answer to a signal; code under test may exit too.
+        is_exit = isinstance(error, SystemExit) and report.is_inline and not route.is_evaluation
+        if is_exit or isinstance(error, KeyboardInterrupt):
+            self.halt(error)
+            return Failure("cancelled", error)
+        server = self.health.server(route)
+        failure = classify(
+            error, is_evaluation=route.is_evaluation, has_paid=has_paid, has_answered=server.has_answered
+        )
+        if failure.kind == "doubtful":
+            server.narrow()
+        elif failure.kind != "own":
+            self.health.turned_away(route, failure, self.loop.time())
+            self.notify_at(server.not_before)
+        return failure
 
 
-def why_dropped(failure: Failure) -> str:
-    reason = {"unavailable": "stayed unavailable", "refused": "was refused", "own": "keeps failing"}[failure.kind]
-    return f"{reason}: {error_text(failure.error)}"
+_NEW_EXECUTOR = (
+    "The calls that had not begun used no budget. Check that the functions and states pickle and that no worker "
+    "crashes, and run again with a new executor: with a checkpoint, the search resumes"
+)
+_STUCK_EXECUTOR = (
+    "the executor begins no call; those that waited used no budget. If every worker is held by a call that timed out, "
+    "run programs through tq.run_command, or raise when tq.current_call().stopping, and resume with a new executor. "
+    "If its workers are slow to start, or have other work, raise patience"
+)
 
 
-def warn_of_streak(what: str, breaker: Breaker) -> None:
-    error = breaker.last_failure and breaker.last_failure.error
-    logger.warning("%s has failed %d times in a row, and is skipped for a while: %.300r", what, breaker.streak, error)
+def _stated_cost(paid: object) -> float | None:
+    """The cost that a generator returned or raised, if it is one."""
+    if not isinstance(paid, (Result, FailedCall)) or paid.cost is None or isinstance(paid.cost, UnreportedCost):
+        return None
+    try:
+        return checks.number(paid.cost, "cost", 0.0)
+    except (TypeError, ValueError):
+        return None

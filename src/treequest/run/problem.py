@@ -1,15 +1,16 @@
 """A problem as users pose it, and its actions as the runner calls them."""
 
+import hashlib
 import inspect
 import reprlib
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeAlias
 
 from treequest import checks
-from treequest.run.pool import Route
+from treequest.run.budget import Route
 from treequest.types import Rejected, Result, StateT, Verdict
 
 Evaluator: TypeAlias = Callable[[StateT], Verdict] | Callable[[StateT], Awaitable[Verdict]]
@@ -30,6 +31,7 @@ class Problem(Generic[StateT]):
         start: the answer to beat. It is returned unless another is confirmed better.
         minimize: whether lower scores are better.
         holdout: an evaluator that the search never sees, for the start and the returned answer.
+        candidates: answers of your own. Each is scored like any other, with no call, and can be refined and returned.
     """
 
     generate: Callable[[Any], Any] | Mapping[str, Callable[[Any], Any]]
@@ -38,6 +40,7 @@ class Problem(Generic[StateT]):
     start: StateT | None = None
     minimize: bool = False
     holdout: Evaluator[StateT] | None = None
+    candidates: Sequence[StateT] = ()
 
     def __post_init__(self) -> None:
         for name, evaluator in (("evaluate", self.evaluate), ("holdout", self.holdout)):
@@ -55,6 +58,15 @@ class Problem(Generic[StateT]):
             raise ValueError(f"{scoring[0]!r} has an evaluator of its own: give it or the Problem one, not both")
         if self.start is not None and self.evaluate is None and not scoring:
             raise ValueError("a start has to be scored: write Problem(generate, evaluate, start=...)")
+        if not isinstance(self.candidates, list | tuple) or any(one is None for one in self.candidates):
+            raise TypeError(f"candidates must be a list of answers, not {reprlib.repr(self.candidates)}")
+        if self.candidates and self.evaluate is None and not scoring:
+            raise ValueError("candidates have to be scored: write Problem(generate, evaluate, candidates=...)")
+        if self.evaluate is None and any(getattr(one, "needs_evaluator", False) for one in generators.values()):
+            raise ValueError(
+                "nothing would score this refiner's answers. Give it an evaluator, as in refiner(chat, task, "
+                "evaluate); to have a model mark them, pass treequest.llm.judge(chat, rubric) as that"
+            )
 
 
 Posed: TypeAlias = Problem[StateT] | Generator[StateT] | Mapping[str, Generator[StateT]]
@@ -72,16 +84,22 @@ class Stage(NamedTuple):
 
     function: Callable[[Any], Any]
     route: Route
-
-    @property
-    def is_cost_unknown(self) -> bool:
-        return attribute(self.function, "cost_unit") == UNKNOWN_COST
+    task: str | None = None  # what an evaluator says that it is
 
 
-class Action(NamedTuple):
+@dataclass(frozen=True)
+class Action:
     generate: Stage
     evaluate: Stage | None  # None if `generate` gives the score too
     with_feedback: Callable[[Any, str], Any] | None  # for states that hold a text and its feedback
+
+    @cached_property
+    def routes(self) -> tuple[Route, ...]:
+        return tuple(stage.route for stage in (self.generate, self.evaluate) if stage)
+
+    @cached_property
+    def is_cost_unknown(self) -> bool:
+        return attribute(self.generate.function, "cost_unit") == UNKNOWN_COST
 
     def text_of(self, answer: Any) -> Hashable | None:
         """What makes two answers the same one; None if they are never taken to be."""
@@ -99,7 +117,7 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
         if _scores_its_drafts(generate):
             evaluate = evaluation_stage(
                 generate.evaluate, "evaluate", attribute(generate, "evaluate_server") or "evaluate"
-            )
+            )._replace(task=attribute(generate, "evaluate_task"))
             actions[name] = Action(Stage(generate.draft, route), evaluate, generate.with_feedback)
         else:
             scoring = None if problem.evaluate is None else evaluation_stage(problem.evaluate, "evaluate")
@@ -109,7 +127,17 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
 
 def evaluation_stage(evaluate: Callable[[Any], Any], role: str, server: str | None = None) -> Stage:
     server = server or attribute(evaluate, "server") or role
-    return Stage(evaluate, Route(action=role, server=server, is_evaluation=True))
+    return Stage(evaluate, Route(action=role, server=server, is_evaluation=True), attribute(evaluate, "task"))
+
+
+def identity_of(evaluators: Sequence[Stage]) -> str | None:
+    """What tells these evaluators from any others, if each has a `task`."""
+    tasks = {stage.task for stage in evaluators}
+    return digest("\0".join(sorted(map(str, tasks)))) if tasks and all(tasks) else None
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
 
 
 def functions_of(problem: Problem[Any]) -> dict[str, Any]:

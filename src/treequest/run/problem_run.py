@@ -1,108 +1,143 @@
 """One problem during a run: its state, and what is known of it that the state does not hold."""
 
 from bisect import bisect_left
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any
+from time import time
+from typing import Any, NamedTuple
 
 from treequest.algos.base import Algorithm
 from treequest.call import Attempt, Parent
-from treequest.run.breaker import Breaker
+from treequest.run.backends import Backend
+from treequest.run.budget import Reservation
+from treequest.run.health import Breaker
+from treequest.run.journal import Journal
 from treequest.run.opening import start_of
 from treequest.run.options import Options
-from treequest.run.problem import Action, Problem, Stage, actions_of, evaluation_stage
-from treequest.run.referee import Look, Referee, RefereeSettings
+from treequest.run.pool import Pool
+from treequest.run.problem import Action, Problem, Stage, actions_of, evaluation_stage, identity_of
 from treequest.run.result import SearchResult
-from treequest.state import ROOT, Estimate, Evaluation, Record, SearchState
-from treequest.state.entries import StopReason
-from treequest.state.loans import lend
-from treequest.types import NodeId
+from treequest.scoring.conclusion import is_confirmed, without_verdict
+from treequest.scoring.history import History
+from treequest.scoring.revisions import revisions
+from treequest.scoring.second_looks import SecondLooks
+from treequest.state import ROOT, Conclusion, Estimate, Evaluation, Record, SearchState
+from treequest.state.entries import Purpose, StopReason
+from treequest.state.private_copy import copy_of
+from treequest.types import NodeId, TrialId
 
 MOST_TRIED = 5  # attempts that a generator is shown
 
 
-class ProblemRun:
-    """`on_change` hears of each new state."""
+class Shared(NamedTuple):
+    """What the problems of one run have in common."""
 
-    def __init__(
-        self,
-        name: str,
-        problem: Problem[Any],
-        algo: Algorithm[Any],
-        options: Options,
-        state: SearchState[Any],
-        referee: type[Referee],
-        on_change: Callable[["ProblemRun"], None],
-    ) -> None:
-        self.name = name
-        self.problem = problem
-        self.algo = algo
-        self.state = state
-        self.actions = actions_of(problem)
-        self.breakers = {action: Breaker(options.patience) for action in self.actions}
-        self.trials_in_flight = 0
+    algo: Algorithm[Any]
+    options: Options
+    pool: Pool
+    backend: Backend
+    journal: Journal
+    trials: set[Reservation]  # in flight
+    uncounted: dict[TrialId, "ProblemRun"]  # trials whose cost waits for a price, or for the unit
+
+
+class ProblemRun:
+    def __init__(self, name: str, posed: Problem[Any], state: SearchState[Any], shared: Shared) -> None:
+        self.name, self.posed, self.state, self.shared = name, posed, state, shared
+        options, which = shared.options, f" on {name!r}" if name else ""
+        self.actions = actions_of(posed)
+        self.holdout = posed.holdout and evaluation_stage(posed.holdout, "holdout")
+        self.breakers = {action: Breaker(repr(action) + which, options.patience) for action in self.actions}
+        self.trials: set[Reservation] = set()  # in flight
         self.looks_in_flight: Counter[NodeId] = Counter()
-        self.unscored: deque[Record] = deque()  # answers that were left without a score, and have no slot yet
+        self.to_score_again: list[Record] = []  # answers whose evaluator's server may have been down
         self.stop_reason: StopReason | None = None  # why it gets no more calls
+        self.is_concluded = False
         self.error: BaseException | None = None
         self.last_error: BaseException | None = None
         self.failed_looks = 0  # in a row
         self.search_seconds = self.look_seconds = self.look_cost = 0.0
-        self._on_change = on_change
+        self.has_start = start_of(posed, options) is not None
         self._scoring = next((action for action in self.actions.values() if action.evaluate), None)
-        self._holdout = problem.holdout and evaluation_stage(problem.holdout, "holdout")
         self._originals: dict[Hashable, NodeId] = {}  # by text
         self._failed_below: dict[NodeId, tuple[Record, ...]] = {}
-        has_start = start_of(problem, options) is not None
-        if has_start:
-            self._note_text(ROOT)
-        for node in range(state.size if self._scoring else 0):
-            self._note_text(node)
+        self.looks: SecondLooks | None = None  # if there is an evaluator
+        if self._scoring:
+            history = History(
+                has_start=self.has_start,
+                minimize=state.ledger.header.minimize,
+                target=options.target,
+                has_evaluator=lambda node: self.action_of(node) is not None,
+            )
+            history.read(state)
+            self.looks = SecondLooks(history, options.rescores)
+            for node in range(ROOT if self.has_start else 0, state.size):
+                self._note_text(node)
         for entry in state.entries():
             self._note(entry)
-        settings = RefereeSettings(
-            has_start=has_start,
-            has_holdout=self._holdout is not None,
-            can_evaluate=lambda node: self.action_of(node) is not None,
-            target=options.target,
-            rescores=options.rescores,
-            is_resumed=state.length > 0,
-        )
-        self.referee = referee(settings)
+        self.stored = stored = state.conclusion  # an earlier run's
+        self.evaluator = identity_of([action.evaluate for action in self.actions.values() if action.evaluate])
+        is_same = stored and stored.evaluator and (stored.evaluator, stored.answers) == (self.evaluator, state.size)
+        self.verdict: Conclusion | None = stored if is_same else None
+        if stored and self.verdict and not self.has_same_holdout:
+            self.verdict = stored._replace(holdout_score=None, holdout_gain=None, holdout=None)
 
     @property
-    def is_evaluated(self) -> bool:
-        """Whether the runner has an evaluator of this problem to call."""
-        return self._scoring is not None or self._holdout is not None
+    def has_same_holdout(self) -> bool:
+        stored = self.stored and self.stored.holdout
+        return stored is not None and self.holdout is not None and stored == identity_of([self.holdout])
 
-    def become(self, state: SearchState[Any]) -> None:
+    def commit(self, state: SearchState[Any], finished: TrialId | None = None) -> None:
+        """The one way in which its state changes. `finished` is a trial to report."""
         self.state = state
-        self._on_change(self)
+        if self.looks:
+            self.looks.history.read(state)
+        self.shared.journal.note(self.name, state, finished)
 
-    def finish(self, record: Record) -> None:
-        before = self.state.find(record.trial_id)
-        assert before is not None
-        self.become(self.algo.finish(self.state, before, record))
+    def write(self, record: Record, is_news: bool = False) -> None:
+        """Give a trial this record, running or finished."""
+        state = self.state
+        if record.status == "RUNNING":
+            self.commit(state.with_running(record))
+            return
+        state = self.shared.algo.finish(state, state.find(record.trial_id) or record, record)
+        self.commit(state, record.trial_id if is_news else None)
         self._note(record)
-        if record.status == "COMPLETE" and self._scoring:
-            self._note_text(self.state.size - 1)
+        if record.status == "COMPLETE":
+            if not (self.is_concluded and self.verdict and self.verdict.rounds):  # else it came too late for that
+                self.verdict = None
+            if self._scoring:
+                self._note_text(state.size - 1)
 
     def add_evaluation(self, evaluation: Evaluation) -> None:
-        self.become(self.state.extend([evaluation]))
+        self.commit(self.state.extend([evaluation]))
         self._note(evaluation)
 
     def revise(self, is_pausing: bool = False) -> None:
-        if self.is_evaluated and (estimates := self.referee.estimates(self.state, is_pausing)):
-            self.become(self.state.extend([Estimate(node=node, score=score) for node, score in estimates.items()]))
+        """Bring the scores in the tree up to date with the estimates."""
+        if self.looks and (revised := revisions(self.state, self.looks.history, is_pausing)):
+            self.commit(self.state.extend([Estimate(node=node, score=score) for node, score in revised.items()]))
+
+    def finding(self) -> Conclusion:
+        """What it would return now."""
+        trusts_scores = self.shared.options.rescores == 0
+        return self.verdict or without_verdict(self.state, self.looks.history if self.looks else None, trusts_scores)
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:
         """A run that changed nothing keeps the conclusion that it found."""
         self.revise(is_pausing=True)
-        conclusion = self.referee.conclude(self.state, stop_reason, (str(error) or None) if error else None)
-        stored = self.state.conclusion
+        finding, stored = self.finding(), self.state.conclusion
+        is_final = stop_reason in ("max_cost", "target") and self.state.asked > 0
+        conclusion = finding._replace(
+            stop_reason=stop_reason,
+            error=(str(error) or None) if error else None,
+            completed=time(),
+            confirmed=is_confirmed(finding, self.holdout is not None),
+            limit=self.shared.options.limits.get(stop_reason) if is_final else None,
+        )
         if stored is None or stored._replace(completed=conclusion.completed) != conclusion:
-            self.become(self.state.extend([conclusion]))
+            self.commit(self.state.extend([conclusion]))
 
     def result(self) -> SearchResult[Any]:
         state, node = self.state, self.state.best_node
@@ -116,20 +151,14 @@ class ProblemRun:
         return self.scoring_action(self.state.ledger.action[node])
 
     def scoring_action(self, name: str) -> Action | None:
-        action = self.actions.get(name, self._scoring)  # the start, and answers of an action that is gone
+        action = self.actions.get(name, self._scoring)  # the start, candidates, and answers of an action that is gone
         return action if action and action.evaluate else None
 
-    def stage_for(self, look: Look) -> Stage:
-        action = self.action_of(look.node)
-        stage = self._holdout if look.purpose == "holdout" else action and action.evaluate
+    def evaluator_for(self, node: NodeId, purpose: Purpose) -> Stage:
+        action = self.action_of(node)
+        stage = self.holdout if purpose == "holdout" else action and action.evaluate
         assert stage
         return stage
-
-    def answer_for(self, look: Look) -> Any:
-        """A holdout takes what the user's own evaluator does: a refiner's text, not its `Answer`."""
-        answer, action = self.state.ledger.record[look.node].payload, self.action_of(look.node)
-        is_wrapped = look.purpose == "holdout" and action is not None and action.with_feedback is not None
-        return getattr(answer, "text", answer) if is_wrapped else answer
 
     def original_of(self, answer: Any, action: Action) -> NodeId | None:
         """The node that has this very text already."""
@@ -152,7 +181,7 @@ class ProblemRun:
             if entry.status == "FAILED":
                 others = [one for one in self._failed_below.get(entry.parent, ()) if one.trial_id != entry.trial_id]
                 self._failed_below[entry.parent] = (*others, entry)[-MOST_TRIED:]
-        elif type(entry) is Evaluation and entry.purpose in ("look", "confirm"):
+        elif type(entry) is Evaluation and entry.purpose == "look":
             self.look_seconds += entry.seconds
             self.look_cost += entry.cost
 
@@ -167,7 +196,7 @@ def _parent(state: SearchState[Any], node: NodeId, failed: tuple[Record, ...]) -
     ]
     for child in children[max(0, count - MOST_TRIED) : count]:
         attempt = Attempt(
-            score=state.score_of(child), feedback=state.feedback_of(child), borrow=lend(state, child).open
+            score=state.score_of(child), feedback=state.feedback_of(child), borrow=copy_of(state, child).open
         )
         tried.append((state.ledger.record[child], attempt))
     tried.sort(key=lambda pair: pair[0].completed or 0.0)

@@ -3,9 +3,13 @@
 import logging
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+
+from treequest.run.problem_run import ProblemRun, Shared
+from treequest.state import ROOT
+from treequest.storage.rows import LONE
 
 
 @contextmanager
@@ -31,3 +35,15 @@ def progress_bar(is_wanted: bool | None, total: float, done: int) -> Iterator[An
             yield bar
         finally:
             logger.removeFilter(make_room)
+
+
+def show_progress(bar: Any, problems: Mapping[str, ProblemRun], still_open: int, shared: Shared) -> None:
+    budget, facts = shared.pool.budget, [f"{len(problems) - still_open}/{len(problems)} problems done"]
+    if LONE in problems:
+        state = problems[LONE].state
+        facts = [f"best {state.best_score:.4g}"] if state.has_answer else []
+        facts += [f"gain {abs(state.best_score - state.score_of(ROOT)):.4g}"] if state.has_start else []
+    facts += [f"cost {budget.spent:.7g}{' tokens' * (budget.unit == 'tokens')}"] if budget.spent else []
+    facts += [f"{state.failures} failed"] if LONE in problems and state.failures else []
+    bar.set_postfix_str(", ".join(facts), refresh=False)
+    bar.update(budget.calls - len(shared.trials) - bar.n)

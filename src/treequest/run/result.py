@@ -9,6 +9,7 @@ from typing import Any, Generic, cast
 from treequest.algos.base import Algorithm
 from treequest.notebook import Displayable
 from treequest.ranker import top_k
+from treequest.scoring.conclusion import describe
 from treequest.state import Conclusion, Node, SearchState
 from treequest.state.entries import Interval, StopReason
 from treequest.types import StateT
@@ -79,6 +80,22 @@ class SearchResult(Displayable, Generic[StateT]):
         return self._conclusion.gain_interval
 
     @property
+    def confirmed(self) -> bool:
+        """Whether fresh evaluations put the gain's interval above 0, and the holdout, if any, is no worse."""
+        return self._conclusion.confirmed
+
+    @property
+    def leader(self) -> Node[StateT] | None:
+        """The node that led at the end, whether or not it is returned. None if there is no answer."""
+        node = self._conclusion.node if self._conclusion.leader is None else self._conclusion.leader
+        return None if node is None else self.state.tree.get_node(node)
+
+    @property
+    def leader_interval(self) -> Interval | None:
+        """The 95% interval of the leader's gain over the start; None if there was no verdict."""
+        return self._conclusion.leader_interval
+
+    @property
     def holdout_score(self) -> float | None:
         return self._conclusion.holdout_score
 
@@ -94,9 +111,12 @@ class SearchResult(Displayable, Generic[StateT]):
         gain = "" if self.gain is None else f"gain={self.gain:g}, "
         return f"SearchResult(best_score={self.best_score:g}, {gain}{_spending(self)})"
 
+    def __str__(self) -> str:
+        return f"{self!r}\n{describe(self._conclusion)}".rstrip()
+
     def _repr_html_(self) -> str | None:
         page = self._page(self.state.size)
-        return page and f"<pre>{self!r}</pre>{page}"
+        return page and f"<pre>{self}</pre>{page}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,273 +1,336 @@
 """What gets the next free slot, and when each problem and the whole run have reached their limits."""
 
+import asyncio
+import logging
 import math
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Mapping
 from functools import partial
+from typing import Any
 
-from treequest.algos.allocation import Allocator, Outlook
+from treequest.algos.allocation import Choice, Outlook
 from treequest.algos.rounds import QueueAlgorithm
-from treequest.run.dispatcher import Dispatcher
+from treequest.run import accounts
+from treequest.run.budget import Reservation
+from treequest.run.evaluations import SLOT, reserve, run_evaluation
 from treequest.run.failures import Failure
-from treequest.run.flights import Flights
 from treequest.run.held_back import HeldBack
-from treequest.run.options import Options
-from treequest.run.pool import Route, why_dropped
+from treequest.run.leader_holdouts import LeaderHoldouts
 from treequest.run.problem import Action
-from treequest.run.problem_run import ProblemRun
+from treequest.run.problem_run import ProblemRun, Shared
 from treequest.run.result import search_error
-from treequest.state.entries import StopReason
+from treequest.run.trial import begin_trial
+from treequest.state.entries import Purpose, StopReason
+from treequest.types import NodeId
+from treequest.words import amount
+
+logger = logging.getLogger("treequest")
 
 FREE_CALLS_WITH_NO_OTHER_LIMIT = 100
+GOLDEN_RATIO = 0.618034
 
 
 class Scheduler:
-    """It only decides: the dispatcher runs what it adds. Times are those of a monotonic clock."""
+    """It only decides: `spawn` runs what it starts. With `follows_leaders`, every leader goes to the holdout."""
 
     def __init__(
-        self, flights: Flights, dispatcher: Dispatcher, allocator: Allocator, options: Options, now: float
+        self,
+        problems: Mapping[str, ProblemRun],
+        shared: Shared,
+        spawn: Callable[[Coroutine[Any, Any, Any]], None],
+        follows_leaders: bool,
     ) -> None:
-        self.deadline = now + options.max_seconds
+        self._problems, self._shared, self._spawn = problems, shared, spawn
+        self._options, self._pool, self._budget = shared.options, shared.pool, shared.pool.budget
+        self.deadline = self._pool.loop.time() + self._options.max_seconds
+        self.held_back = HeldBack(self._budget, self._options, self.deadline)
         self.stop_reason: StopReason | None = None  # the limit of the whole run, once it is reached
-        self.open: dict[str, ProblemRun] = {}  # the problems that are not concluded
         self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
-        self._flights = flights
-        self._dispatcher = dispatcher
-        self._pool = dispatcher.pool
-        self._allocator = allocator
-        self._options = options
-        self._changed: dict[ProblemRun, None] = {}
-        self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want an evaluation, or be done
-        self._routes: dict[Route, None] = {}
-        self._held_back = HeldBack(self._pool, options)
-        self._drops_seen = 0
-        self._earlier_calls = 0  # of the runs before this one
+        self._allocator = shared.algo.allocator(self._options.seed)
+        self._searching: dict[str, asyncio.Future[None]] = {}
+        self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want a look, or be done
+        self._leaders = {one: LeaderHoldouts(one.state) for one in problems.values() if follows_leaders and one.holdout}
+        self._actions = {action.routes: None for one in problems.values() for action in one.actions.values()}
+        self._routes = {routes[0]: None for routes in self._actions}
+        self._earlier_calls = self._budget.calls  # of the runs before this one
+        self._drops_seen = self._probes = 0
+        for name, problem in problems.items():
+            self._allocator.update(name, problem.state)
+            self.held_back.add(problem)
 
-    def add(self, runs: Iterable[ProblemRun]) -> None:
-        self._earlier_calls = self._pool.calls
-        for run in runs:
-            self.open[run.name] = run
-            self.note_change(run)
-            self._held_back.add(run)
-            self._routes |= dict.fromkeys(action.generate.route for action in run.actions.values())
+    async def search(self, problem: ProblemRun) -> None:
+        """Give a problem calls and second looks until it has a `stop_reason`, and all of them are in."""
+        done = self._searching[problem.name] = self._pool.loop.create_future()
+        self._shared.journal.changed[problem.name] = None
+        self._pool.on_change()
+        await done
 
-    def note_change(self, run: ProblemRun) -> None:
-        self._changed[run] = None
+    def may_get_calls(self, problem: ProblemRun) -> bool:
+        return self._budget.calls < self._options.budget and problem.state.asked < self._options.budget_each
 
-    def fill(self, now: float) -> None:
-        """Evaluations go first, so that the next call is chosen on what they show."""
-        if len(self._pool.dropped) != self._drops_seen:
-            self._drops_seen = len(self._pool.dropped)
-            self._changed |= dict.fromkeys(self.open.values())
-        self._review_changed()
+    def fill(self) -> None:
+        """Start all that there is room for. Looks go first, so that the next call is chosen on what they show."""
+        now = self._pool.loop.time()
+        unpriced = accounts.recount(self._shared) if self._shared.uncounted else None
+        if len(self._pool.health.dropped) != self._drops_seen:
+            self._drops_seen = len(self._pool.health.dropped)
+            self._review_all()
+        self._review_changed(now)
         self._check_limits(now)
-        self._review_changed()
+        self._review_changed(now)
         while self._to_consult and self._has_slot() and self._consult(next(iter(self._to_consult)), now):
             pass
-        while self._has_slot() and self._may_call() and self._add_call(now):
+        if unpriced and self._budget.max_cost < math.inf and self._allocator.offered and self._may_call(now):
+            self._pool.halt(search_error(_UNCOUNTABLE.format(action=unpriced.action)))
+        while self._has_slot() and self._may_call(now) and self._add_call(now):
             pass
 
+    def wind_down(self) -> None:
+        """Once the run is stopping, a problem's search ends with the last thing that it has in flight."""
+        for name in list(self._searching):
+            if not (self._problems[name].trials or self._problems[name].looks_in_flight):
+                self._searching.pop(name).set_result(None)
+
+    @property
+    def next_deadline(self) -> float:
+        """When calls must end, to leave time for the verdicts; and after that, when everything must."""
+        if self.deadline == math.inf or self.stop_reason == "max_seconds":
+            return self.deadline
+        return self.deadline - self.held_back.seconds
+
     def _has_slot(self) -> bool:
-        return self._pool.in_flight < self._options.concurrency
+        return self._budget.has_slot and not self._pool.is_waited_for(SLOT)
 
     # Limits
 
     def _check_limits(self, now: float) -> None:
-        options, wallet = self._options, self._pool.wallet
-        reason: StopReason | None = None
-        if self.deadline < math.inf and now >= self.deadline - min(self._held_back.seconds, options.max_seconds / 2):
+        budget, reason = self._budget, self.stop_reason
+        if reason != "max_seconds" and now >= self.next_deadline and (not reason or self._shared.trials):
             reason = "max_seconds"
-            if self._flights.trials_in_flight:
-                self._dispatcher.abandon(trials_only=True)
-        elif not self._flights.trials_in_flight:  # one in flight may yet be withdrawn, or cost less
-            if wallet.limit < math.inf and wallet.left <= self._money_held_back():
+            self._pool.abandon(calls_only=True)
+        elif not (reason or self._shared.trials):  # one in flight may yet be withdrawn, or cost less
+            if budget.max_cost < math.inf and budget.left <= self.held_back.money(self._call_price()):
                 reason = "max_cost"
-            elif self._pool.calls >= options.budget:
+            elif budget.calls >= budget.max_calls:
                 reason = "budget"
-        if reason and not self.stop_reason:
+        if reason != self.stop_reason:
             self.stop_reason = reason
-            self._changed |= dict.fromkeys(self.open.values())
-        if not self.stop_reason and self._is_endless():
-            self._flights.end(
+            self._review_all()
+            if not budget.calls and any(least := self.held_back.least):
+                needed = amount(least.money) if reason == "max_cost" else f"{amount(least.seconds, 2)} s"
+                logger.warning(_NO_ROOM_FOR_A_VERDICT, reason, needed)
+        elif not reason and self._is_endless():
+            self._pool.halt(
                 search_error("the calls cost nothing, so max_cost would never be reached: give a budget too")
             )
 
     def _is_endless(self) -> bool:
         """Whether money is the only limit, and no action that is left spends any."""
-        pool, options = self._pool, self._options
+        budget, health, options = self._budget, self._pool.health, self._options
         has_other_limit = min(options.budget, options.budget_each, options.max_seconds) < math.inf
-        if has_other_limit or pool.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
+        if has_other_limit or budget.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
             return False
-        prices = {route: pool.wallet.price(route) for route in self._routes if route not in pool.dropped}
-        return bool(prices) and not any(
-            pool.breaker(route).in_flight if price is None else price for route, price in prices.items()
+        left = [routes for routes in self._actions if routes[0] not in health.dropped]
+        return bool(left) and not any(
+            health.breaker(route).in_flight if budget.price(route) is None else budget.price(route)
+            for routes in left
+            for route in routes
         )
 
-    def _may_call(self) -> bool:
-        pool = self._pool
-        if self.stop_reason or self._flights.fatal or pool.calls >= pool.budget:
+    def _may_call(self, now: float) -> bool:
+        budget = self._budget
+        if self.stop_reason or self._pool.is_stopping or budget.calls >= budget.max_calls:
             return False
-        return pool.wallet.limit == math.inf or pool.wallet.unreserved > self._money_held_back()
+        return budget.max_cost == math.inf or budget.unreserved(now) > self.held_back.money(self._call_price())
 
     def _call_price(self) -> float:
-        return max(self._pool.wallet.price(route) or 0.0 for route in self._routes)
-
-    def _money_held_back(self) -> float:
-        """For the last evaluations, with room for one call, which would otherwise eat into it."""
-        held = self._held_back.money
-        return held and min(held + self._call_price(), self._pool.wallet.limit / 2)
+        """Of the dearest action, with its evaluation."""
+        return max(sum(self._budget.price(route) or 0.0 for route in routes) for routes in self._actions)
 
     # Problems
 
-    def _review_changed(self) -> None:
-        while self._changed:
-            runs, self._changed = self._changed, {}
-            for run in runs:
-                run.revise()
-                self._changed.pop(run, None)
-                self._allocator.update(run.name, run.state)
-                if run.name in self.open:
-                    self._review(run)
+    def _review_all(self) -> None:
+        self._shared.journal.changed |= dict.fromkeys(self._searching)
 
-    def _review(self, run: ProblemRun) -> None:
-        state, referee = run.state, run.referee
-        has_reached = referee.has_reached(state)
-        is_spent = state.asked >= self._options.budget_each
-        if has_reached and not run.error:
-            run.stop_reason = "target"
-        elif is_spent and not run.trials_in_flight and not run.error:
-            run.stop_reason = run.stop_reason or "budget"
-        elif not run.stop_reason:
-            run.error = run.error or (None if self.stop_reason else self._why_hopeless(run))
-            run.stop_reason = "error" if run.error else self.stop_reason
-        is_waiting = has_reached is None or run.unscored or (run.is_evaluated and referee.is_checking(state))
-        if run.stop_reason or is_spent or is_waiting:
-            self._allocator.withhold(run.name)
+    def _review_changed(self, now: float) -> None:
+        journal = self._shared.journal
+        while journal.changed:
+            names, journal.changed = journal.changed, {}
+            for name in names:
+                problem = self._problems[name]
+                problem.revise()
+                journal.changed.pop(name, None)
+                self._allocator.update(name, problem.state)
+                if name in self._searching:
+                    self._review(problem, now)
+
+    def _review(self, problem: ProblemRun, now: float) -> None:
+        has_reached = self._has_reached(problem, now)
+        is_spent = problem.state.asked >= self._options.budget_each
+        if has_reached and not problem.error:
+            problem.stop_reason = "target"
+        elif is_spent and not (problem.trials or problem.error):
+            problem.stop_reason = problem.stop_reason or "budget"
+        elif not problem.stop_reason:
+            problem.error = problem.error or (None if self.stop_reason else self._why_hopeless(problem))
+            problem.stop_reason = "error" if problem.error else self.stop_reason
+        if problem.stop_reason or is_spent or has_reached is None:
+            self._allocator.withhold(problem.name)
         else:
-            self._allocator.offer(run.name)
-        if run.is_evaluated:
-            self._held_back.update(run)
-        if run.is_evaluated or run.stop_reason:
-            self._to_consult[run] = None
+            self._allocator.offer(problem.name)
+        leaders = self._leaders.get(problem)
+        if problem.looks or leaders:
+            self.held_back.update(problem, len(leaders.waiting(problem.state)) if leaders else 0)
+        if problem.looks or leaders or problem.stop_reason:
+            self._to_consult[problem] = None
 
-    def _why_hopeless(self, run: ProblemRun) -> BaseException | None:
+    def _has_reached(self, problem: ProblemRun, now: float) -> bool | None:
+        state, target = problem.state, self._options.target
+        if target is None or not state.has_answer:
+            return False
+        if problem.looks:
+            return problem.looks.has_reached(self.held_back.allowance(problem, now))
+        return state.best_score <= target if problem.posed.minimize else state.best_score >= target
+
+    def _why_hopeless(self, problem: ProblemRun) -> BaseException | None:
         failure, is_its_own = None, False
-        for name, action in run.actions.items():
-            if run.breakers[name].is_hopeless:
-                failure, is_its_own = run.breakers[name].last_failure, True
-            elif drop := self._why_dropped(action):
-                failure = drop
-            else:
+        for name, action in problem.actions.items():
+            is_its_own |= problem.breakers[name].given_up is not None
+            failure = problem.breakers[name].given_up or self._why_dropped(action)
+            if failure is None:
                 return None
         assert failure is not None
-        error = search_error(f"no action is left; the last one {why_dropped(failure)}", failure.error)
+        error = search_error(f"no action is left; the last one {failure}", failure.error)
         if not is_its_own:
             self.stranded = error
         return error
 
     def _why_dropped(self, action: Action) -> Failure | None:
         """An action whose evaluator is dropped is of no use either."""
-        dropped = self._pool.dropped
-        if not dropped:
-            return None
-        return dropped.get(action.generate.route) or (action.evaluate and dropped.get(action.evaluate.route))
+        dropped = self._pool.health.dropped
+        return next(filter(None, map(dropped.get, action.routes)), None) if dropped else None
 
-    # Evaluations
+    # Second looks
 
-    def _consult(self, run: ProblemRun, now: float) -> bool:
-        """Add a problem's next evaluation, or conclude it. Return False if it has to wait for money."""
-        wallet = self._pool.wallet
-        if run.unscored:
-            record = run.unscored.popleft()
-            action = run.scoring_action(record.action)
-            assert action is not None and action.evaluate is not None
-            # One that the evaluator has failed on before is not worth passing the limit for.
-            if wallet.left > 0 or record.status != "FAILED":
-                self._dispatcher.add_evaluation(run, record, action.evaluate)
-            self.note_change(run)
-            return True
-        is_ending = run.stop_reason is not None and not run.trials_in_flight
-        look = None
-        if run.is_evaluated and not (run.error and run.failed_looks):
-            allowance = self._held_back.allowance(run, self.deadline - now)
-            look = run.referee.next_look(run.state, run.looks_in_flight, is_ending, allowance, self._calls_left(run))
-        if look is not None:
-            stage = run.stage_for(look)
-            price = wallet.price(stage.route)
-            # Second looks are kept within the limit by their allowance, and calls may be waiting for them.
-            least = (price or -math.inf) * (1 - 1e-9) if look.purpose == "holdout" else 0.0
-            fits = price == 0 or wallet.left > least
-            if stage.route not in self._pool.dropped and fits:
-                is_affordable = price == 0 or not self._pool.in_flight or wallet.unreserved > 0
-                if not is_affordable or wallet.is_waiting_for_price(stage.route):
-                    return False
-                self._dispatcher.add_evaluation(run, look, stage)
+    def _consult(self, problem: ProblemRun, now: float) -> bool:
+        """Start a problem's next look, or see whether its search is over. Return False if it has to wait for money."""
+        is_ending = problem.stop_reason is not None and not problem.trials
+        if look := self._next_look(problem, now, is_ending):
+            reservation = reserve(self._pool, problem.evaluator_for(*look).route)
+            if reservation is None:
+                return False
+            if reservation:
+                problem.looks_in_flight[look[0]] += 1
+                self._spawn(self._look(problem, *look, reservation))
                 return True
-        del self._to_consult[run]
-        run.revise(is_pausing=True)
-        if is_ending and not run.looks_in_flight and run.stop_reason is not None:
-            run.conclude(run.stop_reason, run.error)
-            self._held_back.remove(run)
-            del self.open[run.name]
+        del self._to_consult[problem]
+        problem.revise(is_pausing=True)
+        if is_ending and not problem.looks_in_flight and problem.name in self._searching:
+            self._searching.pop(problem.name).set_result(None)
         return True
 
-    def _calls_left(self, run: ProblemRun) -> float:
-        """Its share of what the limits on calls and money leave."""
-        pool = self._pool
-        price = self._call_price() if pool.wallet.limit < math.inf else 0.0
-        shared = min(pool.budget - pool.calls, pool.wallet.left / price if price else math.inf)
-        return max(0.0, min(self._options.budget_each - run.state.asked, shared / len(self.open)))
+    def _next_look(self, problem: ProblemRun, now: float, is_ending: bool) -> tuple[NodeId, Purpose] | None:
+        running = problem.looks_in_flight
+        if not problem.state.has_answer or (problem.error and problem.failed_looks):
+            return None
+        if problem.looks and problem.verdict is None and (is_ending or not problem.stop_reason):
+            calls_left = 0.0 if is_ending else self._calls_left(problem)
+            node = problem.looks.next_look(running, self.held_back.allowance(problem, now), calls_left)
+            if node is not None:
+                return node, "look"
+        if leaders := self._leaders.get(problem):
+            # A look that is under way may yet change the lead.
+            waiting = leaders.waiting(problem.state, is_lead_settled=not running)
+            return next(((node, "holdout") for node in waiting if not running[node]), None)
+        return None
+
+    async def _look(self, problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation) -> None:
+        try:
+            await run_evaluation(problem, node, purpose, reservation)
+        finally:
+            problem.looks_in_flight.subtract([node])
+            problem.looks_in_flight = +problem.looks_in_flight
+            self._shared.journal.changed[problem.name] = None
+
+    def _calls_left(self, problem: ProblemRun) -> float:
+        """Its share of what the limits on calls and money leave. Until it has stopped, that is more than none."""
+        budget = self._budget
+        price = self._call_price() if budget.max_cost < math.inf else 0.0
+        shared = min(budget.max_calls - budget.calls, budget.left / price if price else math.inf)
+        return max(1e-9, min(self._options.budget_each - problem.state.asked, shared / len(self._searching)))
 
     # Calls
 
     def _add_call(self, now: float) -> bool:
-        pool, options = self._pool, self._options
+        pool, budget, options = self._pool, self._budget, self._options
         if not any(pool.has_room(route, now, True) or pool.has_room(route, now, False) for route in self._routes):
             return False
-        self._review_changed()
+        self._review_changed(now)
         outlook = Outlook(
-            calls_left=pool.budget - pool.calls,
-            cost_left=pool.wallet.left,
+            calls_left=budget.max_calls - budget.calls,
+            cost_left=budget.left,
             budget_each=int(options.budget_each) if options.budget_each < math.inf else None,
             target=options.target,
         )
-        found: dict[str, tuple[str, ...]] = {}
-        choice = self._allocator.choose(partial(self._usable, found, now), outlook)
+        usable = partial(self._usable, {}, now)
+        choice = self._probe_elsewhere(usable) or self._allocator.choose(usable, outlook)
         if choice is None:
             return False
-        run = self.open[choice.problem]
-        actions, is_last_resort = self._usable(found, now, run.name), self._is_last_resort(run)
-        if is_last_resort:  # what keeps failing may be a node's prompt, and not the action
-            state, trial = run.algo.ask_at_root(run.state, actions[0])
-        elif choice.expansion is None:
-            state, trial = run.algo.ask(run.state, actions)
-        else:
-            state, trial = run.algo.ask_at(run.state, *choice.expansion)
-        run.become(state)
-        self._dispatcher.add_trial(run, state.running[trial.trial_id], is_last_resort)
+        problem = self._problems[choice.problem]
+        trial, reservation = begin_trial(problem, usable(problem.name), choice.expansion, self._is_last_resort(problem))
+        self._spawn(trial.call(reservation))
         return True
 
-    def _is_last_resort(self, run: ProblemRun) -> bool:
-        for name, action in run.actions.items():
-            is_tripped = run.breakers[name].is_tripped or self._pool.breaker(action.generate.route).is_tripped
+    def _probe_elsewhere(self, usable: Callable[[str], tuple[str, ...]]) -> Choice | None:
+        """When every action has tripped, the fault may lie with a run of problems, so probes are spread over all."""
+        health = self._pool.health
+        if not all(health.breaker(route).is_tripped or route in health.dropped for route in self._routes):
+            return None
+        names = [
+            name
+            for name, problem in self._problems.items()
+            if name in self._allocator.offered and not any(one.streak for one in problem.breakers.values())
+            if usable(name)
+        ]
+        self._probes += bool(names)
+        return Choice(names[int(self._probes * GOLDEN_RATIO % 1 * len(names))]) if names else None
+
+    def _is_last_resort(self, problem: ProblemRun) -> bool:
+        for name, action in problem.actions.items():
+            is_tripped = problem.breakers[name].is_tripped or self._pool.health.breaker(action.routes[0]).is_tripped
             if not is_tripped and not self._why_dropped(action):
                 return False
         return True
 
-    def _usable(self, found: dict[str, tuple[str, ...]], now: float, problem: str) -> tuple[str, ...]:
-        if problem not in found:
-            found[problem] = self._usable_actions(self.open[problem], now)
-        return found[problem]
+    def _usable(self, found: dict[str, tuple[str, ...]], now: float, name: str) -> tuple[str, ...]:
+        if name not in found:
+            found[name] = self._usable_actions(self._problems[name], now)
+        return found[name]
 
-    def _usable_actions(self, run: ProblemRun, now: float) -> tuple[str, ...]:
-        pool, is_last_resort, calls = self._pool, self._is_last_resort(run), run.state.asked
+    def _usable_actions(self, problem: ProblemRun, now: float) -> tuple[str, ...]:
+        pool, algo, is_last_resort = self._pool, self._shared.algo, self._is_last_resort(problem)
         usable = []
-        for name, action in run.actions.items():
-            breaker, route = run.breakers[name], action.generate.route
-            if self._why_dropped(action) or (is_last_resort and breaker.is_hopeless):
+        for name, action in problem.actions.items():
+            breaker, route = problem.breakers[name], action.routes[0]
+            if self._why_dropped(action) or (is_last_resort and breaker.given_up):
                 continue
-            if breaker.has_room(calls, now, is_last_resort) and pool.has_room(route, now, is_last_resort):
+            if (
+                breaker.has_room(problem.state.asked, now, is_last_resort)
+                and pool.has_room(route, now, is_last_resort)
+                and not self._budget.is_waiting_for_price(action.routes[-1])
+            ):
                 usable.append(name)
-            elif isinstance(run.algo, QueueAlgorithm) and not breaker.is_tripped and pool.is_working(route, now):
+            elif isinstance(algo, QueueAlgorithm) and not breaker.is_tripped and pool.health.is_working(route, now):
                 return ()  # to leave out an action that is only busy would close its slots in the round
-        return tuple(usable) if usable and run.algo.has_free_slot(run.state, usable) else ()
+        return tuple(usable) if usable and algo.has_free_slot(problem.state, usable) else ()
+
+
+_UNCOUNTABLE = (
+    "cannot count the cost of {action!r}, so max_cost cannot hold: its calls timed out or were cut off, and none has "
+    "reported a cost. Raise timeout, or have it say what it may cost with tq.current_call().expect(cost). "
+    "Or run once with a budget in place of max_cost, so that its price is learnt"
+)
+_NO_ROOM_FOR_A_VERDICT = (
+    "No call is made, as %s is too small: measuring a winner beside the start takes about %s, and without that the "
+    "start is returned. Raise the limit, or pass rescores=0 to take scores at their word."
+)

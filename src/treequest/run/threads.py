@@ -62,16 +62,16 @@ class Threads(Executor):
             self._idle.append(None)
 
 
-_loops: dict[int, asyncio.AbstractEventLoop] = {}  # by process, as a forked child lacks the loop's thread
+_loops: dict[tuple[int, str], asyncio.AbstractEventLoop] = {}  # by process, as a forked child lacks the loop's thread
 _starting = threading.Lock()
 
 
-def shared_loop() -> asyncio.AbstractEventLoop:
+def shared_loop(purpose: str = "calls") -> asyncio.AbstractEventLoop:
     """One loop for the life of the process, because an HTTP client belongs to the loop that first used it."""
     with _starting:
-        loop = _loops.get(os.getpid())
+        loop = _loops.get((os.getpid(), purpose))
         if loop is None:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            loop = _loops[os.getpid(), purpose] = asyncio.new_event_loop()
             threading.Thread(target=_serve, args=(loop,), name="treequest loop", daemon=True).start()
         return loop
 

@@ -1,22 +1,23 @@
-"""Copying a value without recursion, and without copying what cannot change or what is told by its identity."""
+"""Copying a value without recursion, and without copying what cannot change."""
 
 import copy
 import enum
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from functools import lru_cache
-from types import NoneType, SimpleNamespace
+from types import FunctionType, ModuleType, NoneType, SimpleNamespace
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 ATOMS = frozenset({NoneType, bool, int, float, complex, str, bytes})
 
-# "opaque" compares by value and may change, but we cannot see its parts.
+# "opaque" may change, but we cannot see its parts.
 Kind: TypeAlias = Literal["shared", "tuple", "container", "object", "array", "opaque"]
 
 _CONTAINERS = (list, dict, set, deque)
 _PLAIN_CONTAINERS = (list, tuple, dict, set)
+_IDENTITIES = (enum.Enum, type, FunctionType, ModuleType)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 T = TypeVar("T")
@@ -31,9 +32,19 @@ def is_written_in_python(cls: type) -> bool:
     return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
 
 
+def compares_by_identity(cls: Any) -> bool:
+    return cls.__eq__ is object.__eq__
+
+
 @per_class
 def kind_of(cls: Any) -> Kind:
-    if cls in ATOMS or issubclass(cls, enum.Enum) or cls.__eq__ is object.__eq__:
+    # Dropping the copy of an object with a `__del__` might close what the original holds.
+    if (
+        cls in ATOMS
+        or cls is object
+        or issubclass(cls, _IDENTITIES)
+        or (is_written_in_python(cls) and hasattr(cls, "__del__"))
+    ):
         return "shared"
     if issubclass(cls, tuple):
         return "tuple" if cls is tuple or hasattr(cls, "_fields") else "shared"
@@ -43,9 +54,18 @@ def kind_of(cls: Any) -> Kind:
         return "array"
     is_model = hasattr(cls, "__pydantic_fields_set__")
     is_plain = is_written_in_python(cls) and cls.__new__ is object.__new__ and not hasattr(cls, "__deepcopy__")
-    if cls is SimpleNamespace or is_model or is_plain:
+    has_identity = compares_by_identity(cls)
+    if (
+        cls is SimpleNamespace
+        or is_model
+        or (is_plain and not (has_identity and cls.__reduce__ is not object.__reduce__))
+    ):
         return "object"
-    return "opaque" if cls.__hash__ is None else "shared"
+    return (
+        "opaque"
+        if has_identity or cls.__hash__ is None or (is_written_in_python(cls) and hasattr(cls, "__deepcopy__"))
+        else "shared"
+    )
 
 
 def is_frozen(value: Any) -> bool:
@@ -58,7 +78,7 @@ def _is_frozen(cls: Any) -> bool:
     if hasattr(cls, "__dataclass_params__"):
         return bool(cls.__dataclass_params__.frozen and cls.__dataclass_params__.eq)
     kind = kind_of(cls)
-    return kind == "tuple" or issubclass(cls, enum.Enum) or (kind == "shared" and cls.__eq__ is not object.__eq__)
+    return kind == "tuple" or issubclass(cls, enum.Enum) or (kind == "shared" and not compares_by_identity(cls))
 
 
 def attributes(value: Any) -> dict[str, Any]:
@@ -120,12 +140,17 @@ def _set_attributes(value: Any, found: dict[str, Any]) -> None:
 
 
 def with_parts(value: Any, shell: Any, new: Callable[[Any], Any]) -> Any:
-    """`value` with `new(part)` for each part, made in its `shell`. Keys and the members of sets stay as they are."""
+    """`value` with `new(part)` for each part, made in its `shell`."""
     if isinstance(value, tuple):
         return tuple.__new__(type(value), map(new, value))
     if isinstance(value, dict):
-        for key, item in dict.items(value):
-            dict.__setitem__(shell, key, new(item))
+        base: Any = OrderedDict if isinstance(value, OrderedDict) else dict
+        base.clear(shell)
+        for key, item in base.items(value):
+            base.__setitem__(shell, new(key), new(item))
+    elif isinstance(value, set):
+        set.clear(shell)
+        set.update(shell, map(new, value))
     elif isinstance(value, list):
         list.__setitem__(shell, slice(None), map(new, value))
     elif isinstance(value, deque):

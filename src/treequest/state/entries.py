@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from treequest.types import ANY_SCORE, NodeId, TrialId
 
 ROOT = -1
+GIVEN = "given"  # the action of an answer that the user had already
 THOUGHTS = "TreeOfThoughts"  # the algorithm in the header of a tree whose nodes are thoughts, and not calls
 
 TrialStatus: TypeAlias = Literal["RUNNING", "COMPLETE", "INVALID", "FAILED", "CANCELLED"]
@@ -48,10 +49,12 @@ class Record(NamedTuple):
     terminal: bool = False
     error: str | None = None
     feedback: str | None = None
-    is_cost_presumed: bool = False  # the call never reported, so it is charged at its reserve
+    is_cost_presumed: bool = False  # the call did not report all that it cost
     is_unscored: bool = False  # the payload is a whole answer that waits for its score
     twin: NodeId | None = None  # the earlier node with the same text, whose evaluations it shares
     receipts: tuple[str, ...] = ()  # the recorded replies that it used
+    evaluation_cost: float = 0.0  # the evaluator's part of `cost`
+    tokens: float = 0.0  # charged before the search had a unit of cost: they are its cost unless that is money
 
     @property
     def has_answer(self) -> bool:
@@ -93,6 +96,16 @@ class Conclusion(NamedTuple):
     gain_interval: Interval | None = None
     holdout_score: float | None = None
     holdout_gain: float | None = None
+    confirmed: bool = False
+    leader: NodeId | None = None
+    leader_gain: float | None = None
+    leader_interval: Interval | None = None
+    rounds: int = 0  # of the verdict; 0 if there was none
+    # What tells a later run whether all this still stands:
+    answers: int = 0  # that the search had then
+    evaluator: str | None = None  # a digest of its `task`
+    holdout: str | None = None
+    limit: float | None = None  # the `max_cost` or `target` that stopped it
 
 
 Entry: TypeAlias = Record | Evaluation | Estimate | Conclusion

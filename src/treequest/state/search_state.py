@@ -14,7 +14,7 @@ from treequest.state.tree import Tree
 from treequest.state.trials import TrialStore, as_store
 from treequest.types import NodeId, StateT, TrialId
 
-PICKLE_VERSION = 2
+PICKLE_VERSION = 3
 _ENTRY_KINDS = (Record, Evaluation, Estimate, Conclusion)  # a pickle numbers them in this order
 
 # The open slots of a queue algorithm's round: (node, action, answers still wanted, failures).

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 from bisect import bisect_left
 from typing import TYPE_CHECKING, Any, Generic
 
@@ -13,8 +12,6 @@ from treequest.types import NodeId, StateT, TrialId
 
 if TYPE_CHECKING:
     from treequest.state.search_state import SearchState
-
-_MAX_LISTED = 4  # a loop's variables often still hold nodes of the step or two before
 
 
 class Node(Generic[StateT]):
@@ -124,23 +121,11 @@ class Node(Generic[StateT]):
 class _Views(dict[NodeId, Node[StateT]]):
     """One view per node of the state `owner`, made on first use, so that `child.parent is parent`."""
 
-    __slots__ = ("in_order", "owner")
+    __slots__ = ("owner",)
     owner: SearchState[StateT]
-    in_order: list[Node[StateT]]  # all of them, once `get_nodes` has been called
 
     def __missing__(self, node: NodeId) -> Node[StateT]:
         return self.setdefault(node, Node(self, node))
-
-
-def _is_abandoned(listed: list[_Views[Any]], place: int) -> bool:
-    """Whether nothing but `listed` holds these views, any one of them, their tree or their state."""
-    # No local variable may hold a part: whether it would be counted depends on the version of Python.
-    parts = [listed[place], listed[place].owner, listed[place].owner.tree, *listed[place].in_order]
-    nodes = len(listed[place].in_order)
-    # The views are held by their nodes, the tree and `listed`; the state by the views and the tree; the tree by the
-    # state; a node by the views and by `in_order`. `parts` and the count itself hold each twice more.
-    own = (nodes + 2) + 2 + 1 + 2 * nodes + 2 * len(parts)
-    return sys.implementation.name == "cpython" and sum(map(sys.getrefcount, parts)) == own
 
 
 class Tree(Generic[StateT]):
@@ -151,7 +136,7 @@ class Tree(Generic[StateT]):
     def __init__(self, owner: SearchState[StateT]) -> None:
         self.owner = owner
         self._views: _Views[StateT] = _Views()
-        self._views.owner, self._views.in_order = owner, []
+        self._views.owner = owner
 
     @property
     def root(self) -> Node[StateT]:
@@ -173,31 +158,8 @@ class Tree(Generic[StateT]):
 
     def get_nodes(self) -> list[Node[StateT]]:
         """The root, then the answers in the order told."""
-        ledger = self.owner.ledger
-        with ledger.lock:
-            if not self._views.in_order:
-                self._reuse_views(ledger.caches.setdefault("views", []))
-            views = self._views
-            views.in_order += [views[node] for node in range(ROOT + len(views.in_order), self.owner.size)]
-            return views.in_order.copy()
-
-    def _reuse_views(self, listed: list[_Views[StateT]]) -> None:
-        """Take over those of an earlier state that nobody can reach any more, from among the latest that were listed.
-
-        Programs list the nodes at every step, and making them all anew would take far longer than the steps.
-        """
-        for place in reversed(range(len(listed))):
-            if listed[place].owner.size <= self.owner.size and _is_abandoned(listed, place):
-                views = listed.pop(place)
-                del views.owner.tree._views  # that tree waits for the collector
-                views.owner = self.owner
-                for node, view in list(self._views.items()):  # these have been handed out already
-                    view._views, views[node] = views, view
-                    if node - ROOT < len(views.in_order):
-                        views.in_order[node - ROOT] = view
-                self._views = views
-                break
-        listed[:] = *listed[-_MAX_LISTED + 1 :], self._views
+        views = self._views
+        return [views[node] for node in range(ROOT, self.owner.size)]
 
     def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
         return self.owner.pairs()

@@ -11,7 +11,7 @@ from treequest.storage import format_1, locks, stamps
 from treequest.storage.errors import CheckpointError
 
 APPLICATION_ID = int.from_bytes(b"TrQs")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # The columns after `id`. The tables that salvage needs most come first, where truncation is least likely to reach.
 TABLES = {
@@ -53,7 +53,7 @@ def connect(path: Path, mode: Literal["ro", "ro&immutable=1", "rw", "rwc"]) -> s
 
 @contextmanager
 def reading(path: Path, *, is_writer: bool = False, is_salvage: bool = False) -> Iterator[sqlite3.Connection | None]:
-    """A connection that cannot change the file and sees the tables of format 2. None if the file is empty."""
+    """A connection that cannot change the file and sees today's tables. None if the file is empty."""
     refuse_folder(path)
     if is_blank(path):
         yield None

@@ -27,7 +27,7 @@ class CheckpointFile:
         with ExitStack() as stack, database.explained(path):
             stack.enter_context(locks.writing(path))
             self.connection = stack.enter_context(database.reading(path, is_writer=True))
-            self._is_old = self.connection is not None and database.version(self.connection) < database.FORMAT_VERSION
+            self._is_old = self.connection is not None and database.version(self.connection) == 1
             self._cleanup = stack.pop_all()
 
     def close(self) -> None:
@@ -82,10 +82,13 @@ class CheckpointFile:
         self._handles = self._cleanup.enter_context(ExitStack())
         connection = self.connection = self._cleanup.enter_context(closing(database.connect(self.path, "rwc")))
         self._cleanup.callback(self._leave_whole, connection)
-        if not connection.execute("PRAGMA user_version").fetchone()[0]:
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if not version:
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 database.create_tables(connection)
+        elif version < database.FORMAT_VERSION:  # format 2 has the same tables, and fewer fields in their JSON
+            connection.execute(f"PRAGMA user_version = {database.FORMAT_VERSION}")
         self._is_writable = True
         return connection
 

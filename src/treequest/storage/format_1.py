@@ -1,4 +1,4 @@
-"""A file of format 1, seen as one of format 2. Reading and migrating both go through these views."""
+"""A file of format 1, seen as one of today's. Reading and migrating both go through these views."""
 
 import json
 import sqlite3

@@ -56,7 +56,7 @@ class SharedReplies:
 
         try:
             # The pool learns a price for each action, and questions with another n are mostly of another kind.
-            self._budget.call(request, action=f"{chat.model}, n={question.n}", server=chat.server, units=wanted)
+            self._budget.call(request, action=f"{chat.model}, n={question.n}", server=chat.server, samples=wanted)
         except ChatError:
             if not replies:
                 raise

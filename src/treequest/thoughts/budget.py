@@ -4,7 +4,7 @@ import math
 
 from treequest import checks
 from treequest.run.blocking import BlockingPool
-from treequest.run.wallet import MIXED_UNITS
+from treequest.run.budget import MIXED_UNITS
 
 
 class Budget(BlockingPool):

@@ -11,7 +11,6 @@ from treequest import checks
 from treequest.algos.base import Algorithm
 from treequest.run.compare.checkpoints import ComparisonFolder
 from treequest.run.compare.comparison import Comparison
-from treequest.run.compare.leaders import LeaderReferee
 from treequest.run.entry import named_problems, run_study
 from treequest.run.options import Keywords, Options, algorithm
 from treequest.run.problem import Posed
@@ -54,7 +53,7 @@ def compare(
             if own.max_cost <= 0:
                 raise search_error(f"the algorithms before it used up max_cost={given.max_cost:g}: raise it")
             logger.info("Running %s%s.", name, f", on a share of {own.max_cost:g}" * (own.max_cost < math.inf))
-            studies[name] = run_study(posed, algo, own, LeaderReferee)
+            studies[name] = run_study(posed, algo, own, follows_leaders=True)
             checkpoints.spent[name] = studies[name].cost
         except BaseException as error:
             if isinstance(study := getattr(error, "result", None), Study):

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from treequest.run.compare.curves import Curve, CurveEvent
-from treequest.run.compare.leaders import leader_at
+from treequest.run.leader_holdouts import leader_at
 from treequest.state import Evaluation, Record, SearchState
 from treequest.types import NodeId
 

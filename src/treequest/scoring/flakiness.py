@@ -8,6 +8,8 @@ from treequest.types import NodeId
 
 RECONSIDERED = 16
 """So many of the latest flaky answers are judged again when more is known of the tests."""
+LONGEST_STREAK = 4
+"""So many rejections in a row are no accident, whatever the answer did before."""
 START_LOOKS, MOST_START_LOOKS = 8, 64
 """For each rejection, and in all, to find out whether the start is ever rejected too."""
 
@@ -23,6 +25,7 @@ class Flakiness:
         self.barred: set[NodeId] = set()
         self.passes: Counter[NodeId] = Counter()
         self.rejections: Counter[NodeId] = Counter()
+        self._streaks: Counter[NodeId] = Counter()
         self._latest: deque[NodeId] = deque(maxlen=RECONSIDERED)
         # Of the repeats of answers that have passed.
         self._repeats = self._rejected_repeats = 0
@@ -44,6 +47,7 @@ class Flakiness:
         had_passed = self.passes[node] > 0
         (self.rejections if is_rejected else self.passes)[node] += 1
         self._repeats += had_passed
+        self._streaks[node] = self._streaks[node] + 1 if is_rejected else 0
         if not (self.passes[node] and self.rejections[node]):
             return set()
         self._rejected_repeats += is_rejected or not had_passed
@@ -55,6 +59,8 @@ class Flakiness:
         return changed
 
     def _is_at_fault(self, node: NodeId) -> bool:
+        if self._streaks[node] >= LONGEST_STREAK:
+            return True
         if node == ROOT or self.blames_answers:
             return node != ROOT
         rejections = self.rejections[node]

@@ -1,8 +1,8 @@
-"""Lending a stored answer to a generator or an evaluator, which may do what it likes to it.
+"""A generator's or an evaluator's own copy of a stored answer, to which it may do what it likes.
 
-The borrower gets a copy of what compares by value. It shares what is immutable, what compares by identity, and the
-earlier answers that this one points to; large arrays it gets read-only. In the answer that it gives back, each copy
-that it left unchanged becomes the original again, so that memory grows only with what is new.
+It shares what is immutable, what cannot be copied, and the earlier answers that this one points to; large arrays it
+gets read-only. In the answer that it gives back, each copy that it left unchanged becomes the original again, so
+that memory grows only with what is new.
 """
 
 import copy
@@ -14,14 +14,14 @@ import numpy as np
 
 from treequest.state import parcels
 from treequest.state.answers import nodes_by_id
-from treequest.state.copies import ATOMS, Mapper, is_frozen, kind_of, parts_of
+from treequest.state.copies import ATOMS, Mapper, compares_by_identity, is_frozen, kind_of, parts_of
 from treequest.state.search_state import SearchState
 from treequest.types import NodeId
 
 LARGE_ARRAY = 1 << 20  # bytes
 
 
-class Loan:
+class PrivateCopy:
     """Call `open` and then `pack` where the call runs, and `unpack` at home. It pickles at any depth."""
 
     __slots__ = ("_answer", "_copies", "_sent", "_state")
@@ -33,27 +33,19 @@ class Loan:
         self._copies: dict[int, tuple[Any, Any]] = {}  # each copy and its original, by the copy's id
 
     def open(self) -> Any:
-        """The borrower's own version of the answer."""
+        """The function's own version of the answer."""
         answer = self._answer
         if type(answer) in ATOMS or (is_frozen(answer) and ATOMS.issuperset(map(type, parts_of(answer)))):
             return answer
-        return _Lending(self._is_earlier, self._copies).run(answer)
+        return _Copying(self._is_earlier, self._copies, answer).run(answer)
 
     def pack(self, answer: Any) -> Any:
-        """The borrower's answer, for `unpack`."""
+        """The function's answer, for `unpack`."""
         if self._copies:
-            returning = _Returning(self._is_earlier, self._copies, answer)
-            # One that holds its parent means the stored one, whatever has been done to the copy.
-            if _is_like(answer, self._answer) and not isinstance(answer, list | tuple | set):
-                returning.mapped = {
-                    key: original
-                    for key, (made, original) in self._copies.items()
-                    if original is self._answer and made is not answer
-                }
-            answer = returning.run(answer)
+            answer = _Returning(self._is_earlier, self._copies, answer).run(answer)
         if self._state is not None or self._sent is None:
             return answer
-        # What the borrower could reach may have been changed here, and then it is not what is at home.
+        # What the function could reach may have been changed here, and then it is not what is at home.
         unchanged = {id(original) for _, original in self._copies.values()}
         return parcels.Parcel(
             answer,
@@ -84,17 +76,12 @@ class Loan:
         return _arrive, (self._sent, self._answer)
 
 
-def _arrive(sent: parcels.Sent | None, answer: Any) -> Loan:
-    return Loan(answer, None, sent)
+def _arrive(sent: parcels.Sent | None, answer: Any) -> PrivateCopy:
+    return PrivateCopy(answer, None, sent)
 
 
-def lend(state: SearchState[Any], node: NodeId) -> Loan:
-    return Loan(state.ledger.record[node].payload, state)
-
-
-def lend_answer(answer: Any, state: SearchState[Any]) -> Loan:
-    """A loan of an answer that may not be a node yet."""
-    return Loan(answer, state)
+def copy_of(state: SearchState[Any], node: NodeId) -> PrivateCopy:
+    return PrivateCopy(state.ledger.record[node].payload, state)
 
 
 def _is_like(first: Any, second: Any) -> bool:
@@ -105,10 +92,12 @@ def _are_same(first: list[Any], second: list[Any]) -> bool:
     return len(first) == len(second) and all(map(is_, first, second))
 
 
-class _Lending(Mapper):
-    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]]) -> None:
+class _Copying(Mapper):
+    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]], top: Any) -> None:
         super().__init__(is_settled)
         self._copies = copies
+        self._top = top
+        self._uncopyable: set[int] = set()
 
     def leaf(self, value: Any) -> Any:
         if kind_of(type(value)) == "array" and value.nbytes >= LARGE_ARRAY:
@@ -117,10 +106,14 @@ class _Lending(Mapper):
             return self._noted(view, value)
         try:
             return self._noted(copy.deepcopy(value), value)
-        except (TypeError, RecursionError):  # it holds something like a lock
+        except Exception:  # it is, or holds, something like a lock
+            self._uncopyable.add(id(value))
             return value
 
     def branch(self, value: Any, parts: list[Any], new_parts: list[Any], build: Callable[[], Any]) -> Any:
+        is_plain = self._uncopyable and compares_by_identity(type(value)) and value is not self._top
+        if is_plain and not self._uncopyable.isdisjoint(map(id, parts)):
+            return value  # a client or a pool, whose lock or socket guards the rest of it
         return value if is_frozen(value) and _are_same(parts, new_parts) else self._noted(build(), value)
 
     def _noted(self, made: Any, original: Any) -> Any:

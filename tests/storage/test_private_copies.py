@@ -17,7 +17,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import treequest as tq
-from treequest.state.loans import lend
+from treequest.state.private_copy import copy_of
 
 CHAIN = tq.BestFirstSearchAlgo(num_samples=1)
 
@@ -66,7 +66,7 @@ def in_step(state, generate):
 
 def elsewhere(state, generate):
     """The same, with all that an executor pickles."""
-    loan = lend(state, state.size - 1)
+    loan = copy_of(state, state.size - 1)
     there = pickle.loads(pickle.dumps(loan))
     answer = loan.unpack(pickle.loads(pickle.dumps(there.pack(generate(there.open())))))
     return CHAIN.add(state, (answer, 0.5), state.size - 1)

@@ -1,26 +1,20 @@
 """Whether an answer really meets the target, or was lucky."""
 
 from statistics import fmean
-from typing import NamedTuple
 
 from treequest.bayes.noise import Mean, ordinary
-from treequest.run.referee.standings import Standings
+from treequest.scoring.estimates import ScoreEstimates
 from treequest.types import NodeId
 
 FEWEST_LOOKS, MOST_LOOKS = 4, 10
 """Calls wait for this many evaluations of an answer that seems to meet the target, if scores are noisy."""
 
 
-class TargetHit(NamedTuple):
-    node: NodeId
-    is_verified: bool  # if not, it is to be looked at again
-
-
-def meets_target(standings: Standings, node: NodeId, target: float, can_look: bool) -> bool | None:
+def meets_target(estimates: ScoreEstimates, node: NodeId, target: float, can_look: bool) -> bool | None:
     """For an answer that is not rejected. None asks for another look, and only if `can_look`."""
-    if standings.is_exact:
-        return None if can_look else True
-    scores, noise, count = standings.scores[node], standings.meter.noise, standings.count(node)
+    if estimates.is_exact:
+        return True  # the verdict measures it again, and the search goes on if that shows noise
+    scores, noise, count = estimates.scores[node], estimates.meter.noise, estimates.count(node)
     if min(scores) >= target:
         # As at the top of a scale, where no mean can be shown to lie above it.
         if count >= MOST_LOOKS:

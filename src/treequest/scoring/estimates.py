@@ -2,18 +2,20 @@
 
 import math
 from collections import Counter
+from itertools import pairwise
 
 from treequest.bayes.belief import Belief
-from treequest.bayes.noise import NoiseMeter
-from treequest.run.referee.flakiness import Flakiness
+from treequest.bayes.noise import NoiseMeter, is_coarse
+from treequest.scoring.flakiness import Flakiness
 from treequest.state import ROOT
 from treequest.types import NodeId
 
 EARLY_REPEATS = 24
 """Until then the belief is built anew whenever the noise that it began with proves far off."""
+FINE_TIE_CHANCE = 0.01
 
 
-class Standings:
+class ScoreEstimates:
     def __init__(self) -> None:
         self.scores: dict[NodeId, list[float]] = {}  # without rejections
         self.failures: Counter[NodeId] = Counter()  # evaluations that gave no verdict
@@ -22,6 +24,7 @@ class Standings:
         self.belief: Belief | None = None  # once two scores of one answer have differed
         self.changed: set[NodeId] = set()  # whose estimates may have moved; the reader empties it
         self.lowest, self.highest = math.inf, -math.inf
+        self._first_scores: Counter[float] = Counter()  # with the rejections
         self._kin: dict[NodeId, NodeId] = {}  # the nearest ancestor that has a score
         self._early: list[tuple[NodeId, float]] = []  # every score, until the noise is known well
 
@@ -35,6 +38,7 @@ class Standings:
 
     def add_score(self, node: NodeId, score: float) -> None:
         self.changed.add(node)
+        self._first_scores[score] += not self.count(node)
         for one in self.flakiness.add(node, is_rejected=score == -math.inf):
             self.changed.add(one)
             if self.belief is not None and one in self.flakiness.barred:
@@ -68,6 +72,18 @@ class Standings:
     def count(self, node: NodeId) -> int:
         """Its evaluations that gave a verdict."""
         return self.flakiness.passes[node] + self.flakiness.rejections[node]
+
+    def tie_chance(self, score: float) -> float:
+        """How likely an evaluator that is all noise would be to give this very score again."""
+        count = self._first_scores[score]
+        if count <= 1 and not is_coarse(score):
+            return FINE_TIE_CHANCE
+        return (count + 1) / (self._first_scores.total() + 2)
+
+    def step(self) -> float:
+        """The smallest gap between the scores seen."""
+        scores = sorted(score for score in self._first_scores if score > -math.inf)
+        return min((high - low for low, high in pairwise(scores)), default=0.0)
 
     def is_rejected(self, node: NodeId) -> bool:
         return node not in self.scores or node in self.flakiness.barred

@@ -1,0 +1,172 @@
+"""A problem's life, from top to bottom: its start, what earlier runs left, the search, the verdict and the holdout."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Sequence
+from time import time
+
+from treequest.run.evaluations import evaluate
+from treequest.run.problem import identity_of
+from treequest.run.problem_run import ProblemRun
+from treequest.run.result import search_error
+from treequest.run.scheduler import Scheduler
+from treequest.run.trial import TrialRun
+from treequest.scoring.conclusion import by_verdict, with_holdout
+from treequest.scoring.resume_check import ResumeCheck
+from treequest.scoring.second_looks import Claim, SecondLooks
+from treequest.scoring.verdict import RepeatVerdict
+from treequest.state import ROOT, Record
+from treequest.state.entries import GIVEN, Purpose
+from treequest.state.trials import new_trial_id
+from treequest.storage.equality import states_equal
+from treequest.types import NodeId
+
+logger = logging.getLogger("treequest")
+
+NOISY_HOLDOUT_ROUNDS = 6
+
+
+async def solve(problem: ProblemRun, scheduler: Scheduler) -> None:
+    pool, looks = problem.shared.pool, problem.looks
+    if _is_finished(problem) and problem.stored:
+        problem.stop_reason = problem.stored.stop_reason  # type: ignore[assignment]
+    if looks is None or await _prepare(problem, looks, scheduler):
+        await scheduler.search(problem)
+        await _score_kept(problem, problem.to_score_again)
+        while looks and not await _reach_verdict(problem, looks, scheduler):
+            await scheduler.search(problem)
+        scheduler.held_back.hold(problem, Claim(), 0)
+        await _hold_out(problem, scheduler)
+    scheduler.held_back.hold(problem, Claim(), 0)
+    if problem.stop_reason and not pool.is_stopping:
+        problem.is_concluded = True
+        problem.conclude(problem.stop_reason, problem.error)
+
+
+def _is_finished(problem: ProblemRun) -> bool:
+    """Whether this very limit stopped an earlier run. What its verdict left unspent is not worth a call."""
+    stored = problem.stored
+    limit = stored and problem.shared.options.limits.get(stored.stop_reason)
+    return stored is not None and limit is not None and stored.limit == limit
+
+
+async def _prepare(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
+    """Get every answer that there is so far scored by the present evaluator. Return whether that could be done."""
+    history = looks.history
+    may_go_on = problem.verdict is None or (not problem.stop_reason and scheduler.may_get_calls(problem))
+    if may_go_on and problem.shared.options.rescores != 0 and not history.outdated:
+        await _check_evaluator(problem, looks)
+    if problem.has_start and not history.estimates.count(ROOT) and not history.outdated:
+        await evaluate(problem, ROOT, "start")
+    while outdated := list(history.outdated):
+        if not any(await asyncio.gather(*(evaluate(problem, node, "anew") for node in outdated))):
+            break
+    problem.revise(is_pausing=True)
+    if problem.error or history.outdated or (problem.has_start and not problem.state.has_start):
+        dropped = next(iter(problem.shared.pool.health.dropped.values()), None)
+        problem.error = problem.error or (dropped and search_error(f"the evaluator {dropped}", dropped.error))
+        problem.stop_reason = "error" if problem.error else None if problem.shared.pool.is_stopping else "max_cost"
+        return False
+    _add_candidates(problem)
+    await _score_kept(problem, [record for record in problem.state.latest_records() if record.is_unscored])
+    return True
+
+
+async def _check_evaluator(problem: ProblemRun, looks: SecondLooks) -> None:
+    check = ResumeCheck(problem.state, looks.history)
+    while nodes := check.wanted():
+        for node, score in zip(nodes, await _scores(problem, nodes, "check"), strict=True):
+            check.add(node, score)
+    if check.has_changed:
+        logger.warning("The evaluator has changed since the checkpoint, so every answer is scored anew.")
+        looks.history.forget_scores(problem.state)
+        problem.verdict = problem.stop_reason = problem.stored = None
+
+
+def _add_candidates(problem: ProblemRun) -> None:
+    action, state = problem.scoring_action(GIVEN), problem.state
+    if not (action and problem.posed.candidates):
+        return
+    held = [record.payload for record in state.latest_records() if record.has_answer]
+    held += [state.ledger.header.root_state] * problem.has_start
+    for answer in problem.posed.candidates:
+        text = action.text_of(answer)
+        if not any(states_equal(answer, one) if text is None else text == action.text_of(one) for one in held):
+            held.append(answer)
+            record = Record(new_trial_id(), ROOT, GIVEN, time(), "CANCELLED", time(), answer, is_unscored=True)
+            problem.write(record)
+
+
+async def _score_kept(problem: ProblemRun, records: list[Record]) -> None:
+    """Answers that were paid for, or given, and have no score."""
+    actions = [problem.scoring_action(record.action) for record in records]
+    trials = [TrialRun(problem, record, action) for record, action in zip(records, actions, strict=True) if action]
+    if trials:
+        await asyncio.gather(*(trial.score() for trial in trials))
+
+
+async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
+    """Return False if the search is to go on after all, as the target was met by what proved a lucky score."""
+    pool, history, held_back = problem.shared.pool, looks.history, scheduler.held_back
+    was_exact = history.estimates.is_exact
+
+    def is_void() -> bool:
+        has_lost_target = problem.stop_reason == "target" and was_exact and not history.estimates.is_exact
+        return has_lost_target or history.estimates.is_rejected(verdict.candidate)
+
+    while problem.verdict is None and problem.shared.options.rescores != 0 and not pool.is_stopping:
+        problem.revise(is_pausing=True)
+        candidate = looks.candidate()
+        if candidate is None or not history.has_evaluator(candidate):
+            break
+        verdict = RepeatVerdict(candidate, problem.state.has_start, history.estimates)
+        usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
+        while not is_void() and (
+            rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))
+        ):
+            scores = await _scores(problem, verdict.sides * rounds, "confirm", lambda: not is_void())
+            for first in range(0, len(scores), len(verdict.sides)):
+                verdict.add_round(scores[first : first + len(verdict.sides)])
+        if pool.error is not None:
+            break  # to judge at the moment that a person chose to stop would favour luck
+        if not is_void():
+            if finding := verdict.finding():
+                problem.verdict = by_verdict(problem.state, candidate, finding)._replace(evaluator=problem.evaluator)
+            break
+        if problem.stop_reason == "target":
+            problem.stop_reason = None
+            return False
+    return True
+
+
+async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
+    """Once each, in turn. Twice after a failure or to look for noise, and more if there is some and money allows."""
+    finding, stored, pool = problem.finding(), problem.stored, problem.shared.pool
+    if problem.holdout is None or finding.node is None:
+        return
+    identity = identity_of([problem.holdout])
+    if stored and problem.has_same_holdout and (stored.node, stored.answers) == (finding.node, finding.answers):
+        problem.verdict = finding._replace(
+            holdout_score=stored.holdout_score, holdout_gain=stored.holdout_gain, holdout=identity
+        )
+        return
+    scores: dict[NodeId, list[float]] = {side: [] for side in (finding.node, *[ROOT] * problem.state.has_start)}
+    may_be_noisy = problem.looks is not None and problem.looks.history.estimates.belief is not None
+    for done in range(1, NOISY_HOLDOUT_ROUNDS + 1):
+        for own, score in zip(scores.values(), await _scores(problem, list(scores), "holdout"), strict=True):
+            own += [] if score is None else [score]
+        is_in_doubt = done == 1 and (may_be_noisy or not all(scores.values()))
+        is_affordable = scheduler.held_back.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
+        if not (is_affordable and (is_in_doubt or any(len(set(own)) > 1 for own in scores.values()))):
+            break
+    finding = with_holdout(problem.state, finding, scores)
+    problem.verdict = finding._replace(holdout=identity if all(scores.values()) else None)
+
+
+async def _scores(
+    problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
+) -> list[float | None]:
+    """Evaluate these in order, side by side where there are slots. Higher is better, and None is no score."""
+    evaluations = await asyncio.gather(*(evaluate(problem, node, purpose, is_wanted) for node in nodes))
+    sign = -1.0 if problem.posed.minimize else 1.0
+    return [None if one is None or one.score is None else sign * one.score for one in evaluations]
