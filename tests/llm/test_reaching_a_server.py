@@ -1,7 +1,10 @@
 """Clients, credentials, deadlines, and failures by kind."""
 
 import itertools
+import multiprocessing
 import pickle
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
@@ -9,7 +12,7 @@ from functools import partial
 
 import openai
 import pytest
-from chat_server import DROP, HANG, KEEP_ALIVE, Response
+from chat_server import DROP, HANG, KEEP_ALIVE, ChatServer, Response
 
 import treequest as tq
 from treequest.llm import Chat, ChatError
@@ -81,6 +84,43 @@ def test_a_timeout_is_for_the_whole_attempt_and_hangs_up(server, stall, has_clie
             chat("hi")
         assert server.requests[0].hung_up.wait(10)
     assert (chat.usage.lost, chat.usage.output_tokens) == (1, 50)
+
+
+def test_an_async_generator_may_call_a_chat_directly(new_chat):
+    async def generate(parent):
+        return new_chat(timeout=20, max_retries=0)("hi")[0], 0.5
+
+    assert tq.search(generate, budget=1).best_state == "reply 0.0"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_has_its_own_connection(server, new_chat):
+    chat = new_chat(timeout=20, max_retries=0)
+    chat("hi")
+    with multiprocessing.get_context("fork").Pool(1) as child:
+        assert child.apply(chat, ["hi"]) == ["reply 1.0"]
+    assert (chat("hi"), server.connections_made) == (["reply 2.0"], 2)
+
+
+@pytest.mark.slow
+def test_a_thread_may_go_on_asking_after_the_main_one_has_ended(server):
+    program = f"""
+import threading
+from treequest.llm import Chat
+chat = Chat("m", base_url={server.url.replace("127.0.0.1", "localhost")!r})
+threading.Thread(target=lambda: threading.main_thread().join() or print(*chat("hi"))).start()
+"""
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert (ran.stdout, ran.stderr) == ("reply 0.0\n", "")
+
+
+def test_the_environments_proxy_is_used(server, monkeypatch):
+    with ChatServer("from the proxy") as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        assert Chat("m", base_url=server.url)("hi") == ["from the proxy"]
 
 
 def test_a_reasoning_model_has_an_hour(server, new_chat):

@@ -44,6 +44,9 @@ class TimedOut(ReplyLost):
     pass
 
 
+# By name, since a client may be built on httpx or on httpx2.
+BEFORE_SENDING = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError", "UnsupportedProtocol"}
+
 _GATEWAY_TIMEOUTS = (504, 524)
 _STATUS_OF_CODE = {"rate_limit": 429, "overloaded": 529, "unavailable": 503, "server_error": 500}
 

@@ -101,7 +101,9 @@ class Request:
 
     def _attempt(self, body: Mapping[str, Any]) -> Completion:
         self._key = self._settings.address.key()
-        response = exchange(self._settings.address, self._key, body, self._settings.timeout, self._call)
+        response = exchange(
+            self._settings.address, self._key, "/chat/completions", body, self._settings.timeout, self._call
+        )
         if isinstance(response, Response):
             self._endpoint.has_answered = True
             outcome = self._read(response)
