@@ -169,5 +169,41 @@ def test_baselines_differ_in_their_prompt():
     assert (len(direct), "steps" in direct[0], "steps" in reasoned[0]) == (2, False, True)
 
 
+@pytest.mark.parametrize(
+    "ending", ["", " Hope this helps!", "\n\nHope this helps!", "\nLet me know if 3 is unclear. 😊"]
+)
+@pytest.mark.parametrize(
+    ("wrong", "right"),
+    [
+        (r"So \boxed{41}.", [r"We get \boxed{42}.", r"Thus $\boxed{42}$ is it.", "\\[\n\\boxed{42}\n\\]\nChecked."]),
+        ("41.", ["42.", "So the answer is 42. It fits.", "**Final Answer:**\n\n42.", "#### 42\n"]),
+        ("That is 41.", ["That leaves 42 apples.", "Therefore, 42.", "x = 42.", r"\boxed{42 \text{ apples}}."]),
+        ("Answer: 100.", ["Answer: 1,000.", "Answer: 1000.0.", r"Answer: \$1{,}000.", "Answer: 1e3.", "+1000."]),
+        ("Answer: -1/2.", ["Answer: 0.5.", r"The answer is \(\boxed{\dfrac{1}{2}}\).", "Answer: 2/4.", ".50."]),
+        ("Answer: Rome.", ["Answer: Paris.", "I ask if the answer is Rome.\nparis.", r"\boxed{\text{Paris}}."]),
+        (r"\boxed{7}.", [r"\boxed{7}? No." + "\nAnswer: 8.", "Answer: 7\nNo, " + r"\boxed{8}.", "8\n"]),
+    ],
+)
+def test_spellings_of_one_answer_vote_together(wrong, right, ending):
+    outputs = [output + ending for output in [wrong] * (len(right) - 1) + right]
+    assert majority(outputs) == right[0] + ending
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("March 3", "April 3"),
+        ("x > 3", "x < 3"),
+        ("2x", "2y"),
+        ("5 million", "5"),
+        ("1, 2", "12"),
+        ("You cannot make 24.", "24"),
+        ("1/0", "0"),
+    ],
+)
+def test_different_answers_vote_apart(one, other):
+    assert majority([one, other, other]) == other
+
+
 def test_majority_compares_last_lines():
     assert majority(["", "", "", "x\n1", "y\n2", "z\n2\n"]) == "y\n2"

@@ -4,6 +4,8 @@ They take a reply's answer alone: `treequest.llm` has set its thinking apart.
 """
 
 import re
+from contextlib import suppress
+from fractions import Fraction
 from typing import Literal
 
 VerdictWord = Literal["sure", "likely", "impossible"]
@@ -78,7 +80,29 @@ _SCORE_FORMS = [
 ]
 _NOT_A_SCORE = re.compile(r"\b(?:step|paragraph|sentence|line)s? #?\d{1,3}\b(?!\.\d)")
 _RANGE = re.compile(r"\b(?:from|between|of)? ?[01](?:\.0)? ?(?:to|and|-|–) ?(?:10|1)(?:\.0)?\b(?!\.\d)")
-_ANSWER_LABEL = re.compile(r"(?:\W|_){0,8}(?:(?:the )?(?:final )?answer[*_]{0,2}(?: is:?|:))[*_]{0,2}", re.I)
+_ANSWER_FORMS = [
+    [
+        r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}",
+        # A box that follows a label is the answer, so such a line is left to the form above.
+        r"(?i:(?<!if the )(?<!whether the )(?<![a-z])answer[*_]{0,2}(?: is\b[*_]{0,2}:?|:)|^#### (?=\W{0,2}\d\S*$))"
+        r"[*_]{0,2}(?:[^\w\n]{0,8}\n){0,4}"
+        r"(?!.*\\boxed| (?:correct|right|valid|verified|consistent)\b)((?=.*\w).+?)(?=[.!] [A-Z]|$)",
+    ],
+    [r"^(?=.*\w)(.+)"],
+]
+_SIGN_OFF = re.compile(
+    r"(?:^|(?<=[.!] ))[^\w\n]{0,8}(?:(?:i )?hope(?:fully)? (?:this|that|it|you)|(?:please )?(?:let me know|feel free)"
+    r"|if you (?:have|need|want|would)|(?:would|do) you (?:like|want|need|have)|is there anything"
+    r"|(?:happy|glad) to help|good luck|thank(?:s| you) for|have a (?:nice|good|great)|cheers\b).*",
+    re.I | re.M,
+)
+# One number, perhaps with a unit or in a sentence that affirms it. A capital beside it may be a name, as in "March 3".
+_AMOUNT = re.compile(
+    r"(?!.*(?:\b(?:[Nn]o|never|impossible|unable)|[Nn]ot|n't)\b)"
+    r"(?:[a-z] ?= ?|(?:[A-Z][a-z']*,? (?=[a-z])|(?:So|Thus|Hence|Therefore),? |\w+: )?(?:[a-z',:]+ )*)"
+    r"(?P<number>[-+]?(?:\d{1,3}(?:,\d{3})+|\d*)(?:\.\d+)?(?: ?/ ?\d+|[eE][-+]?\d{1,3})?)"
+    r"(?: (?!(?:thousand|[mb]illion|pi)\b)[a-z]{2,}){0,3}\.?"
+)
 _SIGNS = {
     r"\\(?:times|cdot|ast)|[×·⋅∗✕✖＊]\ufe0f?|\\\*": "*",
     r"\\div|[÷∕⁄／]": "/",
@@ -135,14 +159,19 @@ def after_label(reply: str, label: str) -> str:
 
 
 def final_answer(output: str) -> str | None:
-    """An output's last "Answer:" line, or else its last line, without the label, markup, case and spaces."""
-    lines = [line for line in output.splitlines() if re.search(r"\w", line)]
-    if not lines:
+    """An output's last boxed or labelled answer, or else its last line before any sign-off, in one spelling."""
+    text = output.replace("\r", "")
+    match = _last_match(_ANSWER_FORMS, _SIGN_OFF.sub("", text)) or _last_match(_ANSWER_FORMS, text)
+    if not match:
         return None
-    labelled = [line[label.end() :] for line in lines if (label := _ANSWER_LABEL.match(line))]
-    answer = next((answer for answer in reversed(labelled) if re.search(r"\w", answer)), lines[-1])
-    plain = re.sub(r"\*\*|__|[`$\s]", "", in_ascii_signs(answer)).casefold()
-    return re.sub(r"\\boxed\{(.{0,200})\}|(?<=[\d)}])[.!]$", r"\1", plain)
+    answer = re.sub(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}", r"\1/\2", in_ascii_signs(match[1]))
+    answer = re.sub(r"\\(?:text\w*|mathrm)\{([^{}]*)\}|\{(,)\}", r"\1\2", answer)
+    answer = re.sub(r"\*\*|__|\\?[`$]|\\[][(),!]|\\(?=[% ])", "", answer)
+    answer = re.sub(r"^(\S+|.*[\d)}]) ?[.!]$", r"\1", " ".join(answer.split()))  # A sentence keeps its end.
+    if amount := _AMOUNT.fullmatch(answer):
+        with suppress(ValueError, ZeroDivisionError):
+            return str(Fraction(re.sub("[, ]", "", amount["number"])))
+    return answer.replace(" ", "").casefold()
 
 
 def in_ascii_signs(text: str) -> str:
