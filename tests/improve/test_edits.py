@@ -172,6 +172,35 @@ def test_code_in(reply, code):
     assert code_in(reply) == code
 
 
+@pytest.mark.parametrize(
+    ("language", "code", "example"),
+    [
+        ("python", "def f(n):\n    return n", "result = f(123456789)\nother = f(987654321)  # the same"),
+        ("python", "def f(n):\n    return n", "def main():\n    for n in range(10):\n        print(f(n))\n\nmain()"),
+        ("python", "class A:\n    pass", "def test_a():\n    assert isinstance(A(), A)"),
+        ("python", "f = lambda n: n", "print(f(1))  # 1\nprint(f(2))  # 2"),
+        ("js", "const f = (n) => n;", "function show() {\n  console.log(f(1), f(2));\n}"),
+        ("c", "int f(int n) {\n  return n;\n}", 'int main(void) {\n  printf("%d", f(1));\n  return 0;\n}'),
+        ("verilog", "module top();\nendmodule", 'module tb;\n  top dut();\n  initial $display("ok");\nendmodule'),
+    ],
+)
+def test_code_in_passes_over_a_longer_example_and_its_output(language, code, example):
+    reply = f"Here:\n```{language}\n{code}\n```\nUse it so:\n```{language}\n{example}\n```\n```\n{'1 ' * 99}\n```"
+    assert code_in(reply) == f"{code}\n"
+
+
+@pytest.mark.parametrize(
+    ("earlier", "code"),
+    [
+        ("def f(n):\n    pass", "def f(n):\n    return n\n\nprint(f(1))"),
+        ("class Node:\n    pass", "def first():\n    return Node()"),
+        ("pip install numpy scipy matplotlib", "def f(n):\n    return n"),
+    ],
+)
+def test_code_in_takes_a_later_block_that_is_the_answer(earlier, code):
+    assert code_in(f"```\n{earlier}\n```\nAnd now:\n```\n{code}\n```") == f"{code}\n"
+
+
 LINES = st.lists(st.sampled_from(["a = 1", "b = 2", "  c", "  a = 1", "", "é\f\u2028", "{x}\\1", "d "]), max_size=8)
 
 

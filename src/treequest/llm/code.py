@@ -6,6 +6,15 @@ from dataclasses import dataclass
 _FENCE = re.compile(r"(?P<indent> *)(?P<marks>`{3,}|~{3,})[ \t]*(?P<info>[^`]*)")
 # Some models open a block at the end of a sentence.
 _AFTER_WORDS = re.compile(r"(?P<words>[^`]*[:.])[ \t]*(?P<fence>`{3,}[\w+#-]+)")
+# The name of a function, a class or the like: after a keyword, given a lambda, or as in C and Java.
+_DEFINITION = re.compile(
+    r"^[ \t]*(?:(?:\w+ ){0,3}(?:def|class|function|fn|func|fun|module|struct) +(\w+)"
+    r"|(?:\w+ ){0,2}(\w+) *= *(?:lambda\b|function\b|(?:async )?\(?[\w, ]*\)? *=>)"
+    r"|(?:[\w:<>,\[\]*&]+ ){1,6}[*&]*(?!(?:if|for|while|switch|catch)\b)(\w+) ?\([^;()\n]*\)\s*\{)",
+    re.M,
+)
+_SHOWS_A_RESULT = re.compile(r"print|assert|expect|console\.|cout|display|>>>|(?:#|//) *(?:=>|->|output|returns)", re.I)
+_NOT_CODE = ("text", "txt", "plaintext", "output", "console", "pycon")
 
 
 @dataclass(frozen=True)
@@ -20,12 +29,20 @@ class CodeBlock:
 
 
 def code_in(reply: str) -> str:
-    """The code in a model's reply: its code block, the longest if there are several, or else the whole reply."""
+    """The code in a model's reply: its code block, or else the whole reply.
+
+    Of several blocks, it is the longest that defines something, and not an example of another's use or its output.
+    """
     lines = re.split(r"\r?\n", reply)
-    codes = ["\n".join(block.lines) for block in code_blocks(lines)]
-    if not any(map(str.strip, codes)):
-        codes = ["\n".join(line for line in lines if not _FENCE.fullmatch(line))]
-    code = max(reversed(codes), key=len).strip("\n").rstrip()
+    ranked, defined = [], set[str]()
+    for position, block in enumerate(code_blocks(lines)):
+        if (code := "\n".join(block.lines)).strip():
+            own = {"".join(names) for names in _DEFINITION.findall(code)}
+            is_example = _SHOWS_A_RESULT.search(code) and (defined - own) & set(re.findall(r"\w+", code))
+            ranked.append((not is_example, bool(own), block.info.lower() not in _NOT_CODE, len(code), position, code))
+            defined |= own
+    code = max(ranked)[-1] if ranked else "\n".join(line for line in lines if not is_fence(line))
+    code = code.strip("\n").rstrip()
     return code and code + "\n"
 
 
