@@ -5,7 +5,7 @@ import re
 import pytest
 from chat_server import Response
 
-from treequest.llm import Answer, Chat, judge
+from treequest.llm import Answer, Chat, judge, refiner
 from treequest.types import FailedCall
 
 
@@ -98,3 +98,24 @@ def test_an_async_judge_of_files():
 def test_refuses_an_empty_rubric():
     with pytest.raises(ValueError, match="rubric must be"):
         judge(str, " ")
+
+
+def test_a_judges_task_changes_with_what_changes_its_marks(server):
+    def task(model="m", rubric="Good.", task=None, base_url=server.url, **settings):
+        return judge(Chat(model, base_url=base_url, **settings), rubric, task=task).task
+
+    image = {"type": "image_url", "image_url": {"url": "data:,"}}
+    others = [task("n"), task(rubric="Short."), task(task="Write."), task(task=["Write.", image]), task(temperature=0)]
+    assert len({task(), *others, task(parameters={"extra_body": {"top_k": 1}})}) == 7
+    secrets = {"service_tier": "flex", "extra_headers": {"X-Key": "private"}}
+    assert task(base_url=f"{server.url}/2", api_key="key", prices=(1, 1), stream=True, parameters=secrets) == task()
+
+
+def test_a_refiner_says_what_scores_it(chat, evaluate):
+    async def ask(prompt):
+        return "text"
+
+    assert refiner(chat, "task", evaluate).evaluate_task == evaluate.task
+    assert refiner(chat, "task", len).evaluate_task is None
+    assert refiner(chat, "task").needs_evaluator and refiner(ask, "task").needs_evaluator
+    assert not hasattr(refiner(chat, "task", len), "needs_evaluator")

@@ -1,6 +1,7 @@
 """A chat model as an evaluator."""
 
 import hashlib
+import json
 import re
 from collections.abc import Generator, Mapping
 from itertools import cycle
@@ -15,6 +16,7 @@ from treequest.types import FailedCall
 
 _RETRIES = 3
 _LABELS = ("Score", "Rating", "Grade", "Mark")
+_NOT_ABOUT_MARKS = ("extra_body", "service_tier", "store", "metadata", "user", "safety_identifier", "prompt_cache_key")
 
 _PROMPT = """\
 You are a judge. Mark an answer from 0 (worst) to 10 (best).
@@ -43,6 +45,15 @@ class _Judging(UsesModel):
     def __init__(self, model: ChatModel, rubric: str, task: TaskPrompt) -> None:
         self._model, self._task = model, task
         self.rubric = rubric
+
+    @property
+    def task(self) -> str:
+        """What tells this judge from one that would give other marks, wherever its model is served."""
+        settings = self._model.chat.parameters if isinstance(self._model.chat, Chat) else {}
+        settings = settings | (settings.get("extra_body") or {})
+        settings = {name: value for name, value in settings.items() if name not in _NOT_ABOUT_MARKS}
+        model = f"{self._model.name} {json.dumps(settings, sort_keys=True)}"
+        return f"Judge: {model}\nRubric: {self.rubric}\nTask: {self._task.identity}"
 
     def _conversation(self, state: object) -> Generator[tuple[Prompt, str | None], Reply, tuple[float, str]]:
         """Yields each prompt with its stop and is sent the reply, so that plain and async models share it."""

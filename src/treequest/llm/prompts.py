@@ -18,8 +18,7 @@ Feedback on it:
 
 {feedback}
 
-Write a better answer. Give the whole of it, and nothing else."""
-REFINE_PROMPT_WITH_TRIED = REFINE_PROMPT.replace("{feedback}\n\n", "{feedback}\n\n{tried}")
+{tried}Write a better answer. Give the whole of it, and nothing else."""
 
 _FIELDS = ("task", "answer", "feedback", "tried")
 _FIELD = re.compile(rf"\{{({'|'.join(_FIELDS)})\}}")

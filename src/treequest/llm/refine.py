@@ -9,15 +9,7 @@ from treequest import checks
 from treequest.call import current_call
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, UsesModel, is_async, wait_for
-from treequest.llm.prompts import (
-    FRESH_PROMPT,
-    REFINE_PROMPT,
-    REFINE_PROMPT_WITH_TRIED,
-    check_templates,
-    describe_score,
-    feedback_on_parent,
-    fill,
-)
+from treequest.llm.prompts import FRESH_PROMPT, REFINE_PROMPT, check_templates, describe_score, feedback_on_parent, fill
 from treequest.llm.reply import Reply
 from treequest.llm.task_prompt import TaskParts, TaskPrompt
 from treequest.types import ANY_SCORE, FailedCall, Rejected, Result, Verdict
@@ -76,12 +68,16 @@ class _Drafter(UsesModel):
 class TextRefiner(_Drafter):
     """A refiner with no evaluator, for a `Problem`. Its states are plain texts."""
 
+    needs_evaluator = True
+
     def __call__(self, parent: str | None = None) -> str:
         return self._text(self._model.ask(self._messages(parent)))
 
 
 class AsyncTextRefiner(_Drafter):
     """A `TextRefiner` whose model is an async function."""
+
+    needs_evaluator = True
 
     async def __call__(self, parent: str | None = None) -> str:
         return self._text(await self._model.ask_async(self._messages(parent)))
@@ -128,6 +124,11 @@ class Refiner(_Drafter):
         """A judge's server, whose rate limit the evaluations share."""
         return getattr(self._evaluator, "server", None)
 
+    @property
+    def evaluate_task(self) -> str | None:
+        """What tells a judge from another, whose marks would not be comparable."""
+        return getattr(self._evaluator, "task", None)
+
     def with_feedback(self, state: Answer | str, feedback: str | None) -> Answer:
         was_cut_off = isinstance(state, Answer) and state.feedback.endswith(_CUT_OFF)
         return Answer(str(state), "\n".join(filter(None, (feedback, _CUT_OFF if was_cut_off else None))))
@@ -166,7 +167,7 @@ def _with_words(verdict: object) -> tuple[float | Rejected, str]:
 class _PromptKeywords(TypedDict, total=False):
     system: str | None
     fresh_prompt: FreshPrompt
-    refine_prompt: RefinePrompt | None
+    refine_prompt: RefinePrompt
 
 
 @overload
@@ -195,7 +196,7 @@ def refiner(
     *,
     system: str | None = None,
     fresh_prompt: FreshPrompt = FRESH_PROMPT,
-    refine_prompt: RefinePrompt | None = None,
+    refine_prompt: RefinePrompt = REFINE_PROMPT,
 ) -> Refiner | TextRefiner | AsyncTextRefiner:
     """A generator for `treequest.search` that answers `task`, and improves answers from their feedback.
 
@@ -211,9 +212,6 @@ def refiner(
             text and the parent `Answer`.
     """
     model, task_prompt = ChatModel(chat), TaskPrompt.of(task, system)
-    if refine_prompt is None:
-        # Recorded replies are filed by prompt, so a refiner with an evaluator keeps the one that they were made with.
-        refine_prompt = REFINE_PROMPT_WITH_TRIED if evaluate is None else REFINE_PROMPT
     if evaluate is None:
         return (AsyncTextRefiner if model.is_async else TextRefiner)(model, task_prompt, fresh_prompt, refine_prompt)
     checks.function_of_one(evaluate, "evaluate", "the answer's text")
