@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import treequest as tq
-from tests.chat_server import ChatServer, numbered
+from tests.chat_server import ChatServer, Writing, numbered
 from treequest.llm import Chat, refiner
 
 
@@ -59,9 +59,21 @@ def timeouts():
     print(f"70% of calls time out, max_cost=1: reported {result.cost:.2f}, billed {0.015 * len(server.requests):.2f}")
 
 
+def long_calls(whose):
+    with ChatServer(lambda request: Writing(10_000 if request.number % 4 == 3 else 100, 500)) as server:
+        timeout = {"timeout": 2}
+        chat = Chat("m", base_url=server.url, prices=(100, 100), **(timeout if whose == "chat" else {}))
+        result = tq.search(writer(chat), max_cost=0.4, **(timeout if whose == "search" else {}))
+        time.sleep(0.5)  # for the server to see the last hang-up
+    bill = f"reported {result.cost:.2f}, billed {server.billed / 1e4:.2f}"
+    print(f"One call in four writes until the {whose}'s timeout, max_cost=0.4: {bill}")
+
+
 if __name__ == "__main__":
     requests()
     replays(200)
     replays(2000)
     narrow_server()
     timeouts()
+    long_calls("search")
+    long_calls("chat")

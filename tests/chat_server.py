@@ -6,9 +6,9 @@
         server.stop(); server.start()                                        # the same port
         server.requests                                                      # everything received
 
-A step is a text, a list of texts (one a choice), an HTTP status, `HANG`, `KEEP_ALIVE`, `DROP`, a `Response`, or a
-function from the `Request` to any of these. A token is a word. `server.billed` is the tokens of every reply that
-was written, whether or not its client waited for it.
+A step is a text, a list of texts (one a choice), an HTTP status, `HANG`, `KEEP_ALIVE`, `DROP`, `Writing`, a
+`Response`, or a function from the `Request` to any of these. A token is a word. `server.billed` is the tokens of
+every reply that was written, whether or not its client waited for it.
 """
 
 import itertools
@@ -16,6 +16,7 @@ import json
 import selectors
 import socket
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -27,6 +28,14 @@ KEEP_ALIVE = object()
 """The same, but send the headers and then blank lines."""
 DROP = object()
 """Close the connection without an answer."""
+
+
+@dataclass
+class Writing:
+    """A reply that takes time. If the client hangs up, the server stops, and bills what it has written."""
+
+    tokens: int
+    tokens_a_second: float
 
 
 @dataclass
@@ -166,6 +175,14 @@ class ChatServer:
             step = step(request) if callable(step) else step
             if step is HANG or step is KEEP_ALIVE:
                 return handler.stall(request, with_blank_lines=step is KEEP_ALIVE)
+            if isinstance(step, Writing):
+                began = time.monotonic()
+                if handler.is_left_within(step.tokens / step.tokens_a_second):
+                    written = round((time.monotonic() - began) * step.tokens_a_second)
+                    with self._lock:
+                        self.billed += len(request.prompt.split()) + written
+                    return request.hung_up.set()
+                step = f"{request.number} " * step.tokens
             if handler.server.stopped.wait(self.latency) or step is DROP:
                 return None
         finally:
@@ -231,12 +248,16 @@ class _Handler(BaseHTTPRequestHandler):
     def stall(self, request, with_blank_lines):
         if with_blank_lines:
             self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n")
-        with suppress(OSError), selectors.DefaultSelector() as selector:
-            selector.register(self.connection, selectors.EVENT_READ)
-            while not selector.select(0.02):  # Readable means closed, by the client or by `stop`.
+        with suppress(OSError):
+            while not self.is_left_within(0.02):
                 if with_blank_lines:
                     self.wfile.write(b"\n")
         request.hung_up.set()
+
+    def is_left_within(self, seconds):
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.connection, selectors.EVENT_READ)
+            return bool(selector.select(seconds))  # Readable means closed, by the client or by `stop`.
 
     def log_message(self, *arguments):
         pass

@@ -63,6 +63,8 @@ def test_n_replies_from_a_server_that_ignores_n(server):
     [
         (1, 400, "'n' must be 1"),
         (4, 422, "n_cmpl cannot be greater than the number of slots"),
+        (1, 400, "'n' : number must be at most 1"),
+        (1, 400, "n must be 1 when using greedy sampling, got 4."),
         (1, 500, "One choice only"),
     ],
 )

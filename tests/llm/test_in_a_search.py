@@ -10,7 +10,7 @@ from functools import partial
 
 import openai
 import pytest
-from chat_server import DROP, HANG, KEEP_ALIVE, ChatServer, Response
+from chat_server import DROP, HANG, KEEP_ALIVE, ChatServer, Response, Writing
 
 import treequest as tq
 from treequest.llm import Answer, Chat, judge, refiner
@@ -146,7 +146,7 @@ def test_a_server_that_crashes_mid_request_and_comes_back_costs_no_budget(server
         return DROP
 
     server.script("one two", "three four", crash)
-    result = tq.search(writer(server), budget=6)
+    result = tq.search(writer(server, max_tokens=2), budget=6)
     assert (len(answers(result)), result.failures, result.cost) == (6, 0, server.billed + 3)
 
 
@@ -200,7 +200,7 @@ def test_a_typo_in_evaluate_costs_a_handful_and_loses_none(server, tmp_path):
 def test_a_call_that_times_out_hangs_up_is_charged_and_is_not_sent_again(server, stall, whose):
     server.script("one two", stall)
     timeout = {"timeout": 1.0}
-    generate = writer(server, **(timeout if whose == "chat" else {}))
+    generate = writer(server, max_tokens=2, **(timeout if whose == "chat" else {}))
     generate.chat("warm")  # Loading the client must not be what times out.
     result = tq.search(generate, budget=3, **(timeout if whose == "search" else {}))
     assert server.requests[1].hung_up.wait(10)
@@ -209,8 +209,33 @@ def test_a_call_that_times_out_hangs_up_is_charged_and_is_not_sent_again(server,
 
 def test_a_lost_connection_is_retried_and_charged(server):
     server.script(DROP)
-    result = tq.search(writer(server), budget=1)
+    result = tq.search(writer(server, max_tokens=2), budget=1)
     assert (result.failures, result.cost, server.billed) == (0, 6, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whose", ["search", "chat"])
+def test_calls_that_run_long_are_charged_for_what_they_wrote(server, whose):
+    server.reply = lambda request: Writing(10_000 if request.number % 4 == 3 else 100, tokens_a_second=500)
+    timeout = {"timeout": 2.0}
+    generate = writer(server, max_tokens=10_000, prices=(100, 100), **(timeout if whose == "chat" else {}))
+    generate.chat("warm")
+    server.billed = 0
+    result = tq.search(generate, max_cost=0.4, **(timeout if whose == "search" else {}))
+    assert all(request.hung_up.wait(10) for request in server.requests[3::4])
+    # Charged as usual replies, the long calls would make the bill three times the cost.
+    assert result.cost == pytest.approx(server.billed / 1e4, rel=0.35)
+    assert result.failures >= 3
+
+
+@pytest.mark.parametrize("whose", ["search", "chat"])
+def test_the_last_call_is_charged_by_its_time_and_within_max_tokens(server, whose):
+    server.script(Writing(1000, tokens_a_second=1e5), Writing(1000, tokens_a_second=1e5), HANG)
+    timeout = {"timeout": 1.0}
+    writer(server).chat("warm")
+    generate = writer(server, max_tokens=1500, **(timeout if whose == "chat" else {}))
+    result = tq.search(generate, budget=2, **(timeout if whose == "search" else {}))
+    assert (result.failures, result.cost) == (1, 1001 + 1501)
 
 
 @pytest.mark.slow
@@ -276,6 +301,12 @@ def test_a_refiner_with_no_evaluator_is_told_the_feedback_and_what_was_tried(ser
     assert "reply 4.0\nIt scored 2, where lower is better." in last
     assert "reply 0.0" not in last  # Only the latest are shown.
     assert (result.best_state, answers(result)[0]) == ("The draft.", "reply 0.0")
+
+
+def test_a_refiner_with_an_evaluator_is_told_what_was_tried_too(server):
+    generate = refiner(Chat("m", base_url=server.url), "Shorten it.", lambda text: (0.5, f"{text} is long."))
+    tq.search(tq.Problem(generate, start="The draft."), budget=2, max_depth=1)
+    assert "Tried:\nreply 0.0\nIt scored 0.5, where higher is better. reply 0.0 is long." in server.requests[1].prompt
 
 
 def test_a_long_attempt_is_shown_by_what_it_changed(server):

@@ -15,7 +15,7 @@ import pytest
 from chat_server import DROP, HANG, KEEP_ALIVE, ChatServer, Response
 
 import treequest as tq
-from treequest.llm import Chat, ChatError
+from treequest.llm import Chat, ChatError, refiner
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_a_reasoning_model_has_an_hour(server, new_chat):
 @pytest.mark.parametrize("loss", [DROP, 504, Response(raw=b'\n\n{"choices": [')], ids=["dropped", "gateway", "half"])
 def test_every_attempt_that_may_be_billed_is_counted(server, new_chat, loss):
     server.script(loss, 503, Response(usage={"prompt_tokens": 100, "completion_tokens": 200}))
-    chat = new_chat(prices=(1000, 1000))
+    chat = new_chat(prices=(1000, 1000), max_tokens=200)
     assert (chat.replies("hi")[0].cost, chat.usage.cost, chat.usage.lost) == pytest.approx((0.3, 0.6, 1))
 
 
@@ -146,13 +146,19 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
 @pytest.mark.parametrize(
     ("response", "kind"),
     [
-        *((error(status, "Busy"), tq.Unavailable) for status in (429, 502, 503, 529)),
+        *((error(status, "Busy"), tq.Unavailable) for status in (429, 498, 502, 503, 529)),
         (Response(status=429, raw=[{"error": {"message": QUOTA, "status": "RESOURCE_EXHAUSTED"}}]), tq.Unavailable),
         (error(402, "Too much is in flight", {"retry-after": "1"}), tq.Unavailable),
         (Response(status=503, raw=b"<html>Down</html>"), tq.Unavailable),
         *((error(status, "No"), tq.Refused) for status in (401, 402, 403, 404)),
         (error(429, QUOTA, code="insufficient_quota"), tq.Refused),
         (error(400, "Your credit balance is too low to access the Anthropic API."), tq.Refused),
+        (error(429, f"{QUOTA}\n* Quota exceeded for metric: requests, limit: 20, model: m"), tq.Unavailable),
+        (error(429, "Service tier capacity exceeded for this model."), tq.Unavailable),
+        (error(429, "Rate limit exceeded", {"x-ratelimit-limit-req-minute": "30"}), tq.Unavailable),
+        (Response(status=400, raw={"object": "error", "message": "Invalid model: m", "code": "1500"}), tq.Refused),
+        (error(400, "The model `m` has been decommissioned", code="model_decommissioned"), tq.Refused),
+        (error(413, "Request too large for model m on tokens per minute (TPM)", code="rate_limit_exceeded"), OWN),
         (error(400, "API key not valid. Please pass a valid API key."), tq.Refused),
         (error(400, "gpt-typo is not a valid model ID"), tq.Refused),
         (error(400, "Model Not Exist"), tq.Refused),
@@ -171,6 +177,31 @@ def test_a_failure_has_its_kind_also_in_another_process(server, new_chat, respon
     copy = pickle.loads(pickle.dumps(caught.value))
     assert next((known for known in (tq.Unavailable, tq.Refused) if isinstance(copy, known)), OWN) is kind
     assert (copy.status, str(copy), chat.usage.cost) == (response.status, str(caught.value), 0)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        error(400, "You have reached your specified API usage limits. You will regain access on 2026-04-01."),
+        error(400, "You have reached your specified workspace API usage limits."),
+        error(429, "No.", type="rate_limit_error", details={"error_code": "enforced_spend_limit_reached"}),
+        error(429, "No.", code="enforced_spend_limit_reached"),
+        *(error(429, "No.", code=f"{whose}_spend_limit_exceeded") for whose in ("project", "organization", "api_key")),
+        error(429, "No.", code="organization_usage_limit_exceeded"),
+        error(429, "No.", code="credit_balance_exhausted"),
+        error(429, f"{QUOTA}\n* Quota exceeded for metric: x, limit: 0, model: m", details=[{"retryDelay": "25s"}]),
+        error(429, "Your project has exceeded its monthly spending cap."),
+        error(429, "Your prepayment credits are depleted."),
+        error(400, "No.", code="blocked_api_access"),
+        error(429, "Rate limit exceeded", {"x-ratelimit-limit-req-minute": "0"}),
+        error(400, "Budget has been exceeded! Current cost: 9.8, Max budget: 9.0", type="budget_exceeded"),
+    ],
+)
+def test_a_spend_limit_ends_a_search_at_the_first_request(server, new_chat, response):
+    server.reply = response
+    with pytest.raises(tq.SearchError, match="spend limit") as caught:
+        tq.search(refiner(new_chat(), "task", lambda text: 0.5), budget=10, patience=1)
+    assert (len(server.requests), caught.value.result.calls) == (1, 0)
 
 
 def test_a_server_that_is_not_there_is_unreachable_and_free(server, new_chat):

@@ -125,7 +125,7 @@ def test_thinking_counts_when_usage_is_estimated(server, chat):
     ("flaw", "reasons"),
     [
         (None, ["stop", "STOP", "eos", "end_turn", "stop_sequence", "tool_calls", None]),
-        ("cut off", ["length", "model_length", "MAX_TOKENS", "model_context_window_exceeded"]),
+        ("cut off", ["length", "model_length", "MAX_TOKENS", "model_context_window_exceeded", "repetition"]),
         ("refused", ["content_filter: RECITATION", "SAFETY", "PROHIBITED_CONTENT", "refusal", "sensitive"]),
         ("failed", ["error", "abort", "insufficient_system_resource", "MALFORMED_FUNCTION_CALL", "OTHER"]),
     ],
@@ -200,3 +200,30 @@ def test_a_stream_that_breaks_off_is_not_a_whole_reply(server, end):
     server.script(Response(raw=events({"choices": [{"delta": {"content": "It was"}}]}, *end)))
     (reply,) = Chat("m", base_url=server.url, stream=True).replies("hi")
     assert (reply.flaw, reply.has_answer, reply.cost > 0) == ("failed", False, True)
+
+
+LONG_PROMPT = "".join(f"value_{number} = compute({number}, scale)\n" for number in range(2700))
+
+
+def test_a_truncated_prompt_fails_is_paid_for_and_is_not_recorded(server, tmp_path):
+    server.script(Response("What file?", usage={"prompt_tokens": 2050, "completion_tokens": 2}))
+    chat = Chat("m", base_url=server.url, cache=tmp_path / "replies")
+    with pytest.raises(ChatError, match=r"prompt was truncated.* 2,050 tokens.*OLLAMA_CONTEXT_LENGTH=32768"):
+        chat(LONG_PROMPT)
+    assert chat.usage.tokens == 2052
+    assert chat.with_cache(tmp_path / "replies")(LONG_PROMPT) == ["reply 1.0"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "usage"),
+    [
+        (LONG_PROMPT, {"prompt_tokens": 25_000}),
+        (LONG_PROMPT, {"prompt_tokens": 12}),
+        (LONG_PROMPT, {"prompt_tokens": 2050, "prompt_tokens_details": {"cached_tokens": 23_000}}),
+        ((" " * 200 + "x\n") * 1000, {"prompt_tokens": 3000}),
+    ],
+    ids=["whole", "a false count", "cached tokens apart", "white space"],
+)
+def test_a_low_count_alone_is_no_truncation(server, chat, prompt, usage):
+    server.script(Response(usage=usage | {"completion_tokens": 1}))
+    assert chat(prompt) == ["ok"]

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from treequest.llm.errors import ChatRefused
+from treequest.llm.errors import LONGEST_QUOTE, ChatRefused
 from treequest.words import printable
 
 _OPENAI = "https://api.openai.com/v1"
-_LONGEST_QUOTE = 500
 _SECRET_NAME = re.compile(r"key|token|auth|secret|sig|code", re.I)
 
 
@@ -78,4 +77,4 @@ class Address:
         text = str(said)
         for secret in filter(None, secrets):
             text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", "[key]", text)
-        return printable(text)[:_LONGEST_QUOTE].rstrip(".")
+        return printable(text)[:LONGEST_QUOTE].rstrip(".")

@@ -6,21 +6,22 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from treequest import checks
-from treequest.call import current_call, paying_call
+from treequest.call import Call, current_call, paying_call
 from treequest.extras import require
 from treequest.llm.address import Address
 from treequest.llm.errors import ChatError, ChatRefused
-from treequest.llm.prices import GIVE_PRICES, Prices, pricing_for
+from treequest.llm.prices import GIVE_PRICES, Prices, in_tier, pricing_for
 from treequest.llm.recording import QuestionFields, Recording
 from treequest.llm.reply import ChatWarning, Reply, Usage
 from treequest.llm.request import Completion, Request, RequestSettings
-from treequest.llm.tokens import Messages, Tokens, most_input
+from treequest.llm.tokens import Messages, Tokens, is_truncated, most_input
 
 if TYPE_CHECKING:
     import openai
@@ -29,6 +30,7 @@ Prompt = str | Messages
 Stop = str | Sequence[str] | None
 
 _OWN_PARAMETERS = {"model", "messages", "n", "stop", "stream", "temperature", "max_tokens"}
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _DEFAULT_TIMEOUT = 3600.0  # A reasoning model may think for most of an hour.
 _counting = Lock()
 
@@ -50,7 +52,7 @@ class Chat:
         cache: A file of recorded replies. Those already in it are replayed in order, and new ones are added.
         stream: Have replies streamed, for servers that need it.
         timeout: Seconds for one whole attempt. By default an hour, or the timeout that you gave `client`.
-        max_retries: Further attempts after a lost connection, a timeout, or HTTP 408, 409, 429 or 5xx.
+        max_retries: Further attempts after a lost connection, a timeout, or HTTP 408, 409, 429, 498 or 5xx.
         parameters: Other fields of the request, such as `top_p`; also `extra_body`, `extra_headers`, `extra_query`.
     """
 
@@ -98,8 +100,9 @@ class Chat:
             timeout=checks.number(timeout, "timeout", positive=True),
             max_retries=checks.whole_number(max_retries, "max_retries", 0),
         )
-        self._pricing = pricing_for(prices, model, address.public_url)
-        self._lacks_price = False
+        tier = (self.parameters | (self.parameters.get("extra_body") or {})).get("service_tier")
+        self._pricing = pricing_for(prices, model, address.public_url, tier)
+        self._unpriced: Tokens | None = None
         self._recording = None if cache is None else Recording(cache)
 
     def __call__(self, prompt: Prompt, n: int = 1, stop: Stop = None) -> list[str]:
@@ -144,21 +147,23 @@ class Chat:
     def request(self, prompt: Prompt, n: int = 1, stop: Stop = None, *, scope: str | None = None) -> list[Reply]:
         """The replies to one paid request for `n`: at least one, and as many as the server gives at a time."""
         question = self._question(prompt, stop)
-        request = Request(self._settings, question, checks.whole_number(n, "n"))
-        if self._lacks_price:
+        on_lost = partial(self._count_lost, paying_call())
+        request = Request(self._settings, question, checks.whole_number(n, "n"), self._max_tokens, on_lost)
+        if self._unpriced:
             raise self._no_price()
-        completion = None
-        try:
-            completion = request.send(before_attempt=lambda: self._expect(question, request))
-        finally:
-            for _ in range(request.lost):
-                self._count_lost(completion.tokens if completion else request.guess_tokens(self._max_tokens))
+        completion = request.send(before_attempt=lambda: self._expect(question, request))
         cost = self._pricing.cost(completion.tokens)
         replies = _share_out(completion, cost or 0.0)
         self._count(replies)
+        if is_truncated(question["messages"], completion.tokens):
+            raise ChatError(
+                f"The prompt was truncated: {self.server} read only {completion.tokens.input:,} tokens of it. "
+                "Shorten it, or raise the server's context length: for Ollama, start it with OLLAMA_CONTEXT_LENGTH="
+                f"{2 ** most_input(question['messages']).bit_length()} or more, or set num_ctx in a Modelfile."
+            )
         self._record(_in_scope(question, scope), replies, keep_cost=self.prices == "auto" and cost is not None)
         if cost is None:
-            self._lacks_price = True
+            self._unpriced = completion.tokens
             raise self._no_price(replies)
         return replies
 
@@ -207,7 +212,7 @@ class Chat:
 
     @property
     def _max_tokens(self) -> int | None:
-        return self.parameters.get("max_tokens") or self.parameters.get("max_completion_tokens")
+        return next(filter(None, map(self.parameters.get, _TOKEN_LIMITS)), None)
 
     def _question(self, prompt: Prompt, stop: Stop) -> dict[str, Any]:
         messages: Any = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
@@ -220,21 +225,23 @@ class Chat:
 
     def _expect(self, question: QuestionFields, request: Request) -> None:
         if (call := current_call()) and (most := self.most_cost(question["messages"], request.n)) is not None:
-            call.expect(most * (1 + request.lost), self.cost_unit)
+            call.expect(most * (1 + len(request.unanswered)), self.cost_unit)
 
     def _count(self, replies: Sequence[Reply]) -> None:
         with _counting:
             self.usage = self.usage.plus(replies)
-        self._charge(sum(reply.cost for reply in replies))
+        self._charge(paying_call(), sum(reply.cost for reply in replies))
 
-    def _count_lost(self, tokens: Tokens) -> None:
+    def _count_lost(self, call: Call | None, tokens: Tokens) -> None:
         cost = self._pricing.cost(tokens) or 0.0
         with _counting:
             self.usage = self.usage.plus_lost(tokens.input, tokens.output, cost)
-        self._charge(cost)
+        self._charge(call, cost)
+        if call:
+            call.expect(0.0, self.cost_unit)  # It has reported now, so the search need not presume the most.
 
-    def _charge(self, cost: float) -> None:
-        if call := paying_call():
+    def _charge(self, call: Call | None, cost: float) -> None:
+        if call:
             call.charge(cost, self.cost_unit)
 
     def _record(self, question: QuestionFields, replies: Sequence[Reply], *, keep_cost: bool) -> None:
@@ -247,7 +254,8 @@ class Chat:
             warnings.warn(f"A reply was not recorded. {error}", ChatWarning, stacklevel=3)
 
     def _no_price(self, replies: Sequence[Reply] = ()) -> ChatRefused:
-        error = ChatRefused(f"{self.server} states no cost, and genai-prices has no price for it. {GIVE_PRICES}")
+        it = in_tier("it", self._unpriced.service_tier if self._unpriced else None)
+        error = ChatRefused(f"{self.server} states no cost, and genai-prices has no price for {it}. {GIVE_PRICES}")
         error.replies = replies
         return error
 

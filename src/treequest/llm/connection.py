@@ -4,6 +4,7 @@ A client's own timeout starts again with every keep-alive byte, so the caller wa
 """
 
 import asyncio
+import math
 import os
 import socket
 import time
@@ -53,42 +54,51 @@ class NoResponse:
     is_late: bool = False
 
 
-def exchange(
-    address: Address, key: str, path: str, body: Mapping[str, Any], timeout: float, call: Call | None
-) -> Response | NoResponse:
-    """Post a request once. It is late after `timeout` seconds, or when `call` is stopping."""
-    openai = require("openai", "llm")
-    options = {
-        "headers": address.headers,
-        "params": dict(address.query),
-        "max_retries": 0,
-        # Connecting gives up first, which tells a request that was never sent from one that may be billed.
-        "timeout": openai.Timeout(timeout, connect=min(0.9 * timeout, _SECONDS_TO_CONNECT)),
-    }
-    hung_up = Event()
-    result: Future[Response | NoResponse]
-    if address.client is not None:
-        result = _DaemonThreads().submit(_post_blocking, address.client, path, body, options, hung_up)
-    else:
-        process = os.getpid()  # A forked child has no use of its parent's thread, sockets and locks.
-        environment = None if address.base_url else tuple(map(os.environ.get, _ENVIRONMENT))
-        with _starting.setdefault(process, Lock()):
-            loop, (client, headers) = _loop(process), _client(address.url, environment, process)
-        options["headers"] = {**headers, **({"Authorization": f"Bearer {key}"} if key else {}), **address.headers}
-        result = asyncio.run_coroutine_threadsafe(_post(client, path, body, options), loop)
-    deadline = time.monotonic() + timeout
-    try:
-        while not wait([result], min(_POLL_SECONDS, deadline - time.monotonic())).done:
-            if time.monotonic() >= deadline or (call and call.stopping):
-                return NoResponse(was_sent=True, is_late=True)
-        return result.result()
-    except openai.APIStatusError as error:
-        return Response(status=error.status_code, headers=error.response.headers, body=error.response.content)
-    except openai.APIConnectionError as error:
-        return _no_response(error.__cause__ or error)
-    finally:
-        result.cancel()  # This closes the connection, so that the server can stop working on the request.
-        hung_up.set()
+class Exchange:
+    """A request, which is posted at once."""
+
+    def __init__(self, address: Address, key: str, path: str, body: Mapping[str, Any], timeout: float) -> None:
+        options = {
+            "headers": address.headers,
+            "params": dict(address.query),
+            "max_retries": 0,
+            # Connecting gives up first, which tells a request that was never sent from one that may be billed.
+            "timeout": require("openai", "llm").Timeout(timeout, connect=min(0.9 * timeout, _SECONDS_TO_CONNECT)),
+        }
+        self._hung_up = Event()
+        self._result: Future[Response | NoResponse]
+        if address.client is not None:
+            self._result = _DaemonThreads().submit(_post_blocking, address.client, path, body, options, self._hung_up)
+        else:
+            process = os.getpid()  # A forked child has no use of its parent's thread, sockets and locks.
+            environment = None if address.base_url else tuple(map(os.environ.get, _ENVIRONMENT))
+            with _starting.setdefault(process, Lock()):
+                loop, (client, headers) = _loop(process), _client(address.url, environment, process)
+            options["headers"] = {**headers, **({"Authorization": f"Bearer {key}"} if key else {}), **address.headers}
+            self._result = asyncio.run_coroutine_threadsafe(_post(client, path, body, options), loop)
+        self._timeout, self._began, self._ended = timeout, time.monotonic(), math.inf
+
+    @property
+    def seconds(self) -> float:
+        """How long it has run."""
+        return min(time.monotonic(), self._ended) - self._began
+
+    def wait(self, call: Call | None) -> Response | NoResponse:
+        """It is late after its timeout, or when `call` is stopping."""
+        openai = require("openai", "llm")
+        try:
+            while not wait([self._result], min(_POLL_SECONDS, self._timeout - self.seconds)).done:
+                if self.seconds >= self._timeout or (call and call.stopping):
+                    return NoResponse(was_sent=True, is_late=True)
+            return self._result.result()
+        except openai.APIStatusError as error:
+            return Response(status=error.status_code, headers=error.response.headers, body=error.response.content)
+        except openai.APIConnectionError as error:
+            return _no_response(error.__cause__ or error)
+        finally:
+            self._ended = time.monotonic()
+            self._result.cancel()  # This closes the connection, so that the server can stop working on the request.
+            self._hung_up.set()
 
 
 async def _post(client: Any, path: str, body: Mapping[str, Any], options: Mapping[str, Any]) -> Response:

@@ -1,5 +1,6 @@
 """What this process has learnt about one model on one server. Every chat that goes there shares it."""
 
+import math
 import re
 import warnings
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from treequest.llm.address import Address
 from treequest.llm.errors import ChatError
 from treequest.llm.reading import ReplyStyle
 from treequest.llm.reply import ChatWarning
+from treequest.llm.responses import as_responses_request
 
 _MOST_STOPS = 4  # OpenAI's limit; the rest are applied to the reply.
 _UNSUPPORTED = (
@@ -24,6 +26,10 @@ _REFUSALS = {
     "stop": re.compile(""),  # whatever the complaint, since we apply it to the reply anyway
 }
 _ABOUT_N = re.compile(r"(?<![\\\w])n(\b|_cmpl)|choice|candidate|(one|multiple) (completion|sample)", re.I)
+_WANTS_RESPONSES = re.compile(r"v1/responses|not a chat model|chatcompletion operation does not work")
+# For a model that has not replied yet.
+_GUESSED_TOKENS, _GUESSED_TOKENS_A_SECOND = 1000, 100
+_LONGEST_REPLY = 128_000  # Models stop about here without max_tokens.
 
 
 @dataclass
@@ -32,15 +38,19 @@ class Endpoint:
     refused: set[tuple[str, str]] = field(default_factory=set)
     """Fields, each with the value that was refused."""
     most_choices: int | None = None
-    longest_reply: int = 0
-    """In tokens."""
+    uses_responses: bool = False
+    """Whether only the Responses API serves the model."""
+    completions: int = 0
+    tokens_written: float = 0.0
+    """Summed over the completions, for one choice of each."""
+    seconds_writing: float = 0.0
     has_answered: bool = False
     paused_until: float = 0.0
     """The end of the latest `Retry-After`, by the monotonic clock."""
     quiet_until: float = 0.0
     """Until then, waiting for this server is not logged again."""
 
-    def body(self, question: Mapping[str, Any], n: int, stream: bool) -> dict[str, Any]:
+    def body(self, question: Mapping[str, Any], n: int, stream: bool, uses_responses: bool) -> dict[str, Any]:
         """The request for `n` replies, as this server takes it."""
         fields = dict(question)
         fields |= fields.pop("extra_body", None) or {}
@@ -54,7 +64,20 @@ class Endpoint:
                 value = fields.pop(name)
                 if name == "max_tokens":
                     fields["max_completion_tokens"] = value
-        return fields | ({"n": n} if n > 1 else {})
+        return as_responses_request(fields) if uses_responses else fields | ({"n": n} if n > 1 else {})
+
+    def learn_pace(self, tokens: float, seconds: float) -> None:
+        self.tokens_written += tokens
+        self.seconds_writing += seconds
+        self.completions += 1
+
+    def tokens_in(self, seconds: float, max_tokens: int | None) -> int:
+        """The tokens of a reply that was lost after this long: a usual one's at least, as a server may finish it."""
+        if self.completions and self.seconds_writing:
+            usual, pace = self.tokens_written / self.completions, self.tokens_written / self.seconds_writing
+        else:
+            usual, pace = max_tokens or _GUESSED_TOKENS, _GUESSED_TOKENS_A_SECOND
+        return min(math.ceil(max(usual, pace * seconds)), max_tokens or _LONGEST_REPLY)
 
     def learn_refusal(self, error: ChatError, body: Mapping[str, Any]) -> bool:
         """Whether the error names a field of `body` that the next request will do without."""
@@ -70,6 +93,10 @@ class Endpoint:
 
 def is_about_n(error: ChatError) -> bool:
     return bool(_ABOUT_N.search(_servers_words(error)))
+
+
+def wants_responses(error: ChatError) -> bool:
+    return error.status in (400, 404) and bool(_WANTS_RESPONSES.search(_servers_words(error)))
 
 
 def _servers_words(error: ChatError) -> str:

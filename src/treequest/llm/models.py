@@ -1,12 +1,13 @@
 """Asking for one reply, from a `Chat` or from any plain or async function of a prompt."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from treequest import checks
 from treequest.llm.chat import Chat, Prompt
-from treequest.llm.errors import ChatError
+from treequest.llm.errors import ChatError, error_from_client
 from treequest.llm.reading import ReplyStyle, read_text
 from treequest.llm.reply import Reply
 from treequest.types import FailedCall
@@ -32,7 +33,8 @@ class ChatModel:
     def ask(self, prompt: Prompt, stop: str | None = None) -> Reply:
         """`stop` only saves tokens, so a function does without it."""
         if not isinstance(self.chat, Chat):
-            return self._read(wait_for(self.chat(prompt)))
+            with self._client_errors():
+                return self._read(wait_for(self.chat(prompt)))
         try:
             return self.chat.replies(prompt, stop=stop)[0]
         except ChatError as error:
@@ -40,7 +42,18 @@ class ChatModel:
             raise FailedCall(str(error), result=paid) from error
 
     async def ask_async(self, prompt: Prompt) -> Reply:
-        return self._read(await self.chat(prompt))  # type: ignore[misc]
+        with self._client_errors():
+            return self._read(await self.chat(prompt))  # type: ignore[misc]
+
+    @contextmanager
+    def _client_errors(self) -> Iterator[None]:
+        """The function is nothing but the model's request, so its HTTP errors are those of the model's server."""
+        try:
+            yield
+        except Exception as raised:
+            if error := error_from_client(raised, self.name):
+                raise error from raised
+            raise
 
     def _read(self, given: object) -> Reply:
         if isinstance(given, Reply):

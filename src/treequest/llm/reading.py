@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from treequest.llm.reply import Flaw, Reply
+from treequest.llm.responses import as_completion, last_response
 from treequest.llm.thinking import split_thinking
 
 # Each server has its own words for a `finish_reason`. Any other is taken for a normal end.
 _ENDINGS: dict[Flaw, re.Pattern[str]] = {
-    "refused": re.compile(r"filter|safety|recitation|blocklist|prohibited|spii|refusal|sensitive|guardrail", re.I),
-    "cut off": re.compile(r"length|max_\w*tokens|token_limit|context_window", re.I),
+    "refused": re.compile(
+        r"filter|safety|recitation|blocklist|prohibited|spii|refusal|sensitive|guardrail|armor", re.I
+    ),
+    "cut off": re.compile(r"length|max_\w*tokens|token_limit|context_window|repetition|incomplete|pause_turn", re.I),
     "failed": re.compile(r"error|abort|cancel|insufficient|malformed|time_?(out|limit)|^other$", re.I),
 }
 _THINKING_FIELDS = ("reasoning_content", "reasoning")
@@ -86,14 +89,21 @@ def written_in(choice: Mapping[str, Any]) -> str:
 
 
 def read_body(body: bytes) -> Any:
-    """The JSON of a response, whatever its content type. A stream is joined into the completion that it spells out."""
-    if not body.lstrip().startswith((b"data:", b"event:", b":")):
-        return json.loads(body)
+    """The JSON of a response, whatever its content type and API. A stream is joined into the completion it spells."""
+    is_stream = body.lstrip().startswith((b"data:", b"event:", b":"))
+    read = _join_stream(body) if is_stream else json.loads(body)
+    return as_completion(read) if isinstance(read, dict) and "output" in read and "choices" not in read else read
+
+
+def _join_stream(body: bytes) -> dict[str, Any]:
     events = [line.removeprefix(b"data:").strip() for line in body.splitlines() if line.startswith(b"data:")]
+    chunks = [json.loads(event) for event in events if event not in (b"", b"[DONE]")]
+    if any("sequence_number" in chunk or "response" in chunk for chunk in chunks) and "choices" not in chunks[0]:
+        return last_response(chunks)
     completion: dict[str, Any] = {}
     choices: defaultdict[int, dict[str, Any]] = defaultdict(dict)
     deltas: defaultdict[int, list[Mapping[str, Any]]] = defaultdict(list)
-    for chunk in (json.loads(event) for event in events if event not in (b"", b"[DONE]")):
+    for chunk in chunks:
         completion |= {name: value for name, value in chunk.items() if value}
         for choice in chunk.get("choices") or ():
             index = choice.get("index") or 0

@@ -43,7 +43,8 @@ class Reply:
         if self.reason:
             flaw += f" ({self.reason})"
         if self.flaw == "cut off" and not self.has_answer:
-            flaw += f" {'while the model was thinking' if self.thinking else 'before it began'}. Raise max_tokens"
+            flaw += " while the model was thinking" if self.thinking else " before it began"
+            flaw += "" if self.reason == "repetition" else ". Raise max_tokens"
         return flaw
 
 

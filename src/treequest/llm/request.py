@@ -2,15 +2,17 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from random import SystemRandom
 from typing import Any
 
 from treequest.call import current_call
 from treequest.llm.address import Address
-from treequest.llm.connection import NoResponse, Response, exchange
-from treequest.llm.endpoint import endpoint_at, is_about_n
+from treequest.llm.connection import Exchange, NoResponse, Response
+from treequest.llm.endpoint import endpoint_at, is_about_n, wants_responses
 from treequest.llm.errors import (
     ChatError,
     ChatUnavailable,
@@ -20,6 +22,8 @@ from treequest.llm.errors import (
     error_for,
     error_in,
     status_in,
+    unreachable,
+    words_in,
 )
 from treequest.llm.reading import read_body, read_choice, written_in
 from treequest.llm.reply import Reply
@@ -31,7 +35,6 @@ _FIRST_WAIT, _LONGEST_BACKOFF = 0.5, 8.0
 _LONGEST_WAIT_ALONE = 120.0
 _PATIENCE_ONCE_PAID = 3600.0
 _SECONDS_BEFORE_LOGGING, _SECONDS_BETWEEN_LOGS = 10.0, 60.0
-_GUESSED_REPLY_TOKENS = 1000
 _jitter = SystemRandom().uniform  # The global generator may be seeded by the user.
 
 
@@ -54,32 +57,52 @@ class Completion:
 
 
 class Request:
-    """`lost` counts the attempts that may have been billed and gave nothing, however `send` ends."""
+    """However `send` ends, `on_lost` is told once of each attempt that may have been billed and gave nothing."""
 
-    def __init__(self, settings: RequestSettings, question: Mapping[str, Any], n: int) -> None:
-        self._settings, self._question = settings, question
+    def __init__(
+        self,
+        settings: RequestSettings,
+        question: Mapping[str, Any],
+        n: int,
+        max_tokens: int | None,
+        on_lost: Callable[[Tokens], None],
+    ) -> None:
+        self._settings, self._question, self._max_tokens, self._on_lost = settings, question, max_tokens, on_lost
         self._endpoint = endpoint_at(settings.address, question["model"])
         self._server = f"{question['model']} at {settings.address.public_url}"
         self._call = current_call()
         self._began = time.monotonic()
         self._retries = self._waits = 0
         self._key = ""
+        self._uses_responses = self._endpoint.uses_responses
+        self._input_tokens: int | None = None
         self.n = min(n, self._endpoint.most_choices or n)
-        self.lost = 0
+        self.unanswered = deque[Exchange]()
 
     def send(self, before_attempt: Callable[[], None]) -> Completion:
         """At least one reply and about `n`."""
+        try:
+            # The runner waits no longer for a call that it stops, so what is lost must be charged there and then.
+            with self._call.on_stop(self._report_lost) if self._call else nullcontext():
+                return self._send(before_attempt)
+        finally:
+            self._report_lost()
+
+    def _send(self, before_attempt: Callable[[], None]) -> Completion:
         is_n_refused = False
         while True:
             self._honour_pause()
             if self._call:
                 self._call.raise_if_stopping()
             before_attempt()
-            body = self._endpoint.body(self._question, self.n, self._settings.stream)
+            body = self._endpoint.body(self._question, self.n, self._settings.stream, self._uses_responses)
             try:
                 completion = self._attempt(body)
             except ChatError as error:
                 if self._endpoint.learn_refusal(error, body):
+                    continue
+                if not self._uses_responses and wants_responses(error):
+                    self._uses_responses, self.n = True, 1
                     continue
                 # Servers word a refusal of `n` in many ways, so any bad request is tried with fewer.
                 is_bad_request = type(error) is ChatError and error.status in (400, 422)
@@ -89,41 +112,46 @@ class Request:
                 else:
                     self._wait_or_raise(error)
             else:
-                if is_n_refused:
-                    self._endpoint.most_choices = self.n
+                if is_n_refused or self._uses_responses:
+                    self._endpoint.most_choices, self._endpoint.uses_responses = self.n, self._uses_responses
                 return completion
 
-    def guess_tokens(self, max_tokens: int | None) -> Tokens:
-        """What an attempt that never reported may have used. Such attempts tend to be the long ones."""
-        each = self._endpoint.longest_reply or max_tokens or _GUESSED_REPLY_TOKENS
-        output = self.n * min(each, max_tokens or each)
-        return Tokens(input=estimate_input(self._question["messages"]), output=output, is_estimate=True)
+    def _report_lost(self) -> None:
+        with suppress(IndexError):  # The runner's thread may take the last one.
+            while self.unanswered:
+                output = self._endpoint.tokens_in(self.unanswered.popleft().seconds, self._max_tokens)
+                asked = self._input_tokens or estimate_input(self._question["messages"])
+                self._on_lost(Tokens(input=asked, output=self.n * output, is_estimate=True))
 
     def _attempt(self, body: Mapping[str, Any]) -> Completion:
         self._key = self._settings.address.key()
-        response = exchange(
-            self._settings.address, self._key, "/chat/completions", body, self._settings.timeout, self._call
-        )
-        if isinstance(response, Response):
-            self._endpoint.has_answered = True
-            outcome = self._read(response)
-        else:
-            outcome = self._error_for_silence(response)
+        path = "/responses" if self._uses_responses else "/chat/completions"
+        exchange = Exchange(self._settings.address, self._key, path, body, self._settings.timeout)
+        self.unanswered.append(exchange)
+        try:
+            response = exchange.wait(self._call)
+        except Exception:  # The client could not build the request.
+            self._not_lost(exchange)
+            raise
+        self._endpoint.has_answered |= isinstance(response, Response)
+        outcome = self._read(response) if isinstance(response, Response) else self._error_for_silence(response)
+        if not isinstance(outcome, ReplyLost):
+            self._not_lost(exchange)
         if isinstance(outcome, Completion):
+            self._endpoint.learn_pace(outcome.tokens.output / len(outcome.replies), exchange.seconds)
+            self._input_tokens = outcome.tokens.input
             return outcome
-        self.lost += isinstance(outcome, ReplyLost)
         if self._call:
             self._call.raise_if_stopping()
         raise outcome
 
+    def _not_lost(self, exchange: Exchange) -> None:
+        with suppress(ValueError):  # The call was stopped a moment ago.
+            self.unanswered.remove(exchange)
+
     def _error_for_silence(self, silence: NoResponse) -> ChatError:
         if not silence.was_sent:
-            cause = self._quote(silence.cause) or "no connection in time"
-            error = ChatUnavailable(
-                f"{self._server} could not be reached: {cause}. Check the URL, and that the server is up."
-            )
-            error.is_unreachable = True
-            return error
+            return unreachable(self._server, self._quote(silence.cause))
         if silence.is_late:
             return TimedOut(f"{self._server} did not answer in time. Check the server, or raise the chat's timeout.")
         return ReplyLost(f"{self._server} lost the connection before it had replied: {self._quote(silence.cause)}.")
@@ -160,15 +188,11 @@ class Request:
         order = sorted(range(len(choices)), key=lambda index: choices[index].get("finish_reason") != "stop")
         replies = {index: read_choice(choices[index], stop, self._endpoint.style) for index in order}
         tokens = count_tokens(usage, self._question["messages"], written)
-        self._endpoint.longest_reply = max(self._endpoint.longest_reply, tokens.output // len(choices))
         safe = [replace(r, reason=self._quote(r.reason)) if r.reason else r for _, r in sorted(replies.items())]
-        return Completion(replies=safe, tokens=tokens)
+        return Completion(replies=safe, tokens=replace(tokens, service_tier=body.get("service_tier")))
 
     def _error_for_status(self, status: int, said: Any, response: Response) -> ChatError:
-        words = said.get("message") or said if isinstance(said, dict) else said
-        if isinstance(said, dict) and isinstance(upstream := said.get("metadata"), dict) and "raw" in upstream:
-            words = f"{words}: {upstream['raw']}"  # OpenRouter's own message is only "Provider returned error".
-        message = f"{self._server} answered HTTP {status}: {self._quote(words)}."
+        message = f"{self._server} answered HTTP {status}: {self._quote(words_in(said))}."
         error = error_for(status, said, response.headers, message, self._settings.address.key_source)
         if isinstance(error, ChatUnavailable) and error.retry_after:
             self._endpoint.paused_until = max(self._endpoint.paused_until, time.monotonic() + error.retry_after)
@@ -204,7 +228,7 @@ class Request:
         if self._call is None:
             return seconds <= _LONGEST_WAIT_ALONE
         # A call that has paid nothing loses nothing by handing its slot back to the runner, which then waits.
-        has_paid = self._call.has_paid or self.lost > 0
+        has_paid = self._call.has_paid or bool(self.unanswered)
         patience = _PATIENCE_ONCE_PAID if self._call.patience is None else self._call.patience
         return has_paid and time.monotonic() + seconds - self._began <= patience
 

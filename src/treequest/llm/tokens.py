@@ -1,6 +1,7 @@
 """What a request used: the server's own count where it is credible, and otherwise an estimate."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ _CHARACTERS_PER_TOKEN = 4
 _FEWEST_BYTES_PER_TOKEN = 3  # as in code, and in Chinese
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_PER_IMAGE = 1500
+_SMALLEST_CONTEXT = 1024  # A smaller count is more likely a server's mistake, such as leaving out cached tokens.
 
 Messages = Sequence[Mapping[str, Any]]
 
@@ -22,6 +24,8 @@ class Tokens:
     is_estimate: bool = False
     stated_cost: float | None = None
     """The money that the server says it charged."""
+    service_tier: str | None = None
+    """The tier that the server says it used, which may not be the one that was asked for."""
 
     @property
     def total(self) -> int:
@@ -43,8 +47,10 @@ def count_tokens(usage: Mapping[str, Any], messages: Messages, written: Sequence
         said, is_estimate = said * len(written), True
 
     details = usage.get("prompt_tokens_details")
-    cache_read = min(_amount(details, "cached_tokens") or _amount(usage, "prompt_cache_hit_tokens") or 0, asked)
-    cache_write = min(_amount(details, "cache_write_tokens") or 0, asked - cache_read)
+    cache_read = _amount(details, "cached_tokens") or _amount(usage, "prompt_cache_hit_tokens") or 0
+    cache_write = _amount(details, "cache_write_tokens") or 0
+    if cache_read + cache_write > asked:  # Some gateways count them apart from the prompt.
+        asked += cache_read + cache_write
     cost = _amount(usage, "cost")
     if cost is not None and usage.get("is_byok"):  # OpenRouter's cost is then only its fee.
         cost += _amount(usage.get("cost_details"), "upstream_inference_cost") or 0
@@ -68,6 +74,15 @@ def most_input(messages: Messages) -> int:
     text, images = _text_and_images(messages)
     for_text = math.ceil(len(text.encode("utf-8", "replace")) / _FEWEST_BYTES_PER_TOKEN)
     return for_text + images * _TOKENS_PER_IMAGE + len(messages) * _TOKENS_AROUND_A_MESSAGE
+
+
+def is_truncated(messages: Messages, tokens: Tokens) -> bool:
+    """Whether the server counted clearly fewer tokens than the prompt has words, each of which takes one at least."""
+    if tokens.is_estimate or tokens.input < _SMALLEST_CONTEXT:
+        return False
+    # A chat template may drop the thinking in a model's own turns.
+    text, _ = _text_and_images([message for message in messages if message["role"] != "assistant"])
+    return tokens.input + tokens.cache_read + tokens.cache_write < 0.9 * len(re.findall(r"\S{1,32}", text))
 
 
 def _text_and_images(messages: Messages) -> tuple[str, int]:
