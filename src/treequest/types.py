@@ -78,7 +78,7 @@ class Refused(Exception):
     """Raised by a call that can never work, as with a wrong key. The runner drops its action, and uses no budget."""
 
 
-Verdict: TypeAlias = float | Rejected | tuple[float | Rejected, str | None]  # what an evaluator returns
+EvaluatorResult: TypeAlias = float | Rejected | tuple[float | Rejected, str | None]
 StateScoreType: TypeAlias = tuple[StateT, float]
 GenerateFnType: TypeAlias = Callable[[StateT | None], tuple[StateT, float | Rejected] | Result[StateT]]
 RankingFnType: TypeAlias = Callable[[list[tuple[StateT, float]]], list[tuple[StateT, float]]]

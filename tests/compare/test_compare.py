@@ -153,10 +153,17 @@ def test_the_holdout_marks_every_leader_once_and_the_search_never_sees_it(tmp_pa
     for name, study in comparison.items():
         assert comparison.score(name).value == pytest.approx(sum(one.holdout_score for one in study.values()) / 4)
         assert all(node.score == node.state for node in study["p0"].state.tree.get_nodes()[1:])
-    assert len(marked) == sum(result.best_state for study in comparison.values() for result in study.values())
+    rechecked = 8  # the second run cannot know that the holdout is the same, so it tries one mark of each search
+    assert len(marked) == rechecked + sum(one.best_state for study in comparison.values() for one in study.values())
     if concurrency == 1:
         assert comparison.curves["fast"].score[::4].tolist() == pytest.approx([0, 1, 2, 3, 2, 1])
         assert comparison.difference("fast").value == pytest.approx(-2)
+
+
+def test_a_stricter_holdout_marks_every_leader_again(tmp_path):
+    for holdout in (float, lambda depth: depth / 2):
+        comparison = tq.compare(Bill().problems(2, holdout=holdout), ALGOS, budget_each=3, checkpoint=tmp_path)
+    assert comparison.curves["fast"].score[::2].tolist() == pytest.approx([0, 0.5, 1, 1.5])
 
 
 def test_an_expensive_holdout_is_paid_within_max_cost():
@@ -178,6 +185,7 @@ def test_a_comparison_that_held_money_back_for_its_holdout_is_read_again_with_no
         bill.pay(2.0)
         return depth
 
+    holdout.task = "the hidden tests"
     first = tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=40, checkpoint=tmp_path)
     assert str(tq.compare(bill.problems(holdout=holdout), ALGOS, max_cost=40, checkpoint=tmp_path)) == str(first)
     assert sum(bill.charges) == first.cost

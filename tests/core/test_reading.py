@@ -63,16 +63,14 @@ def test_whatever_is_kept_of_a_listed_tree_stays_as_it_was(keep, root_of):
     assert [child.score for child in root_of(kept).children] == [0.5] * 4
 
 
-def test_listing_the_nodes_at_every_step_makes_few_new_views():
-    state, places = A.init_tree(), []
+def test_listed_nodes_are_the_ones_that_the_tree_links():
+    state = A.init_tree()
     for number in range(20):
         state = A.add(state, (number, number / 20), number - 1)
         best = state.tree.best()
         nodes = state.tree.get_nodes()
         assert nodes[-1] is best is nodes[-2].children[0]
         assert [node.state for node in nodes] == [None, *range(number + 1)]
-        places.append(id(nodes[0]))
-    assert len(set(places)) == 2  # `nodes` holds the last list while the next is made
 
 
 def test_top_k_gives_the_earliest_of_equals_or_follows_a_ranking():

@@ -124,7 +124,7 @@ def another_database(path):
         (lambda path: path.write_text("my notes\n" * 500), {}, "not a treequest checkpoint"),
         (lambda path: path.write_text("x"), {}, "not a treequest checkpoint"),
         (another_database, {}, "not a treequest checkpoint"),
-        (set_version, {}, "format 3.*Upgrade"),
+        (set_version, {}, "format 4.*Upgrade"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4096]), {}, "truncated"),
         (lambda path: path.write_bytes(path.read_bytes()[:-7]), {}, "truncated"),
         (lambda path: path.write_bytes(path.read_bytes()[:200]), {}, "truncated"),

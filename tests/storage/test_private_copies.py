@@ -15,6 +15,7 @@ import pydantic
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import grow
 
 import treequest as tq
 from treequest.state.private_copy import copy_of
@@ -96,6 +97,7 @@ def answers(state):
         (Model(notes=[1]), lambda parent: parent.model_copy().notes.append(2)),
         (Model(notes=[], more=[1]), lambda parent: (parent.more.append(2), parent._private.append(2))),
         (Model(notes=[]), lambda parent: setattr(parent, "more", 1)),
+        (Plain([1]), lambda parent: parent.notes.append(2)),
         (Compared([1]), lambda parent: parent.notes.append(2)),
         (SimpleNamespace(notes=[1]), lambda parent: parent.notes.append(2)),
         ([Notes([[1]]), bytearray(2)], lambda parent: (parent[0][0].append(2), parent[1].append(2))),
@@ -119,7 +121,9 @@ def test_the_stored_answer_stays_and_the_new_one_has_the_change(answer, change, 
 def test_what_is_shared_and_what_is_read_only():
     answer = {
         "lock": threading.Lock(),
-        "client": Plain([]),
+        "client": Plain(threading.Lock()),
+        "function": grow,
+        "sentinel": object(),
         "frozen": Frozen((1, "a")),
         "view": {1: 2}.keys(),
         "fixed": ReadOnly(a=[1]),
@@ -127,7 +131,7 @@ def test_what_is_shared_and_what_is_read_only():
     }
 
     def generate(parent):
-        assert all(parent[key] is answer[key] for key in ("lock", "client", "frozen", "view"))
+        assert all(parent[key] is answer[key] for key in ("lock", "client", "function", "sentinel", "frozen", "view"))
         assert (type(parent["fixed"]), parent["fixed"]) == (ReadOnly, {"a": [1]})
         assert np.shares_memory(parent["large"], answer["large"])
         with pytest.raises(ValueError, match="read-only"):
@@ -155,7 +159,7 @@ def test_what_is_unchanged_is_held_once(step):
     ("start", "generate"),
     [
         (Draft(), lambda parent: Draft([1], parent)),
-        (Draft(), lambda parent: (parent.notes.append(1), replace(parent, parent=parent))[1]),
+        (Draft(), lambda parent: replace(parent, notes=[1], parent=parent)),
         (Plain([]), lambda parent: Plain([1], parent)),
         (SimpleNamespace(notes=[], parent=None), lambda parent: SimpleNamespace(notes=[1], parent=parent)),
     ],
@@ -167,6 +171,50 @@ def test_an_answer_points_to_its_stored_parent(start, generate, step):
     chain = answers(state)
     assert all(later.parent is earlier for earlier, later in itertools.pairwise(chain))
     assert start.notes == []
+
+
+@dataclass
+class Expr:
+    value: float
+    inner: object = None
+
+    def total(self):
+        return self.value + (self.inner.total() if self.inner else 0)
+
+
+class PlainExpr:
+    __init__, total = Expr.__init__, Expr.total
+
+
+@pytest.mark.parametrize("cls", [Expr, PlainExpr])
+@pytest.mark.parametrize("wraps", [True, False])
+def test_the_stored_answer_is_the_one_that_was_scored(cls, wraps):
+    def generate(parent):
+        parent = parent or cls(0)
+        parent.value += 10
+        answer = cls(1, parent) if wraps else parent
+        return answer, answer.total()
+
+    nodes = tq.search(generate, budget=20, seed=0).state.tree.get_nodes()[1:]
+    assert max(node.depth for node in nodes) > 1
+    assert [node.state.total() for node in nodes] == [node.score for node in nodes]
+
+
+def test_plain_objects_that_are_keys_are_copied_with_the_rest(step):
+    def generate(parent):
+        (corner,) = parent.notes
+        assert corner in parent.parent["seen"]
+        parent.parent["distance"][corner] += 1
+        return parent
+
+    corner = Plain([])
+    first, second = answers(step(beginning(Plain([corner], {"distance": {corner: 1}, "seen": {corner}})), generate))
+    assert [one.parent["distance"][one.notes[0]] for one in (first, second)] == [1, 2]
+
+
+def test_a_plain_answer_that_holds_a_lock_is_copied_but_for_the_lock():
+    first, second = answers(in_step(beginning(Plain([], threading.Lock())), lambda one: one.notes.append(1) or one))
+    assert (first.notes, second.notes, first.parent is second.parent) == ([], [1], True)
 
 
 def test_a_parent_that_became_the_answers_data_keeps_its_changes(step):

@@ -192,7 +192,7 @@ def test_format_1_changes_only_when_it_is_written_to(path):
 
     later = A.add(old, ("more", 1))
     tq.save(later, path)
-    assert (version(path), path.stat().st_mode & 0o777, list(path.parent.iterdir())) == (2, 0o640, [path])
+    assert (version(path), path.stat().st_mode & 0o777, list(path.parent.iterdir())) == (3, 0o640, [path])
     assert repr(everything(tq.load(path))) == repr(everything(later))
     follower.refresh()
     assert repr(everything(follower.states[""])) == repr(everything(later))
@@ -207,7 +207,7 @@ def test_format_1_is_moved_with_its_log_but_not_from_under_its_writer(path, tmp_
         killed = shutil.copytree(path.parent, tmp_path / "killed") / path.name
     with CheckpointWriter(killed, False) as writer:
         writer.begin_run({})
-    assert (version(path), version(killed), tq.load(killed).asked) == (1, 2, 9)
+    assert (version(path), version(killed), tq.load(killed).asked) == (1, 3, 9)
 
 
 @pytest.mark.parametrize("moment", ["copying", "before the rename", "after the rename"])

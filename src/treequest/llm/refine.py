@@ -12,7 +12,7 @@ from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, Use
 from treequest.llm.prompts import FRESH_PROMPT, REFINE_PROMPT, check_templates, describe_score, feedback_on_parent, fill
 from treequest.llm.reply import Reply
 from treequest.llm.task_prompt import TaskParts, TaskPrompt
-from treequest.types import ANY_SCORE, FailedCall, Rejected, Result, Verdict
+from treequest.types import ANY_SCORE, EvaluatorResult, FailedCall, Rejected, Result
 from treequest.words import error_text
 
 
@@ -29,7 +29,7 @@ class Answer:
 
 FreshPrompt = str | Callable[[str], str]
 RefinePrompt = str | Callable[[str, Answer], str]
-TextEvaluator = Callable[[str], Verdict] | Callable[[str], Awaitable[Verdict]]
+TextEvaluator = Callable[[str], EvaluatorResult] | Callable[[str], Awaitable[EvaluatorResult]]
 
 _CUT_OFF = "The answer was cut off at the length limit."
 

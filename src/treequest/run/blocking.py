@@ -12,7 +12,7 @@ from treequest.run import interrupts
 from treequest.run.backends import Backend, LocalBackend
 from treequest.run.budget import Reservation, Route
 from treequest.run.jobs import Job
-from treequest.run.pool import Outcome, Pool
+from treequest.run.pool import AttemptResult, Pool
 from treequest.run.threads import shared_loop
 from treequest.state.private_copy import PrivateCopy
 
@@ -89,7 +89,7 @@ class BlockingPool:
         value: T = outcome.value
         return value
 
-    async def _call(self, function: Callable[[int], T], route: Route, samples: int, backend: Backend) -> Outcome:
+    async def _call(self, function: Callable[[int], T], route: Route, samples: int, backend: Backend) -> AttemptResult:
         pool = self._pool
         while reservation := await pool.wait(route, lambda: self._reserve(route, samples)):
             with reservation:

@@ -36,7 +36,7 @@ class _Unpaid:
     starts: float = 0.0  # summed over the samples
 
 
-class Budget:
+class RunBudget:
     """Costs are in one `unit`: the one declared, or else that of the first call to work."""
 
     def __init__(
@@ -115,7 +115,7 @@ class Reservation:
 
     __slots__ = ("_budget", "_groups", "_routes", "samples", "started")
 
-    def __init__(self, budget: Budget, routes: list[Route], now: float, samples: int) -> None:
+    def __init__(self, budget: RunBudget, routes: list[Route], now: float, samples: int) -> None:
         self.samples, self.started = samples, now
         self._budget, self._routes = budget, routes
         self._groups: list[set[Reservation]] = []

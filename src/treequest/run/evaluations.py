@@ -28,10 +28,11 @@ def reserve(pool: Pool, route: Route, must_fit: bool = True) -> Reservation | Li
     """A slot with its money; None if it has to wait, and False if it is not to be had."""
     budget, now = pool.budget, pool.loop.time()
     price = budget.price(route)
-    fits = price == 0 or budget.left > (price or 0.0) * (1 - 1e-6)
+    least = (price or 0.0) * (1 - 1e-6)
+    fits = price == 0 or budget.left > least
     if pool.is_stopping or route in pool.health.dropped or (must_fit and not fits):
         return False
-    is_affordable = price == 0 or not budget.live or budget.unreserved(now) > 0
+    is_affordable = price == 0 or not budget.live or budget.unreserved(now) > least
     if not (budget.has_slot and is_affordable) or budget.is_waiting_for_price(route):
         return None
     return budget.reserve([route], now)

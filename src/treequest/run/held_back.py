@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from treequest.run.budget import Budget, Route
+from treequest.run.budget import RunBudget, Route
 from treequest.run.options import Options
 from treequest.run.problem_run import ProblemRun
 from treequest.scoring.second_looks import Claim
@@ -20,7 +20,7 @@ class Expense(NamedTuple):
 class HeldBack:
     """For all the open problems of a run. Looks and holdouts are priced apart, as one may be free and the other not."""
 
-    def __init__(self, budget: Budget, options: Options, deadline: float) -> None:
+    def __init__(self, budget: RunBudget, options: Options, deadline: float) -> None:
         self._budget, self._options, self._deadline = budget, options, deadline
         self._claims: dict[ProblemRun, tuple[Claim, int]] = {}  # with the evaluations by its holdout
         self._least = self._wanted = self._holdouts = 0

@@ -13,9 +13,9 @@ from treequest.run.scheduler import Scheduler
 from treequest.run.trial import TrialRun
 from treequest.scoring.conclusion import by_verdict, with_holdout
 from treequest.scoring.resume_check import ResumeCheck
-from treequest.scoring.second_looks import Claim, SecondLooks
+from treequest.scoring.second_looks import SecondLooks
 from treequest.scoring.verdict import RepeatVerdict
-from treequest.state import ROOT, Record
+from treequest.state import ROOT, Evaluation, Record
 from treequest.state.entries import GIVEN, Purpose
 from treequest.state.trials import new_trial_id
 from treequest.storage.equality import states_equal
@@ -27,20 +27,26 @@ NOISY_HOLDOUT_ROUNDS = 6
 
 
 async def solve(problem: ProblemRun, scheduler: Scheduler) -> None:
-    pool, looks = problem.shared.pool, problem.looks
     if _is_finished(problem) and problem.stored:
         problem.stop_reason = problem.stored.stop_reason  # type: ignore[assignment]
+    try:
+        await _search_and_judge(problem, scheduler)
+    finally:
+        scheduler.release(problem)
+    if problem.stop_reason and not problem.shared.pool.is_stopping:
+        problem.is_concluded = True
+        problem.conclude(problem.stop_reason, problem.error)
+
+
+async def _search_and_judge(problem: ProblemRun, scheduler: Scheduler) -> None:
+    looks = problem.looks
     if looks is None or await _prepare(problem, looks, scheduler):
         await scheduler.search(problem)
         await _score_kept(problem, problem.to_score_again)
         while looks and not await _reach_verdict(problem, looks, scheduler):
             await scheduler.search(problem)
-        scheduler.held_back.hold(problem, Claim(), 0)
+        scheduler.release(problem)
         await _hold_out(problem, scheduler)
-    scheduler.held_back.hold(problem, Claim(), 0)
-    if problem.stop_reason and not pool.is_stopping:
-        problem.is_concluded = True
-        problem.conclude(problem.stop_reason, problem.error)
 
 
 def _is_finished(problem: ProblemRun) -> bool:
@@ -152,9 +158,18 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
         return
     scores: dict[NodeId, list[float]] = {side: [] for side in (finding.node, *[ROOT] * problem.state.has_start)}
     may_be_noisy = problem.looks is not None and problem.looks.history.estimates.belief is not None
+    for entry in problem.state.entries(problem.earlier_entries):  # a comparison has marked its leaders already
+        if (
+            type(entry) is Evaluation
+            and entry.purpose == "holdout"
+            and entry.node in scores
+            and entry.score is not None
+        ):
+            scores[entry.node] = [problem.sign * entry.score]
     for done in range(1, NOISY_HOLDOUT_ROUNDS + 1):
-        for own, score in zip(scores.values(), await _scores(problem, list(scores), "holdout"), strict=True):
-            own += [] if score is None else [score]
+        sides = [side for side in scores if len(scores[side]) < done]
+        for side, score in zip(sides, await _scores(problem, sides, "holdout"), strict=True):
+            scores[side] += [] if score is None else [score]
         is_in_doubt = done == 1 and (may_be_noisy or not all(scores.values()))
         is_affordable = scheduler.held_back.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
         if not (is_affordable and (is_in_doubt or any(len(set(own)) > 1 for own in scores.values()))):
@@ -168,5 +183,4 @@ async def _scores(
 ) -> list[float | None]:
     """Evaluate these in order, side by side where there are slots. Higher is better, and None is no score."""
     evaluations = await asyncio.gather(*(evaluate(problem, node, purpose, is_wanted) for node in nodes))
-    sign = -1.0 if problem.posed.minimize else 1.0
-    return [None if one is None or one.score is None else sign * one.score for one in evaluations]
+    return [None if one is None or one.score is None else problem.sign * one.score for one in evaluations]

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar
 from treequest import checks
 from treequest.run import health
 from treequest.run.backends import Backend
-from treequest.run.budget import MIXED_UNITS, Budget, Reservation, Route
+from treequest.run.budget import MIXED_UNITS, RunBudget, Reservation, Route
 from treequest.run.failures import Failure, classify
 from treequest.run.health import Health
 from treequest.run.jobs import Job, Report, map_answer
@@ -26,7 +26,7 @@ DOUBTFUL_TRIES, LONGEST_DOUBTFUL_PAUSE = 4, 60.0
 
 
 @dataclass(slots=True)
-class Outcome:
+class AttemptResult:
     """How an attempt ended, and what it cost with all its tries."""
 
     value: Any = None  # with a failure, what it gave all the same
@@ -91,7 +91,7 @@ class Pool:
         patience: float | None = None,
     ) -> None:
         self.loop = loop
-        self.budget = Budget(concurrency, max_calls, max_cost, unit, self.notify)
+        self.budget = RunBudget(concurrency, max_calls, max_cost, unit, self.notify)
         self.health = Health(patience)
         self.error: BaseException | None = None  # why nothing new starts
         self.on_change: Callable[[], object] = lambda: None
@@ -173,13 +173,13 @@ class Pool:
 
     # One attempt
 
-    async def attempt(self, job: Job, reservation: Reservation, backend: Backend) -> Outcome:
+    async def attempt(self, job: Job, reservation: Reservation, backend: Backend) -> AttemptResult:
         """Run a job, and pay for it.
 
         An evaluation is tried again while its server turns it away and there is money. A call is not, since the next
         one may well go to another action.
         """
-        outcome, route, doubts = Outcome(), job.route, 0
+        outcome, route, doubts = AttemptResult(), job.route, 0
         while await self._take_turn(route, reservation, outcome):
             await self._try(job, reservation, backend, outcome)
             kind = outcome.failure and outcome.failure.kind
@@ -195,7 +195,7 @@ class Pool:
         reservation.settle(route)
         return outcome
 
-    async def late_outcome(self, given_up: Outcome) -> Outcome | None:
+    async def late_outcome(self, given_up: AttemptResult) -> AttemptResult | None:
         """Wait for what an attempt that was given up reports after all. The caller takes back what was presumed."""
         started = given_up.late
         assert started is not None
@@ -206,11 +206,11 @@ class Pool:
         del self._awaited[started]
         if started.report is None or not started.report.has_run:
             return None
-        outcome = Outcome()
+        outcome = AttemptResult()
         self._take_report(started, started.report, outcome, 1)
         return outcome
 
-    async def _take_turn(self, route: Route, reservation: Reservation, outcome: Outcome) -> bool:
+    async def _take_turn(self, route: Route, reservation: Reservation, outcome: AttemptResult) -> bool:
         """Wait until the server has room. If it never will, say why in `outcome`."""
         server = self.health.server(route)
 
@@ -235,7 +235,7 @@ class Pool:
         await self.wait(queue, lambda: self.is_stopping or self.loop.time() >= end or None)
         del self._queues[queue]
 
-    async def _try(self, job: Job, reservation: Reservation, backend: Backend, outcome: Outcome) -> None:
+    async def _try(self, job: Job, reservation: Reservation, backend: Backend, outcome: AttemptResult) -> None:
         started = StartedJob(job, backend, self.loop, self.signals())
         self._awaited[started] = None
         try:
@@ -283,7 +283,7 @@ class Pool:
         usual = 0.0 if self._has_timed_out else health.PATIENCE
         return max(3 * self._timeout, usual if self._patience is None else self._patience)
 
-    def _give_up(self, started: StartedJob, outcome: Outcome, has_timed_out: bool) -> None:
+    def _give_up(self, started: StartedJob, outcome: AttemptResult, has_timed_out: bool) -> None:
         handle, seconds = started.handle, self.loop.time() - started.started
         handle.stop()
         outcome.presumed = self.budget.presumed_cost(started.job.route, seconds, handle.charges, handle.bounds)
@@ -295,7 +295,7 @@ class Pool:
         else:
             outcome.failure = Failure("cancelled", CancelledError())
 
-    def _take_report(self, started: StartedJob, report: Report, outcome: Outcome, samples: int) -> None:
+    def _take_report(self, started: StartedJob, report: Report, outcome: AttemptResult, samples: int) -> None:
         job, budget, error, seconds = started.job, self.budget, report.error, started.ended - started.started
         # Slurm and systemd send SIGTERM to the workers too, and then the signal is the cause to report.
         if (not report.has_run or isinstance(error, BrokenExecutor)) and not self.signals():

@@ -11,9 +11,9 @@ from typing import Any, Generic, NamedTuple, TypeAlias
 
 from treequest import checks
 from treequest.run.budget import Route
-from treequest.types import Rejected, Result, StateT, Verdict
+from treequest.types import EvaluatorResult, Rejected, Result, StateT
 
-Evaluator: TypeAlias = Callable[[StateT], Verdict] | Callable[[StateT], Awaitable[Verdict]]
+Evaluator: TypeAlias = Callable[[StateT], EvaluatorResult] | Callable[[StateT], Awaitable[EvaluatorResult]]
 
 # The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.
 Scored: TypeAlias = tuple[StateT, float | Rejected] | Result[StateT]
@@ -159,7 +159,10 @@ def tasks_of(problem: Problem[Any]) -> set[str]:
             with suppress(ValueError):  # a variable that is not set yet
                 names = inspect.getclosurevars(generate)
                 wrapped += filter(callable, [*names.nonlocals.values(), *names.globals.values()])
-        tasks.update(filter(None, [attribute(one, "task") for one in wrapped if not inspect.isclass(one)]))
+        is_judge = partial(attribute, name="rubric")
+        tasks.update(
+            filter(None, [attribute(one, "task") for one in wrapped if not (inspect.isclass(one) or is_judge(one))])
+        )
     return tasks
 
 

@@ -58,6 +58,7 @@ class ProblemRun:
         self.last_error: BaseException | None = None
         self.failed_looks = 0  # in a row
         self.search_seconds = self.look_seconds = self.look_cost = 0.0
+        self.earlier_entries, self.sign = state.length, -1.0 if posed.minimize else 1.0
         self.has_start = start_of(posed, options) is not None
         self._scoring = next((action for action in self.actions.values() if action.evaluate), None)
         self._originals: dict[Hashable, NodeId] = {}  # by text

@@ -20,6 +20,7 @@ from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun, Shared
 from treequest.run.result import search_error
 from treequest.run.trial import begin_trial
+from treequest.scoring.second_looks import Claim
 from treequest.state.entries import Purpose, StopReason
 from treequest.types import NodeId
 from treequest.words import amount
@@ -48,8 +49,13 @@ class Scheduler:
         self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
         self._allocator = shared.algo.allocator(self._options.seed)
         self._searching: dict[str, asyncio.Future[None]] = {}
+        self._preparing = set(problems)  # their stored answers are still being scored
         self._to_consult: OrderedDict[ProblemRun, None] = OrderedDict()  # they may want a look, or be done
-        self._leaders = {one: LeaderHoldouts(one.state) for one in problems.values() if follows_leaders and one.holdout}
+        self._leaders = {
+            one: LeaderHoldouts(one.state, one.has_same_holdout)
+            for one in problems.values()
+            if follows_leaders and one.holdout
+        }
         self._actions = {action.routes: None for one in problems.values() for action in one.actions.values()}
         self._routes = {routes[0]: None for routes in self._actions}
         self._earlier_calls = self._budget.calls  # of the runs before this one
@@ -61,9 +67,15 @@ class Scheduler:
     async def search(self, problem: ProblemRun) -> None:
         """Give a problem calls and second looks until it has a `stop_reason`, and all of them are in."""
         done = self._searching[problem.name] = self._pool.loop.create_future()
+        self._preparing.discard(problem.name)
         self._shared.journal.changed[problem.name] = None
         self._pool.on_change()
         await done
+
+    def release(self, problem: ProblemRun) -> None:
+        """It needs no more calls, and nothing held back."""
+        self._preparing.discard(problem.name)
+        self.held_back.hold(problem, Claim(), 0)
 
     def may_get_calls(self, problem: ProblemRun) -> bool:
         return self._budget.calls < self._options.budget and problem.state.asked < self._options.budget_each
@@ -141,6 +153,8 @@ class Scheduler:
         budget = self._budget
         if self.stop_reason or self._pool.is_stopping or budget.calls >= budget.max_calls:
             return False
+        if self._preparing and not budget.live:  # between two of its evaluations; a call now would be out of turn
+            return False
         return budget.max_cost == math.inf or budget.unreserved(now) > self.held_back.money(self._call_price())
 
     def _call_price(self) -> float:
@@ -190,7 +204,7 @@ class Scheduler:
             return False
         if problem.looks:
             return problem.looks.has_reached(self.held_back.allowance(problem, now))
-        return state.best_score <= target if problem.posed.minimize else state.best_score >= target
+        return problem.sign * state.best_score >= problem.sign * target
 
     def _why_hopeless(self, problem: ProblemRun) -> BaseException | None:
         failure, is_its_own = None, False

@@ -11,7 +11,7 @@ from treequest.run.budget import Reservation
 from treequest.run.evaluations import wait_for_slot
 from treequest.run.failures import Failure
 from treequest.run.jobs import Job
-from treequest.run.pool import Outcome
+from treequest.run.pool import AttemptResult
 from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
@@ -70,7 +70,7 @@ class TrialRun:
         if outcome.late:
             await self._collect_late(outcome)
 
-    async def score(self) -> Outcome | None:
+    async def score(self) -> AttemptResult | None:
         """For an answer that is kept without a score. One that the evaluator has failed on must fit in the limit."""
         assert self._action.evaluate is not None
         problem, must_fit = self._problem, self._record.status == "FAILED"
@@ -82,7 +82,7 @@ class TrialRun:
             self._end(outcome)
         return outcome
 
-    async def _collect_late(self, given_up: Outcome) -> None:
+    async def _collect_late(self, given_up: AttemptResult) -> None:
         """Its slot is free again, but its answer and its cost still count if they come."""
         self._is_to_blame = False
         outcome = await self._pool.late_outcome(given_up)
@@ -109,7 +109,7 @@ class TrialRun:
         argument = copy_of(problem.state, parent)
         return Job(stage.function, stage.route, argument, gives, problem.parent(parent), problem.posed.minimize)  # type: ignore[arg-type]
 
-    def _keep_answer(self, outcome: Outcome) -> bool:
+    def _keep_answer(self, outcome: AttemptResult) -> bool:
         """Whether a generator's outcome is an answer for the evaluator."""
         if outcome.failure or self._action.evaluate is None or self._record.is_unscored:
             return False
@@ -123,21 +123,21 @@ class TrialRun:
             outcome.failure = Failure("own", error)
         return outcome.failure is None
 
-    async def _evaluate(self, reservation: Reservation) -> Outcome:
+    async def _evaluate(self, reservation: Reservation) -> AttemptResult:
         problem, record, stage = self._problem, self._record, self._action.evaluate
         assert stage is not None
         if problem.original_of(record.payload, self._action) is not None:
-            return Outcome()
+            return AttemptResult()
         argument = PrivateCopy(record.payload, problem.state)
         job = Job(stage.function, stage.route, argument, "other", problem.parent(record.parent), problem.posed.minimize)
         return await self._attempt(job, reservation)
 
-    async def _attempt(self, job: Job, reservation: Reservation) -> Outcome:
+    async def _attempt(self, job: Job, reservation: Reservation) -> AttemptResult:
         outcome = await self._pool.attempt(job, reservation, self._problem.shared.backend)
         self._count(outcome)
         return outcome
 
-    def _count(self, outcome: Outcome) -> None:
+    def _count(self, outcome: AttemptResult) -> None:
         self._cost += outcome.cost
         self._evaluation_cost += outcome.cost * self._record.is_unscored
         self._tokens += outcome.tokens
@@ -147,7 +147,7 @@ class TrialRun:
 
     # How it ends
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: AttemptResult) -> None:
         failure = outcome.failure
         if outcome.is_distrusted:
             logger.warning(
@@ -218,7 +218,7 @@ class TrialRun:
             message = f"max_cost needs costs, and {name!r} gave none: {how}"
             pool.halt(search_error(message, ValueError(message)))
 
-    def _fail(self, failure: Failure, outcome: Outcome) -> None:
+    def _fail(self, failure: Failure, outcome: AttemptResult) -> None:
         problem, pool, name = self._problem, self._pool, self._record.action
         problem.last_error = failure.error
         logger.info("A call of %r failed.", name, exc_info=failure.error)
@@ -231,7 +231,7 @@ class TrialRun:
         if failure.kind == "doubtful" and self._is_to_blame:
             problem.to_score_again.append(failed)
 
-    def _close(self, status: TrialStatus, error: str | None, outcome: Outcome, is_news: bool) -> Record:
+    def _close(self, status: TrialStatus, error: str | None, outcome: AttemptResult, is_news: bool) -> Record:
         """End with no score, and keep whatever came."""
         record = self._record
         record = self._with_costs(record)._replace(

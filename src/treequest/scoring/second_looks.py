@@ -14,7 +14,7 @@ DEFAULT_RESCORES = 3
 VERDICT_SHARE = 0.15
 """Of the looks, at most, is set aside for a long verdict."""
 CALLS_PER_PROBE, CALLS_WORTH_A_PROBE = 10, 3
-"""While scores seem exact an answer is probed at first and once in so many calls, if so many are still to come."""
+"""While scores seem exact an answer is probed once in so many calls, and at first if so many are to come."""
 FEWEST_REPEATS = 4
 """Until there are this many, too little is known of the noise to say which look is worth its cost."""
 WORTHWHILE, WORTHLESS, SAVED_LOOKS = 0.004, 0.0001, 20
@@ -69,7 +69,7 @@ class SecondLooks:
         if spare < 1:
             return None
         if estimates.is_exact:
-            return None if running.total() or calls_left < CALLS_WORTH_A_PROBE else self._probe()
+            return None if running.total() else self._probe(calls_left)
         reserve = self.claim().wanted if calls_left else self._verdict_size()
         node = None
         if estimates.flakiness.is_found and (spare > reserve or estimates.belief is None):
@@ -92,7 +92,8 @@ class SecondLooks:
 
     def most_for_verdict(self) -> float:
         """A search of a few calls earns too few looks, and would otherwise throw away even a hundredfold gain."""
-        floor = 2 * verdict.FEWEST_ROUNDS if self._is_default and self.history.has_start else 0
+        rounds = verdict.FEWEST_ROUNDS if self._hit is None else verdict.USUAL_ROUNDS  # a target ends a search early
+        floor = 2 * rounds if self._is_default and self.history.has_start else 0
         return max(self._spare() + self.history.verdict_looks, floor)
 
     def _spare(self) -> float:
@@ -106,13 +107,15 @@ class SecondLooks:
             return 2 * verdict.FEWEST_ROUNDS
         return 2 * verdict.rounds_needed(max(means.values()) - means[ROOT], estimates.meter.noise)
 
-    def _probe(self) -> NodeId | None:
+    def _probe(self, calls_left: float) -> NodeId | None:
         """Luck gathers at the top, so that is where rare noise shows soonest."""
         history, estimates = self.history, self.history.estimates
-        if history.looks - history.verdict_looks > history.calls // CALLS_PER_PROBE:
-            return None
+        probes = history.looks - history.verdict_looks
+        is_early = calls_left >= (CALLS_PER_PROBE if probes else CALLS_WORTH_A_PROBE)
+        if probes > history.calls // CALLS_PER_PROBE or not (is_early or (probes and not calls_left)):
+            return None  # the last one is saved for the end
         node = history.leader()
-        if node is not None and estimates.count(node) > 1:
+        if node is not None and estimates.count(node) > 1 and calls_left:
             # A judge may never waver on a very good answer, and still do so on the rest.
             newest = next(reversed(estimates.scores))
             node = newest if history.can_evaluate(newest) else node

@@ -49,6 +49,11 @@ class Timeline:
         elif self._has_holdout:
             evaluations = state.ledger.evaluations_before(node, state.length)
             scores = [one.score for one in evaluations if one.purpose == "holdout" and one.score is not None]
+            ending = state.conclusion
+            is_returned = ending is not None and ending.node == node
+            scores = (
+                [ending.holdout_score] if ending and is_returned and ending.holdout_score is not None else scores[-1:]
+            )
             if not scores:
                 self.unmarked.add(node)
         else:
