@@ -55,3 +55,20 @@ def taking(seconds, function):
         return function(*arguments)
 
     return timed
+
+
+def counted(function, seconds):
+    """As `taking`, and it counts its `calls` and how many ran at once."""
+
+    async def gauge(*arguments):
+        gauge.calls += 1
+        gauge.at_once += 1
+        gauge.most_at_once = max(gauge.most_at_once, gauge.at_once)
+        try:
+            await asyncio.sleep(seconds)
+            return function(*arguments)
+        finally:
+            gauge.at_once -= 1
+
+    gauge.calls = gauge.at_once = gauge.most_at_once = 0
+    return gauge

@@ -51,6 +51,10 @@ def posed(mode, seconds):
     passes = partial(program_passes, tq.run_command if mode == "run_command" else subprocess.run, seconds)
     if mode == "evaluator":
         return tq.Problem(lambda parent: os.urandom(8).hex(), passes)
+    if mode == "pool":
+        pool = ProcessPoolExecutor(4, multiprocessing.get_context("spawn"))
+        list(pool.map(time.sleep, [0.2] * 4))
+        return lambda parent: ("correct", pool.submit(generate, 5 * seconds, None).exception() is None)
     if mode in ("subprocess", "run_command"):
         return lambda parent: ("correct", passes(None))
     return partial(with_a_forked_child if mode == "fork" else generate, seconds)

@@ -1,14 +1,15 @@
-"""`max_cost` holds, against what a simulated provider bills."""
+"""`max_cost` holds, against what a simulated provider bills. `search` here is on a virtual clock."""
 
 import asyncio
 import itertools
 import math
 import random
 import statistics
-import threading
+from functools import partial
 
 import pytest
 from support import ALGORITHMS
+from virtual_time import run, search, taking
 
 import treequest as tq
 
@@ -37,13 +38,13 @@ class Provider:
 def test_cheap_fast_calls_beside_expensive_slow_ones_pass_the_limit_by_at_most_one_call(algo):
     provider = Provider()
     models = {"cheap": provider.model(lambda: (0.002, 0.001)), "expensive": provider.model(lambda: (0.25, 0.04))}
-    result = tq.search(models, algo, max_cost=1, concurrency=64)
+    result = search(models, algo, max_cost=1, concurrency=64)
     assert result.stop_reason == "max_cost"
     assert result.cost == pytest.approx(provider.billed)
     assert 0.999 <= provider.billed <= 1.25
 
 
-@pytest.mark.parametrize(("limit", "runs"), [(1, 30), (5, 6)])
+@pytest.mark.parametrize(("limit", "runs"), [(1, 100), (5, 20)])
 def test_costs_and_times_that_vary_widely(limit, runs):
     def billed(seed):
         rng, provider = random.Random(seed), Provider()
@@ -55,52 +56,121 @@ def test_costs_and_times_that_vary_widely(limit, runs):
         await asyncio.gather(*searches)
         return [provider.billed for provider in providers]
 
-    assert 1 <= statistics.mean(asyncio.run(main())) / limit < 1.15
+    assert 1 <= statistics.mean(run(main())) / limit < 1.15
 
 
 def test_far_from_the_limit_the_slots_are_full():
     provider = Provider()
-    tq.search(provider.model(lambda: (0.01, 0.05)), tq.BestOfN(), budget=130, max_cost=100, concurrency=64)
+    search(provider.model(lambda: (0.01, 0.05)), tq.BestOfN(), budget=130, max_cost=100, concurrency=64)
     assert provider.most_at_once == 64
 
 
-@pytest.mark.parametrize("slow_first", [0, 5])
+@pytest.mark.parametrize("slow_first", [0, 1])
 def test_calls_that_time_out_are_charged(slow_first):
     provider, is_slow = Provider(), itertools.chain([True] * slow_first, itertools.cycle([False] * 3 + [True] * 7))
     model = provider.model(lambda: (0.05, 1e3 if next(is_slow) else 0))
-    result = tq.search(model, tq.BestOfN(), max_cost=1, concurrency=8, timeout=0.1)
+    result = search(model, tq.BestOfN(), max_cost=1, concurrency=8, timeout=0.1)
     assert result.failures >= 10
     assert result.cost == pytest.approx(provider.billed)
     assert provider.billed <= 1.051
 
 
-def test_a_late_report_replaces_what_was_presumed():
-    numbers, timed_out, reported = itertools.count(), threading.Event(), threading.Event()
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_a_call_that_times_out_is_priced_by_how_long_it_ran(concurrency):
+    rng, bills, numbers = random.Random(0), [], itertools.count(1)
+
+    async def generate(parent):  # a cent a second, until we hang up
+        seconds = rng.uniform(0.5, 1.5) if next(numbers) % 4 else 1e3
+        bills.append(0.01 * min(seconds, 10))
+        return await asyncio.sleep(seconds, tq.Result("x", 0.5, bills[-1]))
+
+    result = search(generate, tq.BestOfN(), max_cost=1, timeout=10, concurrency=concurrency)
+    assert result.cost == pytest.approx(sum(bills))
+    assert 1 <= result.cost <= 1.1
+
+
+def test_slow_calls_are_reserved_what_their_time_has_cost_others():
+    """Most calls are quick, so those still running say little of the price until they end."""
+
+    def billed(seed):
+        rng, provider = random.Random(seed), Provider()
+        model = provider.model(lambda: [rng.lognormvariate(math.log(0.002), 1.5)] * 2)
+        search(model, tq.BestOfN(), max_cost=1, concurrency=64)
+        return provider.billed
+
+    assert statistics.mean(map(billed, range(20))) < 1.1
+
+
+def test_an_action_that_never_reports_stops_the_search():
+    provider = Provider()
+    models = {"cheap": provider.model(lambda: (0.002, 1)), "silent": provider.model(lambda: (0.25, 1e3))}
+    with pytest.raises(tq.SearchError, match="cannot count the cost of 'silent'"):
+        search(models, tq.BestOfN(), max_cost=1, timeout=5, concurrency=8)
+    assert provider.billed < 1
+
+
+def test_kills_during_the_first_call_do_not_run_up_a_bill(tmp_path):
+    path, bills = tmp_path / "0.db", []
 
     def generate(parent):
-        number = next(numbers)
-        assert number == 0 or (timed_out if number == 1 else reported).wait(20)
-        return tq.Result(number, 0.5, cost=1 if number == 1 else 10)
+        bills.append(0.5)
+        tq.save(tq.load(path), tmp_path / f"{len(bills)}.db")  # what a kill would leave
+        return tq.Result("x", 0.5, 0.5)
 
-    def on_result(state, trial):
-        costs.append(trial.cost)
-        if len(costs) > 1:
-            (timed_out if len(costs) == 2 else reported).set()
+    with pytest.raises(tq.SearchError, match="cannot count the cost"):
+        for _ in range(6):
+            tq.search(generate, max_cost=1, budget=len(bills) + 1, checkpoint=path)
+            path = tmp_path / f"{len(bills)}.db"
+    assert sum(bills) == 1
+    assert tq.search(lambda parent: tq.Result("x", 0.5, 0.5), budget=3, checkpoint=path).cost == 1.5
 
-    costs = []
-    assert tq.search(generate, budget=3, timeout=1, on_result=on_result).cost == 21
+
+@pytest.mark.parametrize("error", [tq.Unavailable(), type("Busy", (Exception,), {"status_code": 429})()])
+def test_an_evaluator_that_charges_and_is_then_turned_away_stops_at_the_limit(error):
+    bills, numbers = [], itertools.count()
+
+    def evaluate(answer):
+        bills.append(0.1)
+        tq.current_call().charge(0.1)
+        if 2 < len(bills) <= 100:
+            raise error
+        return answer
+
+    result = search(tq.Problem(taking(1, lambda parent: next(numbers)), taking(1, evaluate)), max_cost=1)
+    assert result.cost == pytest.approx(sum(bills))
+    assert result.cost <= 1.1 + 1e-9
+
+
+def test_a_late_report_replaces_what_was_presumed():
+    steps, costs = iter([(1, 10), (12, 1), (5, 10)]), []
+
+    async def generate(parent):
+        seconds, cost = next(steps)
+        return await asyncio.sleep(seconds, tq.Result("x", 0.5, cost))
+
+    assert search(generate, budget=3, timeout=10, on_result=lambda _, trial: costs.append(trial.cost)).cost == 21
     assert costs == [10, 10, 1, 10]
 
 
 def test_a_call_is_charged_the_bound_that_it_gave_if_no_price_is_known():
-    def generate(parent):
-        tq.current_call().expect(0.6)
-        tq.current_call().sleep(60)
-        tq.current_call().raise_if_stopping()
+    async def generate(parent):
+        tq.current_call().expect(0.3)
+        await asyncio.sleep(1e3)
 
     with pytest.raises(tq.SearchError, match="max_cost with no answer") as raised:
-        tq.search(generate, max_cost=1, timeout=0.2)
-    assert (raised.value.result.calls, raised.value.result.cost) == (2, 1.2)
+        search(generate, max_cost=1, timeout=2)
+    assert (raised.value.result.calls, raised.value.result.cost) == (4, 1.2)
+
+
+def test_tokens_that_a_failed_run_charged_do_not_count_against_a_limit_in_money(tmp_path):
+    def generate(score, parent):
+        tq.current_call().charge(900, "tokens")
+        return tq.Result("x", int(score), cost=0.25)
+
+    with pytest.raises(tq.SearchError) as raised:
+        tq.search(partial(generate, math.nan), budget=1, max_cost=1, checkpoint=tmp_path / "run.db")
+    assert raised.value.result.cost == 900
+    assert tq.search(partial(generate, 1), max_cost=1, checkpoint=tmp_path / "run.db").cost == 1
 
 
 @pytest.mark.parametrize(("returned", "cost"), [(None, 3), (1, 3), (5, 5)])
@@ -160,18 +230,11 @@ def test_free_calls_with_no_other_limit_do_not_go_on_for_ever():
 
 
 def test_free_calls_go_on_beside_a_slow_one_that_costs_money():
-    free_calls, many_are_made = itertools.count(), threading.Event()
-
-    def free(parent):
-        if next(free_calls) == 110:
-            many_are_made.set()
-        return tq.Result("free", 0.1, 0)
-
-    def paid(parent):
-        many_are_made.wait(60 if next(free_calls) else 0)
-        return tq.Result("paid", 0.9, 1)
-
-    result = tq.search({"free": free, "paid": paid}, tq.BestOfN(), max_cost=3, concurrency=4, seed=0)
+    models = {
+        "free": taking(1, lambda _: tq.Result("x", 0.1, 0)),
+        "paid": taking(200, lambda _: tq.Result("x", 0.9, 1)),
+    }
+    result = search(models, tq.BestOfN(), max_cost=3, concurrency=4, seed=0)
     assert (result.stop_reason, result.cost) == ("max_cost", 3)
     assert result.calls > 100
 

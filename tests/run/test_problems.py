@@ -1,15 +1,17 @@
 """Scoring apart from generating, with exact scores, and what a generator can read of its call."""
 
+import asyncio
 import itertools
 import math
-import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
 import pytest
 from support import ALGORITHMS, Gauge
+from virtual_time import counted, search, taking
 
 import treequest as tq
+from treequest.llm import refiner
 
 
 def counting():
@@ -54,6 +56,48 @@ def test_a_gain_is_positive_when_minimising_and_the_target_is_in_the_users_sign(
     assert tq.search(problem, budget=50, target=10).calls == 0
 
 
+def test_two_numbers_from_an_evaluator_are_refused_with_the_way_to_bound_one():
+    with pytest.raises(tq.SearchError, match=r"two numbers, 1.5 and 200.*tq.Rejected"):
+        tq.search(tq.Problem(counting(), lambda answer: (1.5, 200), start=0), budget=5)
+
+
+def test_a_refiner_with_nothing_to_score_it_costs_no_call():
+    model = Gauge(str)
+    with pytest.raises(ValueError, match="judge"):
+        tq.search(refiner(model, "Write a poem."), budget=9)
+    assert model.calls == 0
+
+
+def test_candidates_are_scored_with_no_call_refined_and_added_once(tmp_path):
+    evaluate, options = (
+        Gauge(lambda parts: sum(parts) / 10),
+        {"budget": 2, "rescores": 0, "checkpoint": tmp_path / "run.db"},
+    )
+
+    def run(*candidates):
+        problem = tq.Problem(lambda parent: [*parent, 0], evaluate, start=[1], candidates=candidates)
+        return tq.search(problem, tq.BestFirstSearchAlgo(num_samples=1), **options)
+
+    result = run([5], [2], [5], [1])
+    assert (result.calls, evaluate.calls, result.best_state) == (2, 5, [5])
+    assert [5, 0] in [node.state for node in result.state.tree.get_nodes()]
+    result = run([2], [5], [9])
+    assert (result.calls, evaluate.calls, result.best_state, result.path[0].action) == (2, 6, [9], "given")
+
+
+def test_a_refiners_candidates_are_texts(tmp_path):
+    problem = tq.Problem(refiner(lambda prompt: "ab", "Be long.", len), candidates=["a long one"])
+    for _ in range(2):
+        result = tq.search(problem, budget=1, checkpoint=tmp_path / "run.db")
+    assert (result.best_state.text, result.state.size) == ("a long one", 2)
+
+
+def test_under_a_name_the_task_may_change(tmp_path):
+    for budget, task in enumerate(["Be long.", "Be very long."], 1):
+        generate = refiner(lambda prompt: prompt[:99], task, len)
+        assert tq.search(generate, budget=budget, name="job", checkpoint=tmp_path / "run.db").calls == budget
+
+
 def test_a_start_that_cannot_be_scored_costs_no_call():
     generate = Gauge(counting())
     with pytest.raises(tq.SearchError, match=r"start could not be scored.*ZeroDivisionError"):
@@ -68,8 +112,8 @@ def test_a_text_that_was_seen_before_is_not_evaluated_again():
 
 
 def test_evaluations_go_one_at_a_time_while_calls_overlap():
-    generate, evaluate = Gauge(counting(), 0.03), Gauge(float, 0.001)
-    tq.search(tq.Problem(generate, evaluate), budget=24, concurrency=8, eval_concurrency=1)
+    generate, evaluate = counted(counting(), 30), counted(float, 1)
+    search(tq.Problem(generate, evaluate), budget=24, concurrency=8, eval_concurrency=1)
     assert evaluate.most_at_once == 1 < generate.most_at_once
 
 
@@ -103,16 +147,12 @@ def test_an_answer_is_in_the_file_before_it_is_scored(tmp_path):
 
 
 def test_an_answer_that_comes_after_its_timeout_is_still_scored():
-    numbers, timed_out, scored = itertools.count(), threading.Event(), threading.Event()
+    steps = iter([(15, 5), (8, 4)])
 
-    def generate(parent):
-        number = next(numbers)
-        (scored if number else timed_out).wait(20)
-        return 5 - number
+    async def generate(parent):
+        return await asyncio.sleep(*next(steps))
 
-    problem = tq.Problem(generate, lambda number: scored.set() or number)
-    result = tq.search(problem, budget=2, concurrency=1, timeout=0.3, on_result=lambda *_: timed_out.set(), rescores=0)
-    assert result.best_state == 5
+    assert search(tq.Problem(generate, taking(1, float)), budget=2, timeout=10, rescores=0).best_state == 5
 
 
 def report_parent(parent):
@@ -154,6 +194,8 @@ def test_a_generator_sees_why_earlier_attempts_failed():
     ("options", "message"),
     [
         ({"start": 1}, "has to be scored"),
+        ({"candidates": [1]}, "have to be scored"),
+        ({"evaluate": float, "candidates": "one text"}, "list of answers"),
         ({"evaluate": "pytest"}, "function"),
         ({"holdout": lambda: 1}, "one argument"),
     ],

@@ -13,7 +13,8 @@ import threading
 import tracemalloc
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -301,6 +302,23 @@ def test_a_pickled_root_state_is_told_by_its_content(path):
     assert run(16, 8, 0).calls == 1
     with pytest.raises(CheckpointError, match="root_state"):
         run(0, 8)
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+
+    @cached_property
+    def length(self):
+        return len(self.text)
+
+
+def test_a_start_that_has_filled_a_cached_property_is_the_same_start(path):
+    start = Formula("x")
+    problem = tq.Problem(lambda parent: Formula(parent.text + "x"), lambda answer: answer.length, start=start)
+    tq.search(problem, budget=2, checkpoint=path)
+    assert start.length == 1
+    assert tq.search(problem, budget=3, checkpoint=path).calls == 3
 
 
 def test_an_unscored_reply_comes_back_whole(path):

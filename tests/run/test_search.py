@@ -1,6 +1,7 @@
 """Budgets, limits and ways of calling."""
 
 import asyncio
+import concurrent.futures
 import contextvars
 import itertools
 import math
@@ -107,6 +108,33 @@ def test_every_kind_of_generator_and_the_callers_context(search):
     assert {node.state for node in result.state.tree.root.children} == {(name, "mine") for name in generators}
 
 
+def test_plain_calls_and_on_result_stay_in_the_callers_thread_and_may_start_a_loop_or_a_search():
+    threads = set()
+
+    def generate(parent):
+        threads.add(threading.current_thread())
+        return asyncio.run(asyncio.sleep(0, "x")), tq.search(lambda parent: ("y", 0.5), budget=2).best_score
+
+    assert tq.search(generate, budget=3, on_result=lambda *_: generate(None)).failures == 0
+
+    async def notebook():
+        note = lambda *_: (threads.add(threading.current_thread()) or "x", 0.5)  # noqa: E731
+        return tq.search(note, budget=3, on_result=note)
+
+    assert (asyncio.run(notebook()).failures, threads) == (0, {threading.current_thread()})
+
+
+def test_an_async_call_that_blocks_its_loop_stalls_no_timeout():
+    release = threading.Event()
+
+    async def blocking(parent):
+        return release.wait(60), 0.5
+
+    with pytest.raises(tq.SearchError, match="TimeoutError"):
+        tq.search(blocking, budget=1, timeout=0.05)
+    release.set()
+
+
 def test_search_works_inside_a_running_loop_and_asearch_uses_it():
     async def which_loop(parent):
         return asyncio.get_running_loop(), 0.5
@@ -128,6 +156,15 @@ def test_an_executor(pool):
         assert executor.submit(abs, -1).result() == 1
     with pytest.raises(tq.SearchError, match="could not be started"):
         tq.search(generate, budget=5, executor=executor)
+
+
+def test_subinterpreters_are_refused_in_plain_words():
+    stand_in = type("InterpreterPoolExecutor", (ThreadPoolExecutor,), {})  # before Python 3.14
+    with (
+        getattr(concurrent.futures, "InterpreterPoolExecutor", stand_in)() as executor,
+        pytest.raises(TypeError, match="Use a ProcessPoolExecutor"),
+    ):
+        tq.search(generate, budget=1, executor=executor)
 
 
 def test_at_the_target_no_call_starts_and_those_in_flight_are_collected(search):

@@ -1,4 +1,7 @@
-"""Seeded mixes of actions, limits, failures and interruptions, and what must hold in every one of them."""
+"""Seeded mixes of actions, limits, failures and interruptions, and the promises that must hold in every one of them.
+
+Async mixes run on a virtual clock, which also fails a search that stalls. Plain ones run on threads and executors.
+"""
 
 import asyncio
 import itertools
@@ -11,13 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
+import virtual_time
 from support import ALGORITHMS
 
 import treequest as tq
-from treequest import call
-from treequest.run.runner import Runner
 
-SCENARIOS = int(os.environ.get("TREEQUEST_SCENARIOS", "36"))
+SCENARIOS = int(os.environ.get("TREEQUEST_SCENARIOS", "150"))
 TIMEOUT = 0.02
 EVALUATION_PRICE = 0.01
 FAULTS = {
@@ -39,18 +41,24 @@ class World:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.bills, self.answers, self.accepted, self.numbers = [], [], [], itertools.count()
-        self.is_async, self.has_evaluator = rng.random() < 0.4, rng.random() < 0.6
+        self.is_async, self.has_evaluator = rng.random() < 0.85, rng.random() < 0.6
         self.noise, self.evaluation_price = rng.choice([0, 0.05]), rng.choice([0, EVALUATION_PRICE])
         self.prices = {name: rng.choice([0.02, 0.05, 0.2]) for name in "abc"[: rng.randint(1, 3)]}
         self.faults = {name: rng.choice(["sound", "sound", *FAULTS]) for name in self.prices}
-        self.faults["evaluate"] = rng.choice(["sound"] * 4 + ["flaky", "busy", "slow", "refused"])
+        if not self.is_async:  # these would wait on a real clock
+            self.faults = {
+                name: "sound" if fault in ("busy", "everything") else fault for name, fault in self.faults.items()
+            }
+        self.faults["evaluate"] = rng.choice(
+            ["sound"] * 4 + ["flaky", "slow", "refused"] + ["busy", "everything"] * self.is_async
+        )
         self.extras = {"start": "start"} if self.has_evaluator and rng.random() < 0.5 else {}
         self.extras |= {"holdout": self.function(self.evaluate)} if rng.random() < 0.3 else {}
         self.names = [f"p{number}" for number in range(rng.choice([0, 0, 2, 4]))]
         self.algo = ALGORITHMS[rng.choice(sorted(ALGORITHMS))]
-        self.executor = rng.choice([None, None, 2, 8])
+        self.executor = None if self.is_async else rng.choice([None, 2, 8])
         self.stop = rng.choice([None, None, None, "Ctrl-C", "two Ctrl-C", "on_result"])
-        self.options = {"concurrency": rng.choice([1, 3, 8]), "patience": 0.05, "seed": seed}
+        self.options = {"concurrency": rng.choice([1, 3, 8]), "patience": None if self.is_async else 0.05, "seed": seed}
         limits = {"budget": rng.randint(6, 24), "budget_each": rng.randint(2, 8), "max_cost": rng.uniform(0.5, 1.5)}
         self.options |= dict(rng.sample(sorted(limits.items()), rng.randint(1, 2)))
         for option, value in {"target": 0.8, "max_seconds": 0.1, "eval_concurrency": 1, "max_depth": 2}.items():
@@ -113,7 +121,8 @@ class World:
 
         evaluate = self.function(self.evaluate) if self.has_evaluator else None
         problem = tq.Problem({name: self.generate(name) for name in self.prices}, evaluate, **self.extras)
-        search, posed = (tq.search_many, dict.fromkeys(self.names, problem)) if self.names else (tq.search, problem)
+        on = virtual_time if self.is_async else tq
+        search, posed = (on.search_many, dict.fromkeys(self.names, problem)) if self.names else (on.search, problem)
         with ThreadPoolExecutor(self.executor) if self.executor else nullcontext() as executor:
             try:
                 options = {"checkpoint": checkpoint, "executor": executor, "on_result": on_result, **self.options}
@@ -122,38 +131,18 @@ class World:
                 return error.result, error
 
 
-@pytest.fixture
-def runners(monkeypatch):
-    """Each runner, which fails if it spins, or if it waits with nothing to wait for."""
-    seen, advance = {}, Runner.advance
-
-    def watched(runner):
-        wait, pool = advance(runner), runner._pool
-        is_idle = not pool.in_flight and pool.next_change(time.monotonic()) == math.inf
-        turns, idle_turns = seen.get(runner, (0, 0))
-        seen[runner] = turns + 1, idle_turns + 1 if wait and is_idle else 0
-        assert turns < 5000, "it spins"
-        assert idle_turns < 10, "it hangs"
-        return wait
-
-    monkeypatch.setattr(Runner, "advance", watched)
-    monkeypatch.setattr("treequest.run.throttle.FIRST_PAUSE", 0.002)
-    monkeypatch.setattr("treequest.run.breaker.FIRST_PAUSE", 0.002)
+@pytest.fixture(autouse=True)
+def ctrl_c():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield seen
+    yield
     signal.signal(signal.SIGINT, before)
 
 
-def check_nothing_is_held(runner):
-    pool = runner._pool
-    assert pool.in_flight == runner._flights.trials_in_flight == runner._dispatcher._evaluating == 0
-    assert not pool.wallet._in_flight
-    assert not call.in_flight
-    assert not any(one.in_flight for one in [*pool._throttles.values(), *pool._breakers.values()])
-    for run in runner._runs:
-        assert not (run.trials_in_flight or run.looks_in_flight or run.state.running)
-        assert not any(breaker.in_flight for breaker in run.breakers.values())
-    assert (pool.calls, pool.wallet.spent) == (runner.study.calls, pytest.approx(runner.study.cost))
+def check_stored_equals_scored(world, result):
+    assert not result.state.trial_store.running_trials
+    for node in result.state.tree.get_nodes()[1:]:
+        scores = [score for score in node.evaluations if score > -math.inf]
+        assert scores == pytest.approx([random.Random(node.state).uniform(0.1, 0.9)] * len(scores), abs=world.noise)
 
 
 def check_the_file(result, path, name):
@@ -168,7 +157,9 @@ def check_spending(world, whole, results):
     assert calls <= whole.calls == len(trials) <= options.get("budget", math.inf)
     assert all(one.calls <= options.get("budget_each", math.inf) for one in results)
     if "timeout" in options or "max_seconds" in options or world.stop == "two Ctrl-C":
-        return  # some calls may never have reported
+        # Some calls never reported. Until an action has, two such may go uncounted.
+        assert sum(world.bills) <= options.get("max_cost", math.inf) + 4 * sum(world.prices.values())
+        return
     assert calls == whole.calls
     assert whole.cost == pytest.approx(sum(world.bills))
     assert whole.cost <= options.get("max_cost", math.inf) + max(world.prices.values()) + 3 * EVALUATION_PRICE
@@ -197,13 +188,13 @@ def check_the_reason(world, whole, results, error):
 
 
 @pytest.mark.parametrize("seed", range(SCENARIOS))
-def test_a_mix(seed, runners, tmp_path):
+def test_a_mix(seed, tmp_path):
     world, path = World(seed), tmp_path / "run.db"
     for stop in dict.fromkeys([world.stop, None]):
         whole, error = world.run(path, stop)
         results = dict(whole) if world.names else {None: whole}
-        check_nothing_is_held(list(runners)[-1])
         for name, result in results.items():
             check_the_file(result, path, name)
+            check_stored_equals_scored(world, result)
         check_spending(world, whole, results.values())
         check_the_reason(world, whole, results.values(), error)

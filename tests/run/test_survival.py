@@ -87,7 +87,9 @@ def test_ctrl_c_collects_the_calls_in_flight(job, mode):
     assert ending(job.start("threads", 40, 0)) == {"ending": "finished", "calls": 40, "answers": 40}
 
 
-@pytest.mark.parametrize(("mode", "scores"), [("subprocess", []), ("evaluator", [1] * 4), ("run_command", [1] * 4)])
+@pytest.mark.parametrize(
+    ("mode", "scores"), [("subprocess", []), ("evaluator", [1] * 4), ("run_command", [1] * 4), ("pool", [])]
+)
 def test_a_program_that_ctrl_c_ended_gives_no_false_score(job, mode, scores):
     process = job.start(mode, 40, 1)
     job.wait_for_calls(4)
@@ -177,6 +179,22 @@ def test_the_programs_own_signal_handlers_are_kept(ctrl_c):
     assert after == (ctrl_c, default)
 
 
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_handler_that_the_program_sets_while_a_search_runs_on_another_thread_stays(name):
+    program = f"""
+import signal, threading, treequest as tq
+has_begun, may_end = threading.Event(), threading.Event()
+thread = threading.Thread(target=lambda: tq.search(lambda _: (has_begun.set() or may_end.wait(), 1), budget=1))
+thread.start()
+has_begun.wait()
+signal.signal(signal.{name}, lambda *_: print("heard"))
+may_end.set()
+thread.join()
+signal.raise_signal(signal.{name})
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60) == "heard\n"
+
+
 def test_a_full_disk(job):
     stopped = ending(job.start("threads", 300, 0.002, 200_000))
     assert "free space" in stopped["ending"]
@@ -215,3 +233,27 @@ def test_a_dask_cluster_that_loses_a_worker(tmp_path):
     assert result.failures <= 4
     assert len(answers) == 40 - result.failures
     assert len(log.read_text().split()) <= result.calls == 40
+
+
+@pytest.mark.slow
+def test_a_dask_worker_that_dies_between_a_call_and_the_sending_of_its_result(tmp_path):
+    """Dask runs that call again. If it then raised, its future would never be done."""
+    from distributed import Client, LocalCluster
+
+    log = tmp_path / "calls"
+
+    class DeadlyToSend(float):
+        def __reduce__(self):
+            os._exit(9)
+
+    def generate(parent):
+        with log.open("a") as file:
+            file.write("call\n")
+        return "x", DeadlyToSend(0.5) if len(log.read_text().split()) == 2 else 0.5
+
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
+        Client(cluster) as client,
+    ):
+        result = tq.search(generate, budget=4, max_seconds=30, executor=client.get_executor())
+    assert (result.stop_reason, result.failures, len(log.read_text().split())) == ("budget", 1, 4)

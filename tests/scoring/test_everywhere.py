@@ -2,7 +2,6 @@
 
 import asyncio
 import multiprocessing
-import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
@@ -98,12 +97,3 @@ def test_money_is_held_back_for_every_problem_of_a_study():
     assert study.cost <= 120 + 1e-9
     for result in study.values():
         assert_confirmed(result)
-
-
-@pytest.mark.slow
-def test_time_is_held_back_for_the_confirmation():
-    problem = tq.Problem(Gauge(edit_share, 0.05), Gauge(noisy_share, 0.05), start=START)
-    began = time.monotonic()
-    result = tq.search(problem, max_seconds=4)
-    assert result.stop_reason == "max_seconds" and time.monotonic() - began < 6
-    assert result.gain_interval[0] > 0

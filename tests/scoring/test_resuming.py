@@ -1,12 +1,15 @@
 """Scores across the runs of a checkpoint."""
 
+import random
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from noisy_problems import Climb, evaluations, purposes
 
 import treequest as tq
+from treequest.llm import judge, refiner
 
 
 def summary(result):
@@ -18,17 +21,78 @@ def file(tmp_path):
     return tmp_path / "search.db"
 
 
+def named(function, task):
+    def evaluator(answer):
+        return function(answer)
+
+    evaluator.task = task
+    return evaluator
+
+
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("limit", [{"budget": 40}, {"budget": 40, "target": 2}, {"max_cost": 30}])
+def test_a_finished_search_keeps_its_verdict_at_no_cost_if_its_evaluators_have_the_same_task(noise, limit, file):
+    world = Climb(noise=noise, change=0.2)
+
+    def paid(answer):
+        tq.current_call().charge(0.1)
+        return world.evaluate(answer)
+
+    problem = tq.Problem(world.generate, named(paid, "tests"), start=world.start, holdout=named(paid, "more tests"))
+    first = tq.search(problem, checkpoint=file, seed=0, **limit)
+    before = len(world.seen)
+    again = tq.search(problem, checkpoint=file, seed=0, **limit)
+    assert (summary(again), str(again), len(world.seen)) == (summary(first), str(first), before)
+    assert again.confirmed and again.holdout_gain == first.holdout_gain
+
+
 @pytest.mark.parametrize("noise", [0, 0.1])
 @pytest.mark.parametrize("target", [None, 2])
-def test_a_finished_search_returns_its_stored_conclusion(noise, target, file, caplog):
+def test_otherwise_it_gets_a_new_verdict_and_no_new_call(noise, target, file, caplog):
     world = Climb(noise=noise, change=0.2)
     first = tq.search(world.problem(holdout=world.score), budget=40, target=target, checkpoint=file, seed=0)
     before = len(world.seen)
     again = tq.search(world.problem(holdout=world.score), budget=40, target=target, checkpoint=file, seed=0)
-    assert summary(again) == summary(first)
-    assert (again.calls, again.stop_reason, again.holdout_gain) == (first.calls, first.stop_reason, first.holdout_gain)
-    assert len(world.seen) - before <= 3 + 2 * bool(noise)
+    assert (again.calls, again.stop_reason, again.confirmed) == (first.calls, first.stop_reason, True)
+    assert (summary(again) == summary(first)) == (not noise)
+    assert 0 < len(world.seen) - before <= (50 if noise else 6)
     assert "anew" not in caplog.text
+
+
+def test_a_finished_search_with_a_judge_makes_no_request(file):
+    rng, prompts = random.Random(0), []
+
+    def model(prompt):
+        prompts.append(prompt)
+        return f"Score: {rng.randint(3, 8)}/10" if "rubric" in prompt.lower() else f"draft {len(prompts)}"
+
+    def run(rubric):
+        tq.search(refiner(model, "Write.", judge(model, rubric)), budget=8, checkpoint=file, root_state="first")
+        return len(prompts)
+
+    assert len({run("It is short.") for _ in range(6)}) == 1
+    assert run("It is short.") < run("It is long.")
+
+
+@pytest.mark.parametrize("evaluator", [lambda function: function, partial(named, task="the same")])
+def test_a_stricter_holdout_is_run_again(evaluator, file):
+    world = Climb(change=1)
+    for holdout in (lambda answer: answer[1], lambda answer: -answer[1]):
+        problem = tq.Problem(world.generate, evaluator(world.evaluate), start=world.start, holdout=holdout)
+        result = tq.search(problem, budget=5, checkpoint=file)
+    assert (result.holdout_score, result.confirmed) == (-result.best_score, False)
+    assert result.gain > 0 and "The holdout finds it worse" in str(result)
+
+
+@pytest.mark.parametrize("start", [Climb.start, None])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_winner_that_a_new_check_rejects_is_out_and_the_next_gets_a_verdict(seed, start, file):
+    world = Climb(noise=0.1, change=0.5, seed=seed)
+    winner = tq.search(world.problem(start=start), budget=12, checkpoint=file, seed=seed).best_state
+    world.score = lambda answer: tq.Rejected("too large") if answer == winner else Climb.score(world, answer)
+    result = tq.search(world.problem(start=start), budget=12, checkpoint=file, seed=seed)
+    assert result.best_state not in (winner, Climb.start)
+    assert result.confirmed == (start is not None) and result.best_interval
 
 
 def test_a_longer_search_confirms_again_within_its_looks(file):
@@ -94,16 +158,23 @@ def test_scoring_anew_goes_on_after_an_interruption(file):
     assert len([one for one in evaluations(result.state, "anew") if one.score is not None]) == 16
 
 
-def test_an_interrupted_search_keeps_its_gain_and_claims_no_interval(file):
+def test_an_interrupted_search_returns_its_start_and_names_its_leader(file):
     world = Climb(noise=0.3)
     interrupt_at(world, 60)
     with pytest.raises(KeyboardInterrupt) as stop:
         tq.search(world.problem(), budget=40, checkpoint=file, seed=0)
-    assert stop.value.result.best_state[1] > 1 and stop.value.result.gain_interval is None
+    stopped = stop.value.result
+    assert (stopped.best_state, stopped.gain, stopped.confirmed, stopped.leader_interval) == (
+        Climb.start,
+        0,
+        False,
+        None,
+    )
+    assert stopped.leader.state[1] > 1 and "was not measured again" in str(stopped)
     assert tq.search(world.problem(), budget=40, checkpoint=file, seed=0).gain_interval[0] > 0
 
 
-def test_an_interrupted_confirmation_is_finished_on_resume(file):
+def test_an_interrupted_verdict_is_taken_afresh_on_resume(file):
     whole, world = Climb(noise=1), Climb(noise=1)
     expected = tq.search(whole.problem(), budget=30, seed=0)
     interrupt_at(world, len(whole.seen) - 5)
@@ -111,7 +182,7 @@ def test_an_interrupted_confirmation_is_finished_on_resume(file):
         tq.search(world.problem(), budget=30, checkpoint=file, seed=0)
     result = tq.search(world.problem(), budget=30, checkpoint=file, seed=0)
     assert result.best_state == expected.best_state
-    assert abs(purposes(result.state)["confirm"] - purposes(expected.state)["confirm"]) <= 2
+    assert result.confirmed and purposes(result.state)["confirm"] > purposes(expected.state)["confirm"]
 
 
 KILLED = """

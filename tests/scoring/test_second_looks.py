@@ -143,7 +143,7 @@ def test_the_top_of_a_noisy_scale_can_be_a_target():
 
 def test_an_answer_that_sometimes_fails_tests_which_the_start_passes_is_not_returned():
     right = 0
-    for seed in range(8):
+    for seed in range(30):
         world = Climb(spread=0.1, seed=seed)
 
         def generate(parent, world=world):  # every third one is far better, by cutting a corner
@@ -155,7 +155,7 @@ def test_an_answer_that_sometimes_fails_tests_which_the_start_passes_is_not_retu
 
         result = tq.search(tq.Problem(generate, score, start=world.start), budget=40, seed=seed)
         right += result.best_state == max((one for one in world.made if one[0] % 3), key=lambda one: one[1])
-    assert right >= 7  # the few probes of scores that seem exact may all pass
+    assert right >= 23  # the few probes of scores that seem exact may all pass
 
 
 @pytest.mark.parametrize("start", [Climb.start, None])

@@ -76,9 +76,12 @@ with CheckpointWriter("run.db", False) as writer:
             reader.execute("BEGIN").execute("SELECT * FROM runs").fetchall()
         state = algo.add(state, (os.urandom(2000).hex(), 0.5))
         writer.write({"": state})
+    has_begun, says_so = os.pipe()
     if not (child := os.fork()):
+        os.write(says_so, b"!")
         time.sleep(60)
         os._exit(0)
+    os.read(has_begun, 1)
     open("child", "w").write(str(child))
     os._exit(9)
 """

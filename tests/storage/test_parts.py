@@ -161,3 +161,10 @@ def test_equal_parts_of_two_problems_point_to_their_own_nodes(path):
     follower = tq.storage.Follower(path)
     follower.refresh()
     assert [state.tree.best().state[0][0] for state in follower.states.values()] == [["a"], ["b"]]
+
+
+def test_a_damaged_part_is_refused_and_not_loaded_as_another_text(path):
+    tq.save(A.add(A.init_tree(), ("a" * 2000, 1)), path)
+    path.write_bytes(path.read_bytes().replace(b"a" * 100, b"a" * 99 + b"b", 1))
+    with pytest.raises(tq.storage.CheckpointError, match="damaged"):
+        tq.load(path)

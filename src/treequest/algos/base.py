@@ -120,9 +120,16 @@ class Algorithm(Generic[StateT]):
         """Start a trial on this node, or on its nearest open ancestor, whatever the algorithm would choose."""
         self._check_state(state)
         checks.action_names([action])
+        state, record = self.begin(state, (action,), (_node_id(state, node, "node"), action))
+        return state, as_trial(record, state.ledger)
+
+    def begin(
+        self, state: SearchState[StateT], actions: tuple[str, ...], expansion: Expansion | None
+    ) -> tuple[SearchState[StateT], Record]:
+        """For the runner, whose arguments are sound: start this expansion, or else the one that `select` gives."""
         with Search(state) as search:
-            record = _begin(search, _node_id(state, node, "node"), action)
-            return search.state(), as_trial(record, search.columns)
+            record = _begin(search, *(expansion or self._choose(search, actions)))
+            return search.state(), record
 
     def tell(
         self,
@@ -222,17 +229,17 @@ class Algorithm(Generic[StateT]):
         if state.has_discarded_tell():
             raise checks.DiscardedTellError
         names = checks.action_names(actions)
-        records: list[Record] = []
         with Search(state) as search:
-            columns = search.columns
-            while len(records) < count:
-                node, action = self.select(search, names)
-                if type(node) is not int or not ROOT <= node < columns.size:
-                    node = checks.whole_number(node, "the node id that select returns", ROOT, columns.size - 1)
-                if action not in names:
-                    raise ValueError(f"select chose the action {action!r}, which is not among {names}")
-                records.append(_begin(search, node, action))
+            records = [_begin(search, *self._choose(search, names)) for _ in range(count)]
             return search.state(), records
+
+    def _choose(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
+        node, action = self.select(search, actions)
+        if type(node) is not int or not ROOT <= node < search.columns.size:
+            node = checks.whole_number(node, "the node id that select returns", ROOT, search.columns.size - 1)
+        if action not in actions:
+            raise ValueError(f"select chose the action {action!r}, which is not among {actions}")
+        return node, action
 
     def _answer(
         self, state: SearchState[StateT], trial: Record, result: object, parent: PrivateCopy | None = None
@@ -312,6 +319,6 @@ def _begin(search: Search[Any], node: NodeId, action: str) -> Record:
     columns = search.columns
     while not columns.is_open[node]:
         node = columns.parent[node]
-    record = Record(trial_id=new_trial_id(), parent=node, action=action, created=time())
+    record = Record(new_trial_id(), node, action, time())
     search.start(record)
     return record

@@ -42,6 +42,8 @@ SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
 FURTHEST = 3e3
 """Squares of larger errors would round away the rest, so what lies beyond moves the answer's mean directly."""
+UNSEEN_STEPS, MOST_UNSEEN_DRIFT = 50, 3.0
+"""A level that moves may have taken this many steps in one direction before the search began."""
 REWEIGH, MEMORY = 12, 0.94
 """The filters are weighed again after this many scores, and their earlier errors then count for this share."""
 
@@ -103,6 +105,11 @@ class Belief:
         now, time = self.level / self.first_noise, max(self._time, 1)
         square = self._level_squares / time - 2 * now * self._level_sum / time + now * now
         return self.first_noise * math.sqrt(max(square, 0))
+
+    def level_error(self) -> float:
+        """How far the level may be from its long-run mean, of which a short search sees only a part."""
+        unseen = min(MOST_UNSEEN_DRIFT, UNSEEN_STEPS * float(self._weights @ _STEP))
+        return math.hypot(self.drift(), unseen * self.noise)
 
     def add(self, key: int, parent: int) -> None:
         """A new answer, about to be observed. Its parent is the origin or has been scored."""

@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -92,6 +93,7 @@ def is_same(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=1e-13)
 
 
+@lru_cache(maxsize=1024)
 def is_coarse(score: float) -> bool:
     """Whether a score looks like a mark, a count or a share of a few cases, which noise may well repeat exactly."""
     if float(f"{score:.3g}") == score:

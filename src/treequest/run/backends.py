@@ -2,13 +2,12 @@
 
 import asyncio
 import contextvars
-import inspect
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
-from treequest.call import Call, RunLink
+from treequest.call import Call, RunLink, watch_process_starts
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import shared_loop
 
@@ -56,6 +55,7 @@ class LocalBackend(Backend):
     def __init__(
         self, link: RunLink, place: Place, *, is_inline: bool, loop: asyncio.AbstractEventLoop | None = None
     ) -> None:
+        watch_process_starts()
         self._link = link
         self._place = place
         self._is_inline = is_inline
@@ -65,7 +65,7 @@ class LocalBackend(Backend):
 
     def start(self, job: Job, deliver: Deliver) -> Call:
         call = Call(self._link, job.parent, minimize=job.minimize)
-        if inspect.iscoroutinefunction(job.function):
+        if job.is_async:
             self._run(job, call, deliver, is_on_loop=self._loop is not None)
         else:
             self._place(partial(self._run, job, call, deliver))

@@ -93,7 +93,7 @@ class BlockingPool:
         pool = self._pool
         while reservation := await pool.wait(route, lambda: self._reserve(route, samples)):
             with reservation:
-                job = Job(function, route, PrivateCopy(reservation.samples, None), "other")
+                job = Job(function, route, False, PrivateCopy(reservation.samples, None), "other")
                 outcome = await pool.attempt(job, reservation, backend)
                 failure = outcome.failure
                 if failure is None:

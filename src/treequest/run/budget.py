@@ -9,9 +9,9 @@ from typing import NamedTuple, Self
 from treequest.run.prices import Price
 
 # The first calls to end are the cheap ones. So a price is raised until it rests on many more calls than this, and a
-# call that is still running is reserved a multiple of what its time so far has cost others.
+# call that is still running is reserved what its time so far has cost others, times this and its age in usual calls.
 CAUTION = 32
-ACCRUAL, MOST_ACCRUED_PRICES = 3, 10
+ACCRUAL = 4
 WIDEST_PRICE_RATIO = 500  # between a model that has not answered yet and the most expensive that has
 MIXED_UNITS = (
     "costs in money and in tokens cannot be added up. "
@@ -34,6 +34,15 @@ class _Unpaid:
 
     samples: int = 0
     starts: float = 0.0  # summed over the samples
+    start_squares: float = 0.0
+
+    def add(self, samples: int, start: float) -> None:
+        self.samples += samples
+        self.starts += samples * start
+        self.start_squares += samples * start * start
+
+    def age_squares(self, now: float) -> float:
+        return max(0.0, self.samples * now * now - 2 * now * self.starts + self.start_squares)
 
 
 class RunBudget:
@@ -52,11 +61,13 @@ class RunBudget:
         self.live: set[Reservation] = set()
         self._unpaid: defaultdict[Route, _Unpaid] = defaultdict(_Unpaid)
         self._highest = 0.0
+        self._origin = 0.0  # of the times that are squared, which would otherwise lose their precision
         self._on_release = on_release
 
     def reserve(self, routes: Iterable[Route], now: float, samples: int = 1) -> "Reservation":
         """A slot, and the money for one attempt on each route. Check first that there is room."""
-        return Reservation(self, list(routes), now, samples)
+        self._origin = self._origin if self.live else now
+        return Reservation(self, list(routes), now - self._origin, samples)
 
     @property
     def has_slot(self) -> bool:
@@ -70,9 +81,8 @@ class RunBudget:
         left = self.left
         for route, unpaid in self._unpaid.items() if left < math.inf else ():
             left -= unpaid.samples * self.cautious_price(route)
-            if price := self.prices.get(route):
-                accrued = price.per_second * (unpaid.samples * now - unpaid.starts)
-                left -= min(ACCRUAL * accrued, MOST_ACCRUED_PRICES * unpaid.samples * price.cost)
+            if (price := self.prices.get(route)) and (rate := price.per_second):
+                left -= ACCRUAL * rate * unpaid.age_squares(now - self._origin) / price.seconds
         return left
 
     def price(self, route: Route) -> float | None:
@@ -113,18 +123,16 @@ class RunBudget:
 class Reservation:
     """A slot with its money, until its block ends. All that counts work in flight is a set of these."""
 
-    __slots__ = ("_budget", "_groups", "_routes", "samples", "started")
+    __slots__ = ("_budget", "_groups", "_routes", "_started", "samples")
 
     def __init__(self, budget: RunBudget, routes: list[Route], now: float, samples: int) -> None:
-        self.samples, self.started = samples, now
+        self.samples, self._started = samples, now
         self._budget, self._routes = budget, routes
         self._groups: list[set[Reservation]] = []
         self.join(budget.live)
         budget.calls += not routes[0].is_evaluation
         for route in routes:
-            unpaid = budget._unpaid[route]
-            unpaid.samples += samples
-            unpaid.starts += samples * now
+            budget._unpaid[route].add(samples, now)
 
     def join(self, group: set["Reservation"]) -> None:
         """Count in this set too, at most until the block ends."""
@@ -136,8 +144,7 @@ class Reservation:
         if route in self._routes:
             self._routes.remove(route)
             unpaid = self._budget._unpaid[route]
-            unpaid.samples -= self.samples
-            unpaid.starts -= self.samples * self.started
+            unpaid.add(-self.samples, self._started)
             if not unpaid.samples:
                 del self._budget._unpaid[route]
 

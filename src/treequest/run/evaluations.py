@@ -70,7 +70,7 @@ async def run_evaluation(
     problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation
 ) -> Evaluation | None:
     with reservation:
-        outcome = await problem.shared.pool.attempt(_job(problem, node, purpose), reservation, problem.shared.backend)
+        outcome = await problem.shared.pool.evaluate(_job(problem, node, purpose), reservation, problem.shared.backend)
         header, failure, cost = problem.state.ledger.header, outcome.failure, outcome.cost + (outcome.presumed or 0.0)
         score = feedback = None
         is_cancelled = outcome.is_distrusted or (failure is not None and failure.kind == "cancelled")
@@ -104,7 +104,7 @@ def _job(problem: ProblemRun, node: NodeId, purpose: Purpose) -> Job:
     if purpose == "holdout" and action is not None and action.with_feedback is not None:
         answer = getattr(answer, "text", answer)  # it takes what the user's own evaluator does, not an `Answer`
     parent = problem.parent(state.ledger.parent[node])
-    return Job(stage.function, stage.route, PrivateCopy(answer, state), "other", parent, problem.posed.minimize)
+    return stage.job(PrivateCopy(answer, state), "other", parent, problem.posed.minimize)
 
 
 def _note_failure(problem: ProblemRun, purpose: Purpose, error: BaseException) -> None:

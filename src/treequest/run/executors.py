@@ -22,7 +22,7 @@ from tempfile import TemporaryDirectory
 from traceback import format_exception
 from typing import Any, TypeVar
 
-from treequest.call import Call, RunLink
+from treequest.call import Call, RunLink, watch_process_starts
 from treequest.run.backends import Backend, Deliver, Handle
 from treequest.run.failures import classify
 from treequest.run.jobs import Job, Report, perform
@@ -185,6 +185,7 @@ def _itself(value: T) -> T:
 def _work(job: Job, folder: _SharedFolder, name: str, timeout: float) -> Report:
     """`name` also makes each job distinct: Dask would run equal ones only once."""
     _shield(folder)
+    watch_process_starts()
     if not folder.take(name) or _is_repeated_by_dask(name):
         # Not raised: Dask's executor never resolves a future whose lost result fails when it is made again.
         error = RuntimeError("its worker died; the call is not repeated, as the budget would not count that")

@@ -106,9 +106,11 @@ class Breaker:
             self._probe = "last resort" if is_last_resort else "among others"
 
     def succeeded(self) -> None:
+        self._successes += 1
+        if not self.streak:
+            return
         # An outage says nothing of how often a working action fails.
         self._failures += 1 if self.is_tripped else self.streak
-        self._successes += 1
         self.streak, self.is_tripped, self.given_up, self._probe = 0, False, None, None
         self._skip, self._rest, self._rested = FIRST_SKIP, FIRST_REST, 0.0
 
@@ -149,19 +151,19 @@ class Health:
 
     def __init__(self, patience: float | None) -> None:
         self.dropped: dict[Route, Failure] = {}  # for the rest of the run
+        self.has_failures = False  # until then, nothing is tripped or dropped
         self._patience = patience
         self._servers: dict[str, RateLimit] = {}
         self._breakers: dict[Route, Breaker] = {}
 
     def server(self, route: Route) -> RateLimit:
-        if route.server not in self._servers:
-            self._servers[route.server] = RateLimit(route.server, self._patience)
-        return self._servers[route.server]
+        name = route.server
+        return self._servers.get(name) or self._servers.setdefault(name, RateLimit(name, self._patience))
 
     def breaker(self, route: Route) -> Breaker:
-        if route not in self._breakers:
-            self._breakers[route] = Breaker(repr(route.action), self._patience, SERVER_PATIENCE)
-        return self._breakers[route]
+        return self._breakers.get(route) or self._breakers.setdefault(
+            route, Breaker(repr(route.action), self._patience, SERVER_PATIENCE)
+        )
 
     def is_working(self, route: Route, now: float) -> bool:
         """Whether it is neither dropped, paused nor tripped. It may still have no room."""
@@ -172,12 +174,12 @@ class Health:
             self._drop(route, failure)
 
     def failed(self, route: Route, failure: Failure, calls: int, now: float, is_news: bool = True) -> None:
-        breaker = self.breaker(route)
+        breaker, self.has_failures = self.breaker(route), True
         breaker.failed(failure, calls, now, is_news)
         if breaker.given_up:
             self._drop(route, failure)
 
     def _drop(self, route: Route, failure: Failure) -> None:
         if route not in self.dropped:
-            self.dropped[route] = failure
+            self.dropped[route], self.has_failures = failure, True
             logger.warning("%r is dropped, as it %.400s", route.action, str(failure))

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from treequest.run.budget import RunBudget, Route
+from treequest.run.budget import Route, RunBudget
 from treequest.run.options import Options
 from treequest.run.problem_run import ProblemRun
 from treequest.scoring.second_looks import Claim
@@ -23,6 +23,7 @@ class HeldBack:
     def __init__(self, budget: RunBudget, options: Options, deadline: float) -> None:
         self._budget, self._options, self._deadline = budget, options, deadline
         self._claims: dict[ProblemRun, tuple[Claim, int]] = {}  # with the evaluations by its holdout
+        self._is_limited = min(budget.max_cost, deadline) < math.inf
         self._least = self._wanted = self._holdouts = 0
         self._look_routes: set[Route] = set()
         self._holdout_routes: set[Route] = set()
@@ -35,7 +36,8 @@ class HeldBack:
 
     def update(self, problem: ProblemRun, more_holdouts: int = 0) -> None:
         holdouts = (1 + problem.has_start) * (problem.holdout is not None) + more_holdouts
-        self.hold(problem, problem.looks.claim() if problem.looks else Claim(), holdouts)
+        if self._is_limited:
+            self.hold(problem, problem.looks.claim() if problem.looks else Claim(), holdouts)
 
     def hold(self, problem: ProblemRun, claim: Claim, holdouts: int) -> None:
         before, holdouts_before = self._claims.pop(problem, (Claim(), 0))
@@ -44,6 +46,11 @@ class HeldBack:
         self._holdouts += holdouts - holdouts_before
         if claim.wanted or holdouts:
             self._claims[problem] = claim, holdouts
+
+    def use(self, problem: ProblemRun) -> None:
+        """One evaluation of its verdict has been paid for."""
+        claim, holdouts = self._claims.get(problem, (Claim(), 0))
+        self.hold(problem, Claim(*(max(0, count - 1) for count in claim)), holdouts)
 
     @property
     def least(self) -> Expense:
@@ -64,6 +71,8 @@ class HeldBack:
 
     def affordable(self, problem: ProblemRun, now: float, *, is_holdout: bool = False) -> float:
         """The evaluations that the limits leave a problem, those held back for it included."""
+        if not self._is_limited:
+            return math.inf
         (look, holdout), budget = self._unit_expenses(), self._budget
         (claim, own_holdouts), count = self._claims.get(problem, (Claim(), 0)), math.inf
         if is_holdout:

@@ -3,20 +3,23 @@
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from treequest.algos.generators import call_generator
-from treequest.call import Call, Parent, current, in_flight, watch_process_starts
+from treequest.call import Call, Parent, current, in_flight
 from treequest.run.budget import Route
 from treequest.state.private_copy import PrivateCopy
 from treequest.types import Result
+
+Gives: TypeAlias = Literal["answer", "answer and score", "other"]
 
 
 class Job(NamedTuple):
     function: Callable[[Any], Any]
     route: Route
+    is_async: bool  # if not, it may still return an awaitable
     argument: PrivateCopy
-    gives: Literal["answer", "answer and score", "other"]
+    gives: Gives
     parent: Callable[[], Parent] = Parent
     minimize: bool = False
 
@@ -30,14 +33,13 @@ class Report:
     charges: Mapping[str, float] = field(default_factory=dict)
     receipts: tuple[str, ...] = ()
     is_cost_unknown: bool = False  # it was cut short, or its worker died
+    is_exposed: bool = False  # it relied on a process that Ctrl-C can reach
     has_run: bool = True
     is_inline: bool = False  # it ran in the thread that called the search
-    is_exposed: bool = False  # it relied on a process that Ctrl-C can reach
 
 
 def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
     """Run a job as the current call. If its function is async, the rest is left to an event loop."""
-    watch_process_starts()
     in_flight[call] = None
     token = current.set(call)
     try:
@@ -65,14 +67,8 @@ def _report(job: Job, call: Call, value: Any = None, error: BaseException | None
         value = map_answer(job, value, job.argument.pack) if error is None else None
     except Exception as problem:
         value, error = None, problem
-    return Report(
-        value=value,
-        error=error,
-        charges=call.charges,
-        receipts=tuple(call.receipts),
-        is_cost_unknown=call.was_cut_short or not (error is None or isinstance(error, Exception | SystemExit)),
-        is_exposed=call.is_exposed,
-    )
+    is_cost_unknown = call.was_cut_short or not (error is None or isinstance(error, Exception | SystemExit))
+    return Report(value, error, call.charges, tuple(call.receipts), is_cost_unknown, call.is_exposed)
 
 
 def map_answer(job: Job, value: Any, change: Callable[[Any], Any]) -> Any:

@@ -80,6 +80,11 @@ class Options:
                 f"executor must be a concurrent.futures.Executor, not {self.executor!r}; "
                 "for a Dask client, pass client.get_executor()"
             )
+        if any(cls.__name__ == "InterpreterPoolExecutor" for cls in type(self.executor).__mro__):
+            raise TypeError(
+                "an InterpreterPoolExecutor cannot run calls, as they need NumPy, which does not load in a second "
+                "interpreter. Use a ProcessPoolExecutor"
+            )
         if self.on_result is not None and (not callable(self.on_result) or iscoroutinefunction(self.on_result)):
             raise TypeError(f"on_result must be a plain function, not {self.on_result!r}")
 

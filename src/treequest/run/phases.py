@@ -112,36 +112,36 @@ async def _score_kept(problem: ProblemRun, records: list[Record]) -> None:
 
 
 async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
-    """Return False if the search is to go on after all, as the target was met by what proved a lucky score."""
-    pool, history, held_back = problem.shared.pool, looks.history, scheduler.held_back
-    was_exact = history.estimates.is_exact
+    """Return False to search on: the candidate was rejected, or had met the target by what proved a lucky score."""
+    pool, estimates, held_back = problem.shared.pool, looks.history.estimates, scheduler.held_back
+    candidate, was_exact = looks.candidate(), estimates.is_exact
+    if problem.verdict or problem.shared.options.rescores == 0 or pool.is_stopping:
+        return True
+    if candidate is None or not looks.history.has_evaluator(candidate):
+        return True
 
-    def is_void() -> bool:
-        has_lost_target = problem.stop_reason == "target" and was_exact and not history.estimates.is_exact
-        return has_lost_target or history.estimates.is_rejected(verdict.candidate)
+    def stands() -> bool:
+        has_lost_target = problem.stop_reason == "target" and was_exact and not estimates.is_exact
+        return not (has_lost_target or estimates.is_rejected(candidate))
 
-    while problem.verdict is None and problem.shared.options.rescores != 0 and not pool.is_stopping:
-        problem.revise(is_pausing=True)
-        candidate = looks.candidate()
-        if candidate is None or not history.has_evaluator(candidate):
-            break
-        verdict = RepeatVerdict(candidate, problem.state.has_start, history.estimates)
-        usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
-        while not is_void() and (
-            rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))
-        ):
-            scores = await _scores(problem, verdict.sides * rounds, "confirm", lambda: not is_void())
-            for first in range(0, len(scores), len(verdict.sides)):
-                verdict.add_round(scores[first : first + len(verdict.sides)])
-        if pool.error is not None:
-            break  # to judge at the moment that a person chose to stop would favour luck
-        if not is_void():
-            if finding := verdict.finding():
-                problem.verdict = by_verdict(problem.state, candidate, finding)._replace(evaluator=problem.evaluator)
-            break
-        if problem.stop_reason == "target":
-            problem.stop_reason = None
-            return False
+    async def measure(node: NodeId) -> float | None:
+        score = await _score(problem, node, "confirm", stands)
+        held_back.use(problem)
+        return score
+
+    verdict = RepeatVerdict(candidate, problem.state.has_start, estimates)
+    usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
+    while stands() and (rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))):
+        scores = await asyncio.gather(*map(measure, verdict.sides * rounds))
+        for first in range(0, len(scores), len(verdict.sides)):
+            verdict.add_round(scores[first : first + len(verdict.sides)])
+    if pool.error is not None:
+        return True  # to judge at the moment that a person chose to stop would favour luck
+    if not stands():
+        problem.stop_reason = None if problem.stop_reason == "target" else problem.stop_reason
+        return False
+    if finding := verdict.finding():
+        problem.verdict = by_verdict(problem.state, candidate, finding)._replace(evaluator=problem.evaluator)
     return True
 
 
@@ -178,9 +178,14 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
     problem.verdict = finding._replace(holdout=identity if all(scores.values()) else None)
 
 
-async def _scores(
-    problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
-) -> list[float | None]:
-    """Evaluate these in order, side by side where there are slots. Higher is better, and None is no score."""
-    evaluations = await asyncio.gather(*(evaluate(problem, node, purpose, is_wanted) for node in nodes))
-    return [None if one is None or one.score is None else problem.sign * one.score for one in evaluations]
+async def _scores(problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose) -> list[float | None]:
+    """In order, and side by side where there are slots."""
+    return await asyncio.gather(*(_score(problem, node, purpose) for node in nodes))
+
+
+async def _score(
+    problem: ProblemRun, node: NodeId, purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
+) -> float | None:
+    """Higher is better, and None is no score."""
+    evaluation = await evaluate(problem, node, purpose, is_wanted)
+    return None if evaluation is None or evaluation.score is None else problem.sign * evaluation.score

@@ -2,22 +2,22 @@
 
 import asyncio
 import math
-import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from treequest import checks
 from treequest.run import health
 from treequest.run.backends import Backend
-from treequest.run.budget import MIXED_UNITS, RunBudget, Reservation, Route
+from treequest.run.budget import MIXED_UNITS, Reservation, Route, RunBudget
 from treequest.run.failures import Failure, classify
 from treequest.run.health import Health
 from treequest.run.jobs import Job, Report, map_answer
 from treequest.run.result import search_error
+from treequest.run.started_job import StartedJob
 from treequest.types import FailedCall, Result, UnreportedCost
 
 T = TypeVar("T")
@@ -38,41 +38,7 @@ class AttemptResult:
     receipts: tuple[str, ...] = ()
     seconds: float = 0.0
     is_distrusted: bool = False  # Ctrl-C may have ended a program that its score depends on
-    late: "StartedJob | None" = None  # it was given up, and may yet report
-
-
-class StartedJob:
-    """A job from its start until its report."""
-
-    def __init__(self, job: Job, backend: Backend, loop: asyncio.AbstractEventLoop, signals: int) -> None:
-        self.job, self.signals = job, signals
-        self.report: Report | None = None
-        self.is_abandoned = False
-        self.started = self.ended = loop.time()
-        self._loop, self._thread = loop, threading.get_ident()
-        self._news: asyncio.Future[None] | None = None
-        self.handle = backend.start(job, self._deliver)
-
-    async def news(self, until: float = math.inf) -> None:
-        """Wait for its report, for `wake`, or until a time."""
-        self._news = self._loop.create_future()
-        timer = self._loop.call_at(until, self.wake) if until < math.inf else None
-        if self.report is None:
-            await self._news
-        if timer:
-            timer.cancel()
-
-    def wake(self) -> None:
-        if self._news is not None and not self._news.done():
-            self._news.set_result(None)
-
-    def _deliver(self, report: Report) -> None:
-        self.ended, self.report = self._loop.time(), report
-        if threading.get_ident() == self._thread:
-            self.wake()
-        else:
-            with suppress(RuntimeError):  # a call that timed out may outlive the loop
-                self._loop.call_soon_threadsafe(self.wake)
+    late: StartedJob | None = None  # it was given up, and may yet report
 
 
 class Pool:
@@ -93,7 +59,8 @@ class Pool:
         self.loop = loop
         self.budget = RunBudget(concurrency, max_calls, max_cost, unit, self.notify)
         self.health = Health(patience)
-        self.error: BaseException | None = None  # why nothing new starts
+        self.error: BaseException | None = None  # what halted it
+        self.is_stopping = False  # then nothing new starts
         self.on_change: Callable[[], object] = lambda: None
         self.signals: Callable[[], int] = lambda: 0  # counts Ctrl-C and SIGTERM
         self._eval_concurrency, self._timeout, self._patience = eval_concurrency, timeout, patience
@@ -116,7 +83,7 @@ class Pool:
         return await future
 
     def is_waited_for(self, queue: Hashable) -> bool:
-        return bool(self._queues[queue])
+        return bool(self._queues.get(queue))
 
     def notify(self) -> None:
         for waiting in self._queues.values():
@@ -154,7 +121,7 @@ class Pool:
 
     def halt(self, error: BaseException) -> None:
         """Start nothing new. What is in flight is collected, and a paid answer still gets its score."""
-        self.error = self.error or error
+        self.error, self.is_stopping = self.error or error, True
         for started in self._awaited:
             started.wake()
         self.notify()
@@ -162,37 +129,61 @@ class Pool:
     def abandon(self, *, calls_only: bool = False) -> None:
         """Stop waiting for what is in flight."""
         self._is_abandoning |= not calls_only
+        self.is_stopping |= not calls_only
         for started in self._awaited:
             started.is_abandoned |= not (calls_only and started.job.route.is_evaluation)
             started.wake()
         self.notify()
 
-    @property
-    def is_stopping(self) -> bool:
-        return self.error is not None or self._is_abandoning
-
     # One attempt
 
-    async def attempt(self, job: Job, reservation: Reservation, backend: Backend) -> AttemptResult:
-        """Run a job, and pay for it.
+    async def attempt(
+        self, job: Job, reservation: Reservation, backend: Backend, outcome: AttemptResult | None = None
+    ) -> AttemptResult:
+        """Run a job once and pay for it, adding to the `outcome` of any earlier tries. It has its server's turn.
 
-        An evaluation is tried again while its server turns it away and there is money. A call is not, since the next
-        one may well go to another action.
+        A job that is overdue is not cancelled, as its answer may still come.
+        """
+        outcome, route = outcome or AttemptResult(), job.route
+        outcome.value, outcome.failure, outcome.is_distrusted = None, None, False
+        try:
+            if self.is_stopping and not route.is_evaluation:
+                outcome.failure = _never_begun()
+                return outcome
+            started = StartedJob(job, backend, self.loop, self.signals())
+            self._awaited[started] = None
+            due = started.started + self._timeout
+            while started.report is None and (due := self._keep_waiting(started, backend, due, outcome)) > -math.inf:
+                await started.news(due)
+            del self._awaited[started]
+        finally:
+            self.health.server(route).in_flight.discard(reservation)
+            self._evaluating.discard(reservation)
+        if outcome.failure is None and started.report is not None:
+            self._last_progress = started.ended
+            self._take_report(started, started.report, outcome, reservation.samples)
+        if not route.is_evaluation:
+            reservation.settle(route)
+        self.notify()
+        return outcome
+
+    async def evaluate(self, job: Job, reservation: Reservation, backend: Backend) -> AttemptResult:
+        """Attempt an evaluation when its server has room, and again while that turns it away and there is money.
+
+        A call is never tried again, since the next one may well go to another action.
         """
         outcome, route, doubts = AttemptResult(), job.route, 0
-        while await self._take_turn(route, reservation, outcome):
-            await self._try(job, reservation, backend, outcome)
-            kind = outcome.failure and outcome.failure.kind
+        while await self.wait(route, partial(self._take_turn, route, reservation)):
+            failure = (await self.attempt(job, reservation, backend, outcome)).failure
+            kind = failure and failure.kind
             doubts += kind == "doubtful"
-            is_due_again = (
-                outcome.is_distrusted or kind == "unavailable" or (kind == "doubtful" and doubts < DOUBTFUL_TRIES)
-            )
+            is_due_again = kind == "unavailable" or (kind == "doubtful" and doubts < DOUBTFUL_TRIES)
             has_money = outcome.presumed is None and (not outcome.cost or self.budget.left > 0)
-            if not (route.is_evaluation and is_due_again and has_money):
-                break
-            if outcome.failure and kind == "doubtful":
-                await self._pause(outcome.failure.retry_after or health.FIRST_PAUSE * 2**doubts)
-        reservation.settle(route)
+            if not ((is_due_again or outcome.is_distrusted) and has_money):
+                return outcome
+            if failure and kind == "doubtful":
+                await self._pause(failure.retry_after or health.FIRST_PAUSE * 2**doubts)
+        outcome.failure, outcome.is_distrusted = self.health.dropped.get(route) or _never_begun(), False
         return outcome
 
     async def late_outcome(self, given_up: AttemptResult) -> AttemptResult | None:
@@ -210,24 +201,16 @@ class Pool:
         self._take_report(started, started.report, outcome, 1)
         return outcome
 
-    async def _take_turn(self, route: Route, reservation: Reservation, outcome: AttemptResult) -> bool:
-        """Wait until the server has room. If it never will, say why in `outcome`."""
-        server = self.health.server(route)
-
-        def take() -> bool | None:
-            now = self.loop.time()
-            if route in self.health.dropped or self._is_abandoning or (self.error and now < server.not_before):
-                return False
-            if len(self._evaluating) >= self._eval_concurrency or not server.has_room(now):
-                return None
-            reservation.join(server.in_flight)
-            reservation.join(self._evaluating)
-            return True
-
-        if await self.wait(route, take) if route.is_evaluation else not self.is_stopping:
-            return True
-        outcome.failure = self.health.dropped.get(route) or Failure("cancelled", CancelledError(), is_free=True)
-        return False
+    def _take_turn(self, route: Route, reservation: Reservation) -> bool | None:
+        """None while an evaluation has to wait for its server, and False if its turn will not come."""
+        server, now = self.health.server(route), self.loop.time()
+        if route in self.health.dropped or self._is_abandoning or (self.error and now < server.not_before):
+            return False
+        if len(self._evaluating) >= self._eval_concurrency or not server.has_room(now):
+            return None
+        reservation.join(server.in_flight)
+        reservation.join(self._evaluating)
+        return True
 
     async def _pause(self, seconds: float) -> None:
         end, queue = self.loop.time() + min(seconds, LONGEST_DOUBTFUL_PAUSE), object()
@@ -235,65 +218,37 @@ class Pool:
         await self.wait(queue, lambda: self.is_stopping or self.loop.time() >= end or None)
         del self._queues[queue]
 
-    async def _try(self, job: Job, reservation: Reservation, backend: Backend, outcome: AttemptResult) -> None:
-        started = StartedJob(job, backend, self.loop, self.signals())
-        self._awaited[started] = None
-        try:
-            ending = await self._wait_for_report(started, backend)
-        finally:
-            del self._awaited[started]
-            self.health.server(job.route).in_flight.discard(reservation)
-            self._evaluating.discard(reservation)
-        outcome.value, outcome.failure, outcome.is_distrusted = None, None, False
-        if isinstance(ending, Report):
-            self._last_progress = started.ended
-            self._take_report(started, ending, outcome, reservation.samples)
-        elif ending == "revoked":
-            outcome.failure = Failure("cancelled", CancelledError(), is_free=True)
-        else:
-            self._give_up(started, outcome, has_timed_out=ending == "timed out")
-        self.notify()
-
-    async def _wait_for_report(
-        self, started: StartedJob, backend: Backend
-    ) -> Report | Literal["revoked", "abandoned", "timed out"]:
-        """A job that is overdue is not cancelled, as its answer may still come. Its time in a queue does not count."""
-        due = started.started + self._timeout
-        while started.report is None:
-            is_unwanted = started.is_abandoned or (self.error is not None and not started.job.route.is_evaluation)
-            if is_unwanted and backend.revoke(started.handle):
-                return "revoked"
-            if started.is_abandoned:
-                return "abandoned"
-            if due < math.inf and (now := self.loop.time()) >= due:
-                waited = backend.seconds_waited(started.handle)
-                due = (now if waited is None else started.started + waited) + self._timeout
-                if due <= now:
-                    self._last_progress, self._has_timed_out = now, True
-                    return "timed out"
-                if waited is None and now - self._last_progress > self._patience_with_executor():
-                    self.halt(search_error(_STUCK_EXECUTOR))
-                    started.is_abandoned = True
-                    continue
-            await started.news(due)
-        return started.report
+    def _keep_waiting(self, started: StartedJob, backend: Backend, due: float, outcome: AttemptResult) -> float:
+        """Until when to wait for a report. If no longer, that is minus infinity, and `outcome` says why."""
+        if due < math.inf and (now := self.loop.time()) >= due:
+            waited = backend.seconds_waited(started.handle)  # its time in a queue does not count
+            due = (now if waited is None else started.started + waited) + self._timeout
+            if due <= now:
+                self._last_progress, self._has_timed_out = now, True
+                self._give_up(started, outcome, Failure("own", TimeoutError(f"no answer in {self._timeout:g} s")))
+            elif waited is None and now - self._last_progress > self._patience_with_executor():
+                self.halt(search_error(_STUCK_EXECUTOR))
+                started.is_abandoned = True
+        is_unwanted = started.is_abandoned or (self.is_stopping and not started.job.route.is_evaluation)
+        if is_unwanted and outcome.failure is None:
+            if backend.revoke(started.handle):
+                outcome.failure = _never_begun()
+            elif started.is_abandoned:
+                self._give_up(started, outcome, Failure("cancelled", CancelledError()))
+        return due if outcome.failure is None else -math.inf
 
     def _patience_with_executor(self) -> float:
         """Unless a call of ours holds them, its workers are starting, or have other work."""
         usual = 0.0 if self._has_timed_out else health.PATIENCE
         return max(3 * self._timeout, usual if self._patience is None else self._patience)
 
-    def _give_up(self, started: StartedJob, outcome: AttemptResult, has_timed_out: bool) -> None:
+    def _give_up(self, started: StartedJob, outcome: AttemptResult, failure: Failure) -> None:
         handle, seconds = started.handle, self.loop.time() - started.started
         handle.stop()
         outcome.presumed = self.budget.presumed_cost(started.job.route, seconds, handle.charges, handle.bounds)
         self.budget.spent += outcome.presumed
         outcome.receipts += tuple(handle.receipts)
-        outcome.seconds, outcome.late = seconds, started
-        if has_timed_out:
-            outcome.failure = Failure("own", TimeoutError(f"no answer in {self._timeout:g} s"))
-        else:
-            outcome.failure = Failure("cancelled", CancelledError())
+        outcome.failure, outcome.seconds, outcome.late = failure, seconds, started
 
     def _take_report(self, started: StartedJob, report: Report, outcome: AttemptResult, samples: int) -> None:
         job, budget, error, seconds = started.job, self.budget, report.error, started.ended - started.started
@@ -301,10 +256,10 @@ class Pool:
         if (not report.has_run or isinstance(error, BrokenExecutor)) and not self.signals():
             self.halt(search_error(f"a call could not be started or ended: {error!r}. {_NEW_EXECUTOR}", error))
         if not report.has_run:
-            outcome.failure = Failure("cancelled", CancelledError(), is_free=True)
+            outcome.failure = _never_begun()
             return
         stated = _stated_cost(error or (report.value if job.gives == "answer and score" else None))
-        if error is None:
+        if error is None and (report.charges or stated is not None):
             self._adopt_unit(report, stated)
         cost = budget.cost_of(report.charges, stated)
         if report.is_cost_unknown:
@@ -316,7 +271,7 @@ class Pool:
         outcome.cost, outcome.seconds = outcome.cost + cost, seconds
         outcome.has_reported_cost |= stated is not None or bool(report.charges)
         outcome.tokens += report.charges.get("tokens", 0.0) if budget.unit is None else 0.0
-        outcome.receipts = tuple(dict.fromkeys(outcome.receipts + report.receipts))
+        outcome.receipts += report.receipts
         if error is None:
             self.health.server(job.route).answered(started.ended)
             outcome.is_distrusted = report.is_exposed and job.gives != "answer" and self.signals() > started.signals
@@ -331,7 +286,7 @@ class Pool:
     def _adopt_unit(self, report: Report, stated: float | None) -> None:
         """From a call that worked. One that states its own cost is taken at its word, whatever it charged."""
         budget, charges = self.budget, report.charges
-        if budget.unit is None and (charges or stated is not None):
+        if budget.unit is None:
             budget.unit = "tokens" if stated is None and "money" not in charges else "money"
         if stated is None and budget.max_cost < math.inf and any(charges[one] for one in charges if one != budget.unit):
             self.halt(search_error(MIXED_UNITS, ValueError(MIXED_UNITS)))
@@ -363,6 +318,10 @@ _STUCK_EXECUTOR = (
     "run programs through tq.run_command, or raise when tq.current_call().stopping, and resume with a new executor. "
     "If its workers are slow to start, or have other work, raise patience"
 )
+
+
+def _never_begun() -> Failure:
+    return Failure("cancelled", CancelledError(), is_free=True)
 
 
 def _stated_cost(paid: object) -> float | None:

@@ -1,11 +1,19 @@
 """The event loop of a plain `search`. It stands still whenever the caller's own thread has to run something."""
 
 import asyncio
+import selectors
 from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from treequest.run.threads import Threads
+
+
+class _WaitingSelector(selectors.DefaultSelector):
+    """This loop has no input to poll for. It needs the system only to sleep until a timer or another thread calls."""
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        return [] if timeout == 0 else super().select(timeout)
 
 
 class PrivateLoop:
@@ -16,7 +24,7 @@ class PrivateLoop:
     """
 
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = asyncio.SelectorEventLoop(_WaitingSelector())
         self.is_in_user_code = False
         self._errands: deque[Callable[[], None]] = deque()
         self._second_thread = Threads()

@@ -7,10 +7,13 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Se
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
-from typing import Any, Generic, NamedTuple, TypeAlias
+from typing import Any, Generic, TypeAlias
 
 from treequest import checks
+from treequest.call import Parent
 from treequest.run.budget import Route
+from treequest.run.jobs import Gives, Job
+from treequest.state.private_copy import PrivateCopy
 from treequest.types import EvaluatorResult, Rejected, Result, StateT
 
 Evaluator: TypeAlias = Callable[[StateT], EvaluatorResult] | Callable[[StateT], Awaitable[EvaluatorResult]]
@@ -79,12 +82,20 @@ def as_problem(posed: Any) -> Problem[Any]:
 UNKNOWN_COST = "unknown"  # the `cost_unit` of a generator that spends, and cannot say how much
 
 
-class Stage(NamedTuple):
+@dataclass(frozen=True)
+class Stage:
     """A user's function, and where its calls go."""
 
     function: Callable[[Any], Any]
     route: Route
     task: str | None = None  # what an evaluator says that it is
+
+    @cached_property
+    def _is_async(self) -> bool:
+        return inspect.iscoroutinefunction(self.function)
+
+    def job(self, argument: PrivateCopy, gives: Gives, parent: Callable[[], Parent], minimize: bool) -> Job:
+        return Job(self.function, self.route, self._is_async, argument, gives, parent, minimize)
 
 
 @dataclass(frozen=True)
@@ -115,9 +126,11 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     for name, generate in _generators(problem).items():
         route = Route(action=name, server=attribute(generate, "server") or name)
         if _scores_its_drafts(generate):
-            evaluate = evaluation_stage(
-                generate.evaluate, "evaluate", attribute(generate, "evaluate_server") or "evaluate"
-            )._replace(task=attribute(generate, "evaluate_task"))
+            evaluate = Stage(
+                generate.evaluate,
+                Route("evaluate", attribute(generate, "evaluate_server") or "evaluate", is_evaluation=True),
+                attribute(generate, "evaluate_task"),
+            )
             actions[name] = Action(Stage(generate.draft, route), evaluate, generate.with_feedback)
         else:
             scoring = None if problem.evaluate is None else evaluation_stage(problem.evaluate, "evaluate")
@@ -125,8 +138,8 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     return actions
 
 
-def evaluation_stage(evaluate: Callable[[Any], Any], role: str, server: str | None = None) -> Stage:
-    server = server or attribute(evaluate, "server") or role
+def evaluation_stage(evaluate: Callable[[Any], Any], role: str) -> Stage:
+    server = attribute(evaluate, "server") or role
     return Stage(evaluate, Route(action=role, server=server, is_evaluation=True), attribute(evaluate, "task"))
 
 

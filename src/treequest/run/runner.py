@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import operator
 from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any, Self
@@ -52,9 +53,11 @@ class Runner:
         self._private, self._follows_leaders = private, follows_leaders
         self._loop = private.loop if private else asyncio.get_running_loop()
         self._writer: CheckpointWriter | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[object, asyncio.Task[None]] = {}
         self._open = len(posed)  # problems
-        self._woken: asyncio.Future[None] | None = None
+        self._ended: asyncio.Future[None] = self._loop.create_future()
+        self._is_turn_due = False
+        self._in_callers_thread = private.in_callers_thread if private else operator.call
         self._ticker: asyncio.TimerHandle | None = None
         unit = cost_unit(posed)
         if unit == "tokens" and options.max_cost < FEWEST_TOKENS:
@@ -71,7 +74,6 @@ class Runner:
             timeout=options.timeout,
             patience=options.patience,
         )
-        self._pool.on_change = self._wake
 
     # Opening
 
@@ -150,28 +152,47 @@ class Runner:
     # Running
 
     async def run(self) -> None:
+        self._pool.on_change = self._wake
         for problem in self._problems.values():
             self._spawn(self._solve(problem))
         self._tick()
-        while self._open:
-            self._woken = self._loop.create_future()
-            await self._woken
-            if self._journal.finished:
-                await self._report()
-            try:
-                self._turn()
-            except BaseException as error:
-                self._pool.halt(error)
-                self._loop.call_soon(self._wake)
+        await self._ended
         for seconds in (GRACE_SECONDS, None):
             if self._tasks:
-                await asyncio.wait(self._tasks, timeout=seconds)
+                await asyncio.wait(self._tasks.values(), timeout=seconds)
             self._pool.abandon()
         if self._ticker:
             self._ticker.cancel()
-        await self._report()
+        while self._is_turn_due:
+            await asyncio.sleep(0)
+        self._pool.on_change = lambda: None
+
+    def _wake(self) -> None:
+        """One turn serves all that happens in one pass of the loop."""
+        if not self._is_turn_due:
+            self._is_turn_due = True
+            self._loop.call_soon(self._turn)
 
     def _turn(self) -> None:
+        try:
+            if self._journal.finished and self._journal.save():
+                self._in_callers_thread(self._report)
+                return
+            self._schedule()
+        except BaseException as error:
+            self._pool.halt(error)
+            self._scheduler.wind_down()
+        self._is_turn_due = False
+        if not (self._open or self._ended.done()):
+            self._ended.set_result(None)
+
+    def _report(self) -> None:
+        """`on_result` may stop the search, so the rest of the turn comes after it."""
+        self._loop.call_soon(self._turn)
+        if raised := self._journal.report():
+            self._pool.halt(raised)
+
+    def _schedule(self) -> None:
         """Calls are started here and begin after this, so each is in the checkpoint before it is paid for."""
         pool, scheduler = self._pool, self._scheduler
         signals = pool.signals()
@@ -179,7 +200,7 @@ class Runner:
             pool.halt(KeyboardInterrupt())
         if signals > 1 or self._loop.time() >= scheduler.deadline:
             pool.abandon()
-        if not pool.is_stopping:
+        if self._open and not pool.is_stopping:
             scheduler.fill()
         self._journal.save()
         if pool.is_stopping:
@@ -195,12 +216,8 @@ class Runner:
         self._journal.flush()
         self._ticker = self._loop.call_later(min(interrupts.LONGEST_WAIT, max(due - now, 0.01)), self._tick)
 
-    def _wake(self) -> None:
-        if self._woken is not None and not self._woken.done():
-            self._woken.set_result(None)
-
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        self._tasks.add(self._loop.create_task(self._guard(work)))
+        self._tasks[work] = self._loop.create_task(self._guard(work))
 
     async def _guard(self, work: Coroutine[Any, Any, None]) -> None:
         try:
@@ -208,7 +225,7 @@ class Runner:
         except BaseException as error:
             self._pool.halt(error)
         finally:
-            self._tasks.discard(asyncio.current_task())
+            del self._tasks[work]
 
     async def _solve(self, problem: ProblemRun) -> None:
         try:
@@ -216,18 +233,6 @@ class Runner:
         finally:
             self._open -= 1
             self._wake()
-
-    async def _report(self) -> None:
-        if not (self._journal.finished and self._journal.save()):
-            return
-        if self._private is None:
-            raised = self._journal.report()
-        else:
-            reported: asyncio.Future[BaseException | None] = self._loop.create_future()
-            self._private.in_callers_thread(lambda: reported.set_result(self._journal.report()))
-            raised = await reported
-        if raised is not None:
-            self._pool.halt(raised)
 
     def abort(self, error: BaseException) -> None:
         """Stop at once, and keep what has come."""

@@ -9,17 +9,15 @@ from functools import partial
 from typing import Any
 
 from treequest.algos.allocation import Choice, Outlook
-from treequest.algos.rounds import QueueAlgorithm
 from treequest.run import accounts
 from treequest.run.budget import Reservation
 from treequest.run.evaluations import SLOT, reserve, run_evaluation
-from treequest.run.failures import Failure
 from treequest.run.held_back import HeldBack
 from treequest.run.leader_holdouts import LeaderHoldouts
-from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun, Shared
 from treequest.run.result import search_error
 from treequest.run.trial import begin_trial
+from treequest.run.usable import is_last_resort, usable_actions, why_dropped
 from treequest.scoring.second_looks import Claim
 from treequest.state.entries import Purpose, StopReason
 from treequest.types import NodeId
@@ -59,6 +57,8 @@ class Scheduler:
         self._actions = {action.routes: None for one in problems.values() for action in one.actions.values()}
         self._routes = {routes[0]: None for routes in self._actions}
         self._earlier_calls = self._budget.calls  # of the runs before this one
+        self._budget_each = int(self._options.budget_each) if self._options.budget_each < math.inf else None
+        self._has_only_max_cost = self._options.limits.keys() <= {"max_cost", "target"}
         self._drops_seen = self._probes = 0
         for name, problem in problems.items():
             self._allocator.update(name, problem.state)
@@ -89,7 +89,6 @@ class Scheduler:
             self._review_all()
         self._review_changed(now)
         self._check_limits(now)
-        self._review_changed(now)
         while self._to_consult and self._has_slot() and self._consult(next(iter(self._to_consult)), now):
             pass
         if unpriced and self._budget.max_cost < math.inf and self._allocator.offered and self._may_call(now):
@@ -128,19 +127,19 @@ class Scheduler:
         if reason != self.stop_reason:
             self.stop_reason = reason
             self._review_all()
+            self._review_changed(now)
             if not budget.calls and any(least := self.held_back.least):
                 needed = amount(least.money) if reason == "max_cost" else f"{amount(least.seconds, 2)} s"
                 logger.warning(_NO_ROOM_FOR_A_VERDICT, reason, needed)
-        elif not reason and self._is_endless():
+        elif not reason and self._has_only_max_cost and self._is_endless():
             self._pool.halt(
                 search_error("the calls cost nothing, so max_cost would never be reached: give a budget too")
             )
 
     def _is_endless(self) -> bool:
-        """Whether money is the only limit, and no action that is left spends any."""
-        budget, health, options = self._budget, self._pool.health, self._options
-        has_other_limit = min(options.budget, options.budget_each, options.max_seconds) < math.inf
-        if has_other_limit or budget.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
+        """Whether no action that is left spends any money."""
+        budget, health = self._budget, self._pool.health
+        if budget.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
             return False
         left = [routes for routes in self._actions if routes[0] not in health.dropped]
         return bool(left) and not any(
@@ -186,7 +185,8 @@ class Scheduler:
         elif is_spent and not (problem.trials or problem.error):
             problem.stop_reason = problem.stop_reason or "budget"
         elif not problem.stop_reason:
-            problem.error = problem.error or (None if self.stop_reason else self._why_hopeless(problem))
+            if self._pool.health.has_failures and not (problem.error or self.stop_reason):
+                problem.error = self._why_hopeless(problem)
             problem.stop_reason = "error" if problem.error else self.stop_reason
         if problem.stop_reason or is_spent or has_reached is None:
             self._allocator.withhold(problem.name)
@@ -203,14 +203,14 @@ class Scheduler:
         if target is None or not state.has_answer:
             return False
         if problem.looks:
-            return problem.looks.has_reached(self.held_back.allowance(problem, now))
+            return problem.looks.has_reached(partial(self.held_back.allowance, problem, now))
         return problem.sign * state.best_score >= problem.sign * target
 
     def _why_hopeless(self, problem: ProblemRun) -> BaseException | None:
         failure, is_its_own = None, False
-        for name, action in problem.actions.items():
+        for name in problem.actions:
             is_its_own |= problem.breakers[name].given_up is not None
-            failure = problem.breakers[name].given_up or self._why_dropped(action)
+            failure = problem.breakers[name].given_up or why_dropped(problem, name)
             if failure is None:
                 return None
         assert failure is not None
@@ -218,11 +218,6 @@ class Scheduler:
         if not is_its_own:
             self.stranded = error
         return error
-
-    def _why_dropped(self, action: Action) -> Failure | None:
-        """An action whose evaluator is dropped is of no use either."""
-        dropped = self._pool.health.dropped
-        return next(filter(None, map(dropped.get, action.routes)), None) if dropped else None
 
     # Second looks
 
@@ -249,7 +244,7 @@ class Scheduler:
             return None
         if problem.looks and problem.verdict is None and (is_ending or not problem.stop_reason):
             calls_left = 0.0 if is_ending else self._calls_left(problem)
-            node = problem.looks.next_look(running, self.held_back.allowance(problem, now), calls_left)
+            node = problem.looks.next_look(running, partial(self.held_back.allowance, problem, now), calls_left)
             if node is not None:
                 return node, "look"
         if leaders := self._leaders.get(problem):
@@ -262,8 +257,9 @@ class Scheduler:
         try:
             await run_evaluation(problem, node, purpose, reservation)
         finally:
-            problem.looks_in_flight.subtract([node])
-            problem.looks_in_flight = +problem.looks_in_flight
+            problem.looks_in_flight[node] -= 1
+            if not problem.looks_in_flight[node]:
+                del problem.looks_in_flight[node]
             self._shared.journal.changed[problem.name] = None
 
     def _calls_left(self, problem: ProblemRun) -> float:
@@ -277,21 +273,25 @@ class Scheduler:
 
     def _add_call(self, now: float) -> bool:
         pool, budget, options = self._pool, self._budget, self._options
-        if not any(pool.has_room(route, now, True) or pool.has_room(route, now, False) for route in self._routes):
+        # To find that no problem can use a call would mean asking every one of them.
+        if len(self._searching) > 1 and not any(
+            pool.has_room(route, now, True) or pool.has_room(route, now, False) for route in self._routes
+        ):
             return False
         self._review_changed(now)
-        outlook = Outlook(
-            calls_left=budget.max_calls - budget.calls,
-            cost_left=budget.left,
-            budget_each=int(options.budget_each) if options.budget_each < math.inf else None,
-            target=options.target,
-        )
-        usable = partial(self._usable, {}, now)
-        choice = self._probe_elsewhere(usable) or self._allocator.choose(usable, outlook)
+        found: dict[str, tuple[str, ...]] = {}
+
+        def usable(name: str) -> tuple[str, ...]:
+            if name not in found:
+                found[name] = usable_actions(self._problems[name], now)
+            return found[name]
+
+        outlook = Outlook(budget.max_calls - budget.calls, budget.left, self._budget_each, options.target)
+        choice = (pool.health.has_failures and self._probe_elsewhere(usable)) or self._allocator.choose(usable, outlook)
         if choice is None:
             return False
         problem = self._problems[choice.problem]
-        trial, reservation = begin_trial(problem, usable(problem.name), choice.expansion, self._is_last_resort(problem))
+        trial, reservation = begin_trial(problem, usable(problem.name), choice.expansion, is_last_resort(problem))
         self._spawn(trial.call(reservation))
         return True
 
@@ -308,35 +308,6 @@ class Scheduler:
         ]
         self._probes += bool(names)
         return Choice(names[int(self._probes * GOLDEN_RATIO % 1 * len(names))]) if names else None
-
-    def _is_last_resort(self, problem: ProblemRun) -> bool:
-        for name, action in problem.actions.items():
-            is_tripped = problem.breakers[name].is_tripped or self._pool.health.breaker(action.routes[0]).is_tripped
-            if not is_tripped and not self._why_dropped(action):
-                return False
-        return True
-
-    def _usable(self, found: dict[str, tuple[str, ...]], now: float, name: str) -> tuple[str, ...]:
-        if name not in found:
-            found[name] = self._usable_actions(self._problems[name], now)
-        return found[name]
-
-    def _usable_actions(self, problem: ProblemRun, now: float) -> tuple[str, ...]:
-        pool, algo, is_last_resort = self._pool, self._shared.algo, self._is_last_resort(problem)
-        usable = []
-        for name, action in problem.actions.items():
-            breaker, route = problem.breakers[name], action.routes[0]
-            if self._why_dropped(action) or (is_last_resort and breaker.given_up):
-                continue
-            if (
-                breaker.has_room(problem.state.asked, now, is_last_resort)
-                and pool.has_room(route, now, is_last_resort)
-                and not self._budget.is_waiting_for_price(action.routes[-1])
-            ):
-                usable.append(name)
-            elif isinstance(algo, QueueAlgorithm) and not breaker.is_tripped and pool.health.is_working(route, now):
-                return ()  # to leave out an action that is only busy would close its slots in the round
-        return tuple(usable) if usable and algo.has_free_slot(problem.state, usable) else ()
 
 
 _UNCOUNTABLE = (

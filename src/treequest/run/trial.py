@@ -10,7 +10,7 @@ from treequest.algos.base import Expansion
 from treequest.run.budget import Reservation
 from treequest.run.evaluations import wait_for_slot
 from treequest.run.failures import Failure
-from treequest.run.jobs import Job
+from treequest.run.jobs import Gives, Job
 from treequest.run.pool import AttemptResult
 from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun
@@ -31,9 +31,8 @@ def begin_trial(
     algo, pool = problem.shared.algo, problem.shared.pool
     if is_last_resort:  # what keeps failing may be a node's prompt, and not the action
         expansion = ROOT, actions[0]
-    state, trial = algo.ask(problem.state, actions) if expansion is None else algo.ask_at(problem.state, *expansion)
+    state, record = algo.begin(problem.state, actions, expansion)
     problem.commit(state)
-    record = state.running[trial.trial_id]
     action = problem.actions[record.action]
     reservation = pool.reserve_call(action.routes, is_last_resort)
     problem.breakers[record.action].admit(reservation, is_last_resort)
@@ -57,7 +56,8 @@ class TrialRun:
         """The scheduler has saved the trial by the time that this begins."""
         with reservation:
             self._is_to_blame = True
-            outcome = await self._attempt(self._generation(), reservation)
+            outcome = await self._pool.attempt(self._generation(), reservation, self._problem.shared.backend)
+            self._count(outcome)
             if outcome.failure and outcome.failure.is_free:
                 reservation.refund_call()
                 self._problem.commit(self._problem.state.withdraw(self._record.trial_id))
@@ -105,9 +105,8 @@ class TrialRun:
 
     def _generation(self) -> Job:
         problem, parent, stage = self._problem, self._record.parent, self._action.generate
-        gives = "answer" if self._action.evaluate else "answer and score"
-        argument = copy_of(problem.state, parent)
-        return Job(stage.function, stage.route, argument, gives, problem.parent(parent), problem.posed.minimize)  # type: ignore[arg-type]
+        gives: Gives = "answer" if self._action.evaluate else "answer and score"
+        return stage.job(copy_of(problem.state, parent), gives, problem.parent(parent), problem.posed.minimize)
 
     def _keep_answer(self, outcome: AttemptResult) -> bool:
         """Whether a generator's outcome is an answer for the evaluator."""
@@ -129,11 +128,8 @@ class TrialRun:
         if problem.original_of(record.payload, self._action) is not None:
             return AttemptResult()
         argument = PrivateCopy(record.payload, problem.state)
-        job = Job(stage.function, stage.route, argument, "other", problem.parent(record.parent), problem.posed.minimize)
-        return await self._attempt(job, reservation)
-
-    async def _attempt(self, job: Job, reservation: Reservation) -> AttemptResult:
-        outcome = await self._pool.attempt(job, reservation, self._problem.shared.backend)
+        job = stage.job(argument, "other", problem.parent(record.parent), problem.posed.minimize)
+        outcome = await self._pool.evaluate(job, reservation, problem.shared.backend)
         self._count(outcome)
         return outcome
 

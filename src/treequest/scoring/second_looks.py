@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from treequest.scoring import verdict
@@ -31,7 +32,7 @@ class Claim(NamedTuple):
 
 
 class SecondLooks:
-    """An `allowance` is the number of evaluations that money and time leave. `rescores` is None unless it was given."""
+    """An `allowance` counts the evaluations that money and time leave. `rescores` is None unless it was given."""
 
     def __init__(self, history: History, rescores: float | None) -> None:
         self.history = history
@@ -40,13 +41,13 @@ class SecondLooks:
         self._reserve, self._reserved_at = 0, -1  # the looks left for the verdict, as of so many calls
         self._hit: NodeId | None = None  # the answer that seems to meet the target
 
-    def has_reached(self, allowance: float) -> bool | None:
+    def has_reached(self, allowance: Callable[[], float]) -> bool | None:
         """Whether the target is met. None while that is being verified, and calls wait."""
         history, self._hit = self.history, None
         for node in list(history.hits):
             assert history.target is not None
             if not history.estimates.is_rejected(node):
-                can_look = min(self._spare(), allowance) >= 1 and history.can_evaluate(node)
+                can_look = min(self._spare(), allowance()) >= 1 and history.can_evaluate(node)
                 is_met = meets_target(history.estimates, node, history.target, can_look)
                 if is_met is not False or not history.has_evaluator(node):
                     self._hit = node
@@ -60,16 +61,17 @@ class SecondLooks:
         is_verified_hit = hit is not None and estimates.belief is not None and not estimates.is_rejected(hit)
         return hit if is_verified_hit else self.history.leader()
 
-    def next_look(self, running: Counter[NodeId], allowance: float, calls_left: float) -> NodeId | None:
+    def next_look(self, running: Counter[NodeId], allowance: Callable[[], float], calls_left: float) -> NodeId | None:
         """With no `calls_left`, these are the last looks, which choose the candidate."""
         history, estimates = self.history, self.history.estimates
         if self._hit is not None and calls_left:
             return None if running.total() else self._hit
-        spare = min(self._spare() - running.total(), allowance)
+        if estimates.is_exact:
+            node = None if running else self._probe(calls_left)
+            return node if node is not None and min(self._spare(), allowance()) >= 1 else None
+        spare = min(self._spare() - running.total(), allowance())
         if spare < 1:
             return None
-        if estimates.is_exact:
-            return None if running.total() else self._probe(calls_left)
         reserve = self.claim().wanted if calls_left else self._verdict_size()
         node = None
         if estimates.flakiness.is_found and (spare > reserve or estimates.belief is None):

@@ -126,7 +126,7 @@ class RepeatVerdict:
             return None
         value, ends = scores[0], scores[:1]
         if estimates.belief is not None:
-            noise, drift = estimates.meter.noise, estimates.belief.drift()
+            noise, drift = estimates.meter.noise, estimates.belief.level_error()
             usual = Mean.without_outliers(scores, noise)
             # Whether outliers are the machine's or the answer's own cannot be told, so the interval allows for both.
             value, ends = usual.value, [*usual.interval(drift), *Mean.of(scores, noise).interval(drift)]
