@@ -1,3 +1,3 @@
 """The release's number. It stands apart so that no module has to import the package itself."""
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
