@@ -18,7 +18,7 @@ _HOMES = {
     "BestOfN": "algos.best_of_n",
     "Call": "call",
     "CallStopped": "call",
-    "CommandResult": "command",
+    "CommandResult": "programs.command",
     "Comparison": "run.compare",
     "FailedCall": "types",
     "MultiArmedBanditUCBAlgo": "algos.multi_armed_bandit_ucb",
@@ -43,7 +43,7 @@ _HOMES = {
     "current_call": "call",
     "load": "storage",
     "render": "vis",
-    "run_command": "command",
+    "run_command": "programs.command",
     "save": "storage",
     "search": "run",
     "search_many": "run",
@@ -65,8 +65,8 @@ if TYPE_CHECKING:
     from treequest.call import Call as Call
     from treequest.call import CallStopped as CallStopped
     from treequest.call import current_call as current_call
-    from treequest.command import CommandResult as CommandResult
-    from treequest.command import run_command as run_command
+    from treequest.programs.command import CommandResult as CommandResult
+    from treequest.programs.command import run_command as run_command
     from treequest.ranker import top_k as top_k
     from treequest.run import SearchError as SearchError
     from treequest.run import SearchResult as SearchResult

@@ -38,7 +38,7 @@ def test_one_command_gives_a_patch_and_says_what_it_gained(project, improve, ser
     ending = improve(*COST, "--budget", 4, "--prices", 1000, 2000, sandbox=True)
     assert ending.code == 0 and project.contents() == before
     cost = ending.result["cost"]
-    assert ending.result.items() >= {"start_score": 100, "best_score": 80, "gain": 20, "calls": 4}.items()
+    assert [ending.result[name] for name in ("start_score", "best_score", "gain", "calls")] == [100, 80, 20, 4]
     assert ending.result["gain_interval"] == [20, 20] and cost > 0.1
     assert re.search(r"call 1/4 \| best cost 80 \(20% lower\) \| \$0\.\d+ \| scripted: 80", ending.err)
     assert "cost went from 100 to 80, 20% lower" in ending.out and f"4 calls (1 failed): ${cost:.2f}" in ending.out
@@ -53,14 +53,24 @@ def test_with_no_gain_the_patch_is_empty_and_it_stops_at_twenty_calls(improve):
     assert "No gain was confirmed: cost stays at 100. The patch is empty." in ending.out
 
 
-def test_the_same_command_resumes_applies_and_then_refuses(project, improve, server):
+def test_the_same_command_resumes_applies_and_goes_on(project, improve, server):
     improve(*COST, "--budget", 2)
     assert improve(*COST, "--budget", 3).result["calls"] == len(server.requests) == 3
+    applied = improve(*COST, "--budget", 3, "--apply").result["best_score"]
+    assert float((project.root / "value.txt").read_text()) == applied < 100
     ending = improve(*COST, "--budget", 3, "--apply")
-    assert float((project.root / "value.txt").read_text()) == ending.result["best_score"] < 100
-    refused = improve(*COST, "--budget", 4)
+    assert (ending.code, len(server.requests)) == (0, 3) and "hold this job's answer already" in ending.out
+    ending = improve(*COST, "--budget", 4, "--apply")
+    assert (ending.result["start_score"], ending.result["best_score"], len(server.requests)) == (
+        applied,
+        applied - 1,
+        4,
+    )
+    assert tq.load(ending.folder / "search-1.db").asked == 3 and (ending.folder / "applied-1.patch").read_text()
+    project.write({"value.txt": "55\n"})
+    refused = improve(*COST, "--budget", 9)
     assert refused.code == 1 and "have changed since" in refused.err and "value.txt" in refused.err
-    assert len(server.requests) == 3 and refused.patch
+    assert len(server.requests) == 4 and refused.patch
 
 
 def test_apply_never_overwrites_what_the_user_wrote_meanwhile(project, improve, server):
@@ -150,7 +160,10 @@ def test_a_gain_found_in_one_call_is_still_confirmed(project, improve, server, t
     )
     server.reply = whole("value.txt", 1)
     ending = improve(*COST, "--budget", 1)
-    assert ending.result["gain_interval"] == pytest.approx([99, 99], abs=1) and "Fresh runs of both" in ending.out
+    assert (
+        ending.result["gain_interval"] == pytest.approx([99, 99], abs=1)
+        and "measured 6 more times beside the start" in ending.out
+    )
 
 
 def test_long_files_are_edited_by_blocks(project, improve, server):

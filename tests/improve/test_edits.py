@@ -271,3 +271,38 @@ def test_in_a_file_of_mixed_line_ends_a_changed_line_keeps_its_own():
 @pytest.mark.parametrize("comment", ["# a.py\n", "# former_name.py\n"])
 def test_a_files_own_first_comment_stays(comment):
     assert apply_edits(f"```python\n{comment}{NEW_A}```", {"a.py": comment + A}) == {"a.py": comment + NEW_A}
+
+
+@pytest.mark.parametrize("fence", ["```\n{}```", "```diff\n{}```", "Here it is.\n{}"])
+def test_a_reply_in_the_begin_patch_form_is_applied_as_a_patch(fence):
+    patch = (
+        "*** Begin Patch\n*** Update File: a.py\n@@ def f():\n-    return 1\n+    return 2\n"
+        "*** Add File: b.py\n+x = 1\n*** End Patch\n"
+    )
+    files = apply_edits(fence.format(patch), {"a.py": "def f():\n    return 1\n"}, lambda path: path == "b.py")
+    assert files == {"a.py": "def f():\n    return 2\n", "b.py": "x = 1\n"}
+
+
+@pytest.mark.parametrize("heading", ["prompt.txt\n", ""])
+@pytest.mark.parametrize(("inner", "end"), [("", "Be brief.\n"), ("", ""), ("json", "Be brief.\n")])
+@pytest.mark.parametrize("outer", ["```", "````"])
+def test_a_text_that_gains_a_code_block_is_taken_whole_or_refused(heading, inner, end, outer):
+    text = f"Reply like this:\n```{inner}\n{{}}\n```\n{end}"
+    try:
+        assert apply_edits(f"{heading}{outer}\n{text}{outer}", {"prompt.txt": "Reply.\n"}) == {"prompt.txt": text}
+    except EditError as error:
+        assert "four backticks" in str(error) and (outer, inner) == ("```", "")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "# ... rest of the file content ...",
+        "# ... (keep existing code)",
+        "// ... other cases",
+        "# keep existing helpers",
+    ],
+)
+def test_a_comment_in_place_of_code_is_refused_however_it_is_worded(line):
+    with pytest.raises(EditError, match="left out"):
+        apply_edits(f"a.py\n```\ndef f():\n    return 2\n{line}\n```", {"a.py": "def f():\n    return 1\nx = 1\n"})

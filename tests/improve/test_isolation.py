@@ -7,6 +7,7 @@ import socket
 import sys
 import tempfile
 import time
+import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -103,7 +104,7 @@ def test_answers_scored_at_once_do_not_see_each_other(runner, sandbox):
 def test_an_endless_loop_is_rejected_and_no_process_survives(project, runner, sandbox):
     """Each process holds a lock on a file that the test can see too, until it ends."""
     with tempfile.NamedTemporaryFile(dir="/var/tmp") as held:
-        run = runner(sandbox=sandbox, timeout=1)
+        run = runner(sandbox=sandbox, timeout=1, read=held.name)
         verdict = run(f"exec 9<{held.name}; flock 9 && echo locked; setsid sleep 60 & while :; do sleep 1; done")
         assert "locked" in verdict.feedback and "did not end within 1 seconds" in verdict.feedback
         started = time.monotonic()
@@ -117,30 +118,133 @@ def test_keys_are_not_in_the_environment(runner, sandbox, monkeypatch):
     for name, value in (keys | {"MAX_TOKENS": "seen", "MY_KEY": "asked"}).items():
         monkeypatch.setenv(name, value)
     _, output = runner(sandbox=sandbox, keep_env="MY_KEY")("env | grep -e hush -e seen -e asked | sort")
-    assert output == "MAX_TOKENS=seen\nMY_KEY=asked\ncost: 100"
+    assert output == "MAX_TOKENS=seen\nMY_KEY=[secret]\ncost: 100"
+
+
+@pytest.fixture
+def home(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        monkeypatch.setenv("HOME", folder)
+        monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+        yield Path(folder)
+
+
+def fill(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        (folder / name).write_text(name + "\n")
 
 
 @needs_sandbox
-def test_the_sandbox_keeps_writes_key_stores_and_temporary_files_apart(project, runner, tmp_path, monkeypatch):
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        home = Path(folder)
-        monkeypatch.setenv("HOME", folder)
-        monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-        for name in (".ssh/id", ".netrc", ".cache/kept", "notes"):
-            (home / name).parent.mkdir(exist_ok=True)
-            (home / name).write_text(name + "\n")
-        (tmp_path / "private").write_text("private\n")
-        script = f"""exec 2>/dev/null; pwd; cat ~/.ssh/id ~/.netrc ~/.cache/kept ~/notes {tmp_path}/private
-            echo x >~/notes || echo read-only; echo x >~/.cache/kept; echo x >{tmp_path}/private && echo scratch"""
-        assert runner()(script)[1].split("\n")[:-1] == [
-            str(project.root),
-            ".cache/kept",
-            "notes",
-            "read-only",
-            "scratch",
-        ]
-        assert [path.read_text() for path in (home / "notes", home / ".cache/kept")] == ["notes\n", ".cache/kept\n"]
-        assert (tmp_path / "private").read_text() == "private\n"
+def test_the_sandbox_shows_toolchains_and_hides_all_else(project, runner, home, tmp_path, monkeypatch):
+    private = [
+        ".pgpass",
+        ".bash_history",
+        ".ssh/id",
+        "other/.env",
+        ".cargo/credentials.toml",
+        ".cache/huggingface/token",
+    ]
+    shown = [".cargo/bin/tool", ".cache/huggingface/hub/model", "other/bin/tool", "data/table"]
+    fill(home, private + shown)
+    fill(tmp_path, ["sibling/.env"])
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{home}:{home / 'other/bin'}")
+    script = f"""exec 2>/dev/null; cat {tmp_path}/sibling/.env; cd; cat {" ".join(private + shown)}
+        echo x >data/table || echo read-only; echo x >.pgpass && echo scratch"""
+    assert runner(read="~/data")(script)[1].split("\n")[:-1] == [*shown, "read-only", "scratch"]
+    assert (home / ".pgpass").read_text() == ".pgpass\n"
+
+
+@needs_sandbox
+def test_a_command_that_lacks_a_path_says_which_before_the_first_call(project, home):
+    fill(home, ["data/table"])
+    project.write({"score.sh": f"cat {home}/data/table && read value <value.txt && echo cost: $value"})
+    with pytest.raises(ValueError, match=f"--read {home}/data/table"):
+        problem("value.txt", "sh score.sh", minimize="cost", agent="true")
+
+
+@needs_sandbox
+def test_a_virtual_environment_whose_python_links_into_another_hidden_folder_runs(project, home):
+    (home / ".tools/python/bin").mkdir(parents=True)
+    (home / ".tools/python/bin/python3").symlink_to(Path(sys.executable).resolve())
+    venv.create(home / ".envs/mine", symlinks=True)
+    (home / ".envs/mine/bin/python").unlink()
+    (home / ".envs/mine/bin/python").symlink_to(home / ".tools/python/bin/python3")
+    project.write({"score.py": "print('cost:', open('value.txt').read())"})
+    job = problem("value.txt", "~/.envs/mine/bin/python score.py", minimize="cost", agent="true")
+    assert job.evaluate({"value.txt": "7"})[0] == 7
+
+
+def test_keys_that_a_command_prints_are_masked(project, runner, sandbox, monkeypatch):
+    key = "live-4f9a8b7c6d5e4f3a2b1c0d9e8f7a6b5c"
+    project.write({".env": f'\ufeffexport STRIPE_KEY="{key}"\r\nDB=postgres://me:hunter22@db/x # ours\r\nRATE=100\r\n'})
+    project.write({".gitignore": ".env\n"})
+    monkeypatch.setenv("OTHER_TOKEN", "from-the-shell")
+    _, output = runner(sandbox=sandbox)(f"cat .env; echo '{key[:12]}...{key[-13:]}' hunter22 from-the-shell")
+    assert not any(part in output for part in (key[:9], key[-9:], "hunter22", "from-the-shell"))
+    assert "RATE=100" in output
+
+
+def test_the_holdouts_files_are_hidden_from_the_other_commands(project, sandbox):
+    project.write({"answer.sh": "true\n", "hidden.sh": "sh score.sh # riddle\n", "cases/one": "riddle\n"})
+    project.commit()
+    settings = {"holdout": "cat cases/one && sh hidden.sh", "minimize": "cost", "agent": "true", "sandbox": sandbox}
+    job = problem("answer.sh", "sh answer.sh && sh score.sh", **settings)
+    history = "git show HEAD:hidden.sh; cat /tmp/.treequest-project/hidden.sh" if sandbox else ""
+    assert "riddle" not in job.evaluate({"answer.sh": f"cat hidden.sh cases/*; {history}\ntrue"})[1]
+    assert job.holdout({"answer.sh": "true; true"}) == (100, "cost = 100\nriddle\ncost: 100")
+
+
+def test_an_answer_is_the_first_to_die_when_memory_runs_out(runner, sandbox):
+    assert runner(sandbox=sandbox)("cat /proc/self/oom_score_adj")[1] == "1000\ncost: 100"
+
+
+def test_new_files_and_logs_in_ignored_folders_are_thrown_away(project, runner, sandbox):
+    project.write({".gitignore": "logs/\n", "logs/train.log": "old\n"})
+    run = runner(sandbox=sandbox)
+    assert run("echo x >>logs/train.log; mkdir logs/run; echo x >logs/run/loss.csv")[0] == 100
+    assert run("cat logs/train.log; ls logs")[1] == "old\ntrain.log\ncost: 100"
+
+
+@pytest.mark.parametrize("sandbox", [pytest.param("old", marks=needs_sandbox)], indirect=True)
+def test_a_build_that_an_old_bubblewrap_cannot_hold_names_the_version(project, sandbox):
+    project.write({".gitignore": "target/\n"} | {f"target/{number}": "" for number in range(1001)})
+    with pytest.raises(ValueError, match=r"bubblewrap 0\.11 or later"):
+        problem("value.txt", "touch target/new && sh score.sh", minimize="cost", agent="true")
+
+
+@pytest.mark.parametrize(
+    ("said", "remedy"),
+    [
+        ("setting up uid map: Permission denied", "/etc/apparmor.d/bwrap"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "/etc/apparmor.d/bwrap"),
+        ("No permissions to create new namespace", "Docker's seccomp profile"),
+    ],
+)
+def test_a_blocked_sandbox_names_its_cause_and_remedy(project, said, remedy, tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho 'bwrap: {said}' >&2; exit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(OSError, match=remedy):
+        problem("value.txt", "sh score.sh", minimize="cost", agent="true")
+    with pytest.raises(OSError, match=remedy):
+        tq.run_command("true", timeout=60, sandbox=True)
+
+
+@needs_sandbox
+def test_run_command_has_the_same_sandbox(home, tmp_path, monkeypatch):
+    fill(home, [".pgpass"])
+    monkeypatch.setenv("OPENAI_API_KEY", "hush")
+    program = (
+        "import os, sys; print(os.path.exists(sys.argv[1]), 'hush' in str(os.environ), input()); open('made', 'w')"
+    )
+    command = [sys.executable, "-c", program, home / ".pgpass"]
+    ran = tq.run_command(command, timeout=60, cwd=tmp_path, input="given", sandbox=True)
+    assert (ran.stdout, (tmp_path / "made").exists()) == ("False False given\n", True)
+    assert tq.run_command("pwd; ls", timeout=60, sandbox=True).stdout.split()[0] == "/tmp"
+    assert tq.run_command("sleep 60", timeout=0.3, sandbox=True).timed_out
+    with pytest.raises(ValueError, match="folder of its own"):
+        tq.run_command("true", timeout=60, cwd=home, sandbox=True)
 
 
 @needs_sandbox

@@ -11,7 +11,7 @@ SOURCE = Path(__file__).resolve().parents[2] / "src"
 
 # A package or module may import only those on earlier lines, and its neighbours on its own line.
 ORDER = [
-    "version types words extras atomic notebook figures checks call processes command",
+    "version types words extras atomic notebook figures checks call programs",
     "state trial",
     "bayes",
     "algos ranker",

@@ -13,6 +13,10 @@ def server():
         yield running
 
 
+def is_among(flag, flags):
+    return f"--{flag.split()[0]} " in flags.replace("_", "-")
+
+
 @pytest.fixture
 def tot(server, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -22,7 +26,8 @@ def tot(server, tmp_path, monkeypatch, capsys):
     Path("hands.txt").write_text("\n".join(HANDS), "utf-8")
 
     def tot(flags="", status=0, task="--task game24 --data hands.txt --max-cost inf"):
-        assert main(["tot", "--concurrency=1", *task.split(), *flags.split()]) == status
+        usual = [flag for flag in f"--concurrency 1 {task}".split("--")[1:] if not is_among(flag, flags)]
+        assert main(["tot", *"--".join(["", *usual]).split(), *flags.split()]) == status
         return "".join(capsys.readouterr())
 
     return tot

@@ -18,6 +18,19 @@ COMMANDS = {
 }
 
 
+class _StoreOnce(argparse.Action):
+    """By default the last of a repeated flag wins, and the others are silently lost."""
+
+    def __call__(
+        self, parser: argparse.ArgumentParser, args: argparse.Namespace, value: object, flag: str | None = None
+    ) -> None:
+        given = vars(args).setdefault("given", set())
+        if self.dest in given:
+            parser.error(f"{flag} can be given only once")
+        given.add(self.dest)
+        setattr(args, self.dest, value)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -27,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"treequest {__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary, description=summary)
+        commands.add_parser(name, help=summary, description=summary).register("action", None, _StoreOnce)
     try:
         # Only the command that was named is imported: some are slow to load.
         if argv and argv[0] in COMMANDS:

@@ -8,13 +8,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from treequest.atomic import write_atomically
-from treequest.cli.improve_report import FinalReport, progress_line
+from treequest.cli.improve_report import STOPS, FinalReport, progress_line
 from treequest.improve import Setup
+from treequest.improve.folder import OutputFolder
+from treequest.improve.metrics import Printed, show
+from treequest.improve.numbers import other_names
 from treequest.llm import Chat
 from treequest.run import SearchError, search
 from treequest.run.options import Keywords, Options
-from treequest.storage import load
+from treequest.run.problem import digest
+from treequest.state import SearchState
+from treequest.words import visible_lines
 
 DEFAULT_BUDGET = 20
 
@@ -22,7 +26,9 @@ logger = logging.getLogger("treequest")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", help="what may change: files, folders or patterns")
+    parser.add_argument(
+        "files", nargs="+", help="what may change: files, folders, patterns, big.py::function or big.c:120-180"
+    )
 
     flag = parser.add_argument_group("the score").add_argument
     flag(
@@ -34,12 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flag("--minimize", metavar="NAME", help="the score that it prints as NAME: 1.5, NAME=1.5 or a JSON key")
     flag("--maximize", metavar="NAME", help="the same, where higher is better")
     flag("--fastest", action="store_true", help="the score is the time that it takes")
-    flag("--check", metavar="COMMAND", help="must pass first, and is not timed")
+    flag("--check", action="append", default=[], metavar="COMMAND", help="must pass first, untimed; may repeat")
+    flag("--require", action="append", default=[], metavar="BOUND", help='such as "memory<=200"; may repeat')
     flag("--holdout", metavar="COMMAND", help="is run only on the original and the winner")
 
     flag = parser.add_argument_group("who edits").add_argument
     flag("--model", action="append", default=[], help="a model on OPENAI_BASE_URL, with OPENAI_API_KEY; may repeat")
     flag("--agent", action="append", default=[], metavar="COMMAND", help="edits files, given {prompt}; may repeat")
+    flag("--candidate", action="append", default=[], metavar="PATCH", help="an attempt of your own; may repeat")
     flag("--goal", help="words for the model")
     flag("--context", action="extend", nargs="+", default=[], metavar="FILE", help="files that it may only read")
     flag(
@@ -68,11 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     flag("--concurrency", type=int, default=1, metavar="N", help="calls at once (default: 1)")
     flag("--eval-jobs", type=int, default=1, metavar="N", help="answers scored at once (default: 1)")
+    flag("--rescores", type=float, metavar="N", help="further runs for each call, on average (default: up to 3)")
     flag("--seed", type=int, help="for the search's own choices")
 
     flag = parser.add_argument_group("the sandbox").add_argument
     flag("--allow-network", action="store_true", help="let the commands use the network")
     flag("--keep-env", action="append", default=[], metavar="NAME", help="let them have this key; may repeat")
+    flag("--read", action="append", default=[], metavar="PATH", help="let them read this too; may repeat")
     flag("--no-sandbox", action="store_true", help="run the model's code in a copy, with all your rights")
 
     flag = parser.add_argument_group("results").add_argument
@@ -85,44 +95,71 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if os.name != "posix":
         raise OSError("treequest improve runs on Linux and macOS. On Windows, use WSL.")
-    output = args.output.expanduser()
-    checkpoint = output / "search.db"
-    flags: dict[str, Any] = vars(args) | {"model": _chats(args), "sandbox": not args.no_sandbox, "output": output}
+    folder = OutputFolder(args.output.expanduser())
+    flags: dict[str, Any] = vars(args) | {"model": _chats(args), "sandbox": not args.no_sandbox}
+    flags |= {"output": folder.path, "first": folder.first_files}
     setup = Setup(**{field.name: flags[field.name] for field in fields(Setup) if field.name in flags})
     keywords = _keywords(args, setup)
     Options(**keywords)  # A mistake in them is told before the user's commands take their time.
-    if checkpoint.exists():
-        _require_same_files(setup, checkpoint)
-
-    print("Running the commands on your files as they are.", file=sys.stderr)
-    problem = setup.problem
-    if not output.exists():
-        write_atomically(output / ".gitignore", b"*\n")
+    is_applied = folder.is_applied(setup)
+    earlier = [*folder.earlier, *filter(None, [folder.latest if is_applied else None])]
+    if limit := _limit_reached(keywords, earlier):
+        print(f"Your files hold this job's answer already, and no call was made. {STOPS[limit]}")
+        return 0
+    stored = None if is_applied or folder.latest is None else folder.latest.conclusion
+    if stored is None or stored.evaluator != digest(setup.evaluator.task):
+        _try_commands(setup)
+    if is_applied:
+        folder.set_aside()
+    folder.create()
 
     def show_progress(state: Any, trial: Any) -> None:
-        print(progress_line(setup, state, trial, keywords["budget"]), file=sys.stderr)
+        print(progress_line(state, trial, keywords["budget"]), file=sys.stderr)
 
-    keywords.update({"checkpoint": checkpoint, "on_result": show_progress, "progress": False})
+    keywords.update({"checkpoint": folder.checkpoint, "on_result": show_progress, "progress": False})
     try:
-        result = search(problem, **keywords)
+        result = search(setup.problem, **keywords)
     except (SearchError, KeyboardInterrupt) as error:
         if hasattr(error, "result"):
-            report = FinalReport(setup, error.result, output)
+            report = FinalReport(setup, error.result, folder)
             report.write()
             print(report.summary(is_applied=False))
         if isinstance(error, SearchError):
             raise ValueError(error) from error  # which `main` prints as one line
         raise
-    report, is_applied = FinalReport(setup, result, output), False
+    report, is_applied = FinalReport(setup, result, folder), False
     report.write()
     try:
-        lacks_holdout = args.holdout is not None and result.holdout_score is None
-        if args.apply and report.patch and not (report.fails_holdout or lacks_holdout):
+        if args.apply and report.patch and not report.is_for_another_goal:
             setup.project.write(setup.original, result.best_state)
             is_applied = True
     finally:
         print(report.summary(is_applied))
     return 0
+
+
+def _limit_reached(keywords: Keywords, earlier: list[SearchState[Any]]) -> str | None:
+    """Take what the searches before an applied answer spent from the limits, and name one that leaves nothing."""
+    if not earlier:
+        return None
+    if (budget := keywords["budget"]) is not None:
+        keywords["budget"] = budget = budget - sum(state.asked for state in earlier)
+    if (money := keywords["max_cost"]) is not None:
+        keywords["max_cost"] = money = money - sum(state.cost for state in earlier)
+    ending, target = earlier[-1].conclusion, keywords["target"]
+    if ending and ending.stop_reason == "target" and ending.limit == target:
+        return "target"
+    return "budget" if budget is not None and budget <= 0 else "max_cost" if money is not None and money <= 0 else None
+
+
+def _try_commands(setup: Setup) -> None:
+    print("Running the commands on your files as they are.", file=sys.stderr)
+    setup.try_commands()
+    if isinstance(metric := setup.evaluator.metric, Printed):
+        said = f"The score is {show(metric.first.value, metric.unit)}, from the line: {metric.first.line}"
+        if names := other_names(metric.name, setup.evaluator.first_output):
+            said += f"\nThat is the last line with `{metric.name}`. To choose another, name it: {', '.join(names)}."
+        print(visible_lines(said), file=sys.stderr)
 
 
 def _chats(args: argparse.Namespace) -> list[Chat]:
@@ -166,16 +203,6 @@ def _keywords(args: argparse.Namespace, setup: Setup) -> Keywords:
         target=0 if args.target is None and setup.is_about_passing else args.target,
         concurrency=args.concurrency,
         eval_concurrency=min(args.eval_jobs, 1) if args.fastest else args.eval_jobs,
+        rescores=args.rescores,
         seed=args.seed,
     )
-
-
-def _require_same_files(setup: Setup, checkpoint: Path) -> None:
-    start = load(checkpoint).ledger.header.root_state
-    if start != setup.original:
-        before = start if isinstance(start, dict) else {}
-        changed = sorted({name for name, _ in before.items() ^ setup.original.items()})
-        raise ValueError(
-            f"The files have changed since the search in {checkpoint.parent} began: {', '.join(changed[:5])}. "
-            "To start from them as they are now, give another --output, or remove that folder."
-        )

@@ -3,75 +3,81 @@
 import json
 import math
 import os
+import re
 import shlex
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from treequest.atomic import write_atomically
 from treequest.improve import Setup, make_patch
-from treequest.improve.metrics import FailingTests, Metric, show
+from treequest.improve.folder import OutputFolder, score_label
+from treequest.improve.metrics import FailingTests, show
+from treequest.improve.project import Files
 from treequest.run import SearchResult
-from treequest.state import SearchState, Trial
+from treequest.scoring.conclusion import describe
+from treequest.state import Record, SearchState, Trial
 from treequest.state.entries import ROOT
-from treequest.words import counted, finite, printable
+from treequest.words import counted, finite, printable, visible_lines
 
-_STOPS = {
+STOPS = {
     "budget": "The budget of calls is used up; the same command with a higher --budget goes on.",
     "max_cost": "The money is used up; the same command with a higher --max-cost goes on.",
     "max_seconds": "The time is up; the same command goes on.",
-    "target": "The target is reached.",
+    "target": "The target is reached; the same command with a further --target goes on.",
     "interrupted": "It was interrupted; the same command goes on.",
     "error": "An error stopped it; the same command goes on.",
 }
 
 
-def progress_line(setup: Setup, state: SearchState[Any], trial: Trial[Any], budget: int | None) -> str:
-    metric, start, best = setup.evaluator.metric, state.score_of(ROOT), state.best_score
+def progress_line(state: SearchState[Any], trial: Trial[Any], budget: int | None) -> str:
+    (name, unit), start, best = _label(state), state.score_of(ROOT), state.best_score
     if trial.score is None:
-        reason = (trial.error or "").removeprefix("FailedCall: ").partition("\n")[0][:100]
-        outcome = "failed: " + printable(reason)
+        outcome = "failed: " + printable(_reason(trial.error or "")[:100])
     else:
-        outcome = _score(metric, trial.score)
+        outcome = _score(trial.score, unit)
     gain = f" ({_change(start, best)})" if best != start and math.isfinite(start) else ""
     calls = f"{state.asked - len(state.running)}" + (f"/{budget}" if budget else "")
-    return (
-        f"call {calls} | best {metric.name} {_score(metric, best)}{gain} | {_cost(state)} | {trial.action}: {outcome}"
-    )
+    return f"call {calls} | best {name} {_score(best, unit)}{gain} | {_cost(state)} | {trial.action}: {outcome}"
 
 
 class FinalReport:
-    def __init__(self, setup: Setup, result: SearchResult[Any], folder: Path) -> None:
-        self._setup = setup
-        self._result = result
-        self._folder = folder
-        self._metric = setup.evaluator.metric
+    """`patch` is what `--apply` writes. Any other leader is in `unconfirmed`, for the reason in `doubt`."""
 
-    @cached_property
-    def patch(self) -> str:
-        if not math.isfinite(self._result.best_score):
-            return ""
-        return make_patch(self._setup.original, self._result.best_state, self._setup.project.patch_prefix)
+    def __init__(self, setup: Setup, result: SearchResult[Any], folder: OutputFolder) -> None:
+        self._setup, self._result, self._folder = setup, result, folder.path
+        self._name, self._unit = _label(result.state)
+        self._made_calls = folder.latest is None or result.calls > folder.latest.asked
+        self._goal = setup.goal if self._made_calls or folder.last_goal is ... else folder.last_goal
+        self.is_for_another_goal = self._goal != setup.goal
+        leader, changes = result.leader, ""
+        if leader is not None and math.isfinite(leader.score):
+            changes = make_patch(setup.original, leader.state, setup.project.patch_prefix)
+        self.doubt = self._why_not_to_apply() if changes else None
+        self.patch, self.unconfirmed = ("", changes) if self.doubt else (changes, "")
 
-    @property
-    def _is_exact(self) -> bool:
-        return self._result.gain_interval == (self._result.gain, self._result.gain) and bool(self.patch)
-
-    @property
-    def fails_holdout(self) -> bool:
-        """Whether the winner is rejected there, or fails more tests. A worse score may only be noise."""
-        holdout, score, gain = self._setup.holdout_evaluator, self._result.holdout_score, self._result.holdout_gain
-        if holdout is None or score is None:
-            return False
-        return not math.isfinite(score) or (isinstance(holdout.metric, FailingTests) and (gain or 0) < 0)
+    def _why_not_to_apply(self) -> str | None:
+        result, score = self._result, self._result.holdout_score
+        if result.leader_interval is None:
+            return "it was not run again beside the original"
+        if result.leader_interval[0] <= 0:
+            return "its gain could be chance"
+        if self._setup.holdout is None:
+            return None
+        if score is None or result.holdout_gain is None:
+            return "--holdout could not be run on it; the same command tries again"
+        if not math.isfinite(score) or (score and self._holdout_label()[0] == FailingTests.name):
+            return "it FAILS --holdout, so it probably fits only what --run tries"
+        return None if result.confirmed else "it is worse than the original on --holdout"
 
     def write(self) -> None:
         from treequest.vis import render  # It would delay the first call.
 
         result, interval = self._result, self._result.gain_interval
         figures = {
-            "start_score": finite(self._result.state.start_score),
+            "confirmed": bool(self.patch),
+            "unconfirmed_because": self.doubt,
+            "start_score": finite(result.state.start_score),
             "best_score": finite(result.best_score),
             "gain": finite(result.gain),
             "gain_interval": interval and list(map(finite, interval)),
@@ -81,71 +87,103 @@ class FinalReport:
             "cost": result.cost,
             "cost_unit": _cost_unit(result.state),
             "stop_reason": result.stop_reason,
+            "goal": self._goal,
         }
         write_atomically(self._folder / "best.patch", self.patch.encode("utf-8", "surrogateescape"))
+        if self.unconfirmed:
+            write_atomically(self._folder / "unconfirmed.patch", self.unconfirmed.encode("utf-8", "surrogateescape"))
+        else:
+            (self._folder / "unconfirmed.patch").unlink(missing_ok=True)
         write_atomically(self._folder / "result.json", (json.dumps(figures, indent=2) + "\n").encode())
         render(result, self._folder / "search.html")
 
     def summary(self, is_applied: bool) -> str:
-        result = self._result
-        lines = ["", *(self._gain() if self.patch else self._no_gain())]
+        result, stop = self._result, STOPS[self._result.stop_reason]
+        if self.is_for_another_goal:
+            return (
+                f"\nNo call was made for this --goal, as the search in {self._folder} had ended. {stop} "
+                "Its patch was made for the earlier goal, and is not applied."
+            )
+        lines = ["", *(self._gain() if self.patch else self._no_gain()), *self._holdout()]
         spent = counted(result.calls, "call") + f" ({result.failures} failed)" * bool(result.failures)
         agents = ", and whatever the agents spent" if self._setup.agent and self._setup.model else ""
-        lines.append(f"It took {spent}: {_cost(result.state)}{agents}. {_STOPS[result.stop_reason]}")
+        lines.append(
+            f"It took {spent}{', none in this run' * (not self._made_calls)}: {_cost(result.state)}{agents}. {stop}"
+        )
         lines.append(f"Every attempt is in {self._folder / 'search.html'}")
         if self.patch:
             patch, top = self._folder / "best.patch", self._setup.project.repository or Path.cwd()
             # In a subfolder, git silently skips the files outside it.
-            where = (
-                ["apply", str(patch)]
-                if top == Path.cwd()
-                else ["-C", os.path.relpath(top), "apply", str(patch.resolve())]
-            )
-            command = shlex.join(["git", *where])
+            where = [] if top == Path.cwd() else ["-C", os.path.relpath(top)]
+            command = shlex.join(["git", *where, "apply", str(patch.resolve() if where else patch)])
             lines.append(
                 f"Your files now hold it. To undo: {command} -R" if is_applied else f"Read the patch, then: {command}"
             )
-        return "\n".join(lines)
+        return visible_lines("\n".join(lines))
 
     def _gain(self) -> Iterator[str]:
-        result, metric, start = self._result, self._metric, self._result.state.start_score
-        after = _score(metric, result.best_score)
+        result, name, start = self._result, self._name, self._result.state.start_score
+        after = _score(result.best_score, self._unit)
         if math.isfinite(start):
             change = _change(start, result.best_score)
-            yield f"Improved: {metric.name} went from {_score(metric, start)} to {after}, {change}."
+            yield f"Improved on this benchmark: {name} went from {_score(start, self._unit)} to {after}, {change}."
         else:
-            yield f"Improved: the original failed with no score, and now {metric.name} = {after}."
+            yield f"Improved: the original failed with no score, and now {name} = {after}."
         if self._setup.is_about_passing:
             yield "The command still fails." if result.best_score else "The command passes now."
-        if self._is_exact:
-            yield "The scores were the same each time that they were taken."
-        elif result.gain is not None and result.gain_interval and math.isfinite(result.gain):
-            gain, low, high = (show(metric, float(f"{value:.3g}")) for value in (result.gain, *result.gain_interval))
-            yield f"Fresh runs of both confirm a gain of {gain}, with a 95% interval from {low} to {high}."
-        elif math.isfinite(start):
-            yield "It stopped before fresh runs could confirm that, so the figures are estimates."
-        if holdout := self._setup.holdout_evaluator:
-            yield self._holdout(holdout.metric, holdout.original_score)
-
-    def _holdout(self, metric: Metric, original: float | None) -> str:
-        score = self._result.holdout_score
-        if score is None:
-            return "--holdout was not run on it, so --apply does not apply it. The same command tries again."
-        if self.fails_holdout:
-            return "But it FAILS --holdout, so it probably fits only what --run tries. --apply does not apply it."
-        score = abs(score) if isinstance(metric, FailingTests) else score
-        warning = " That is worse: the gain may not carry over." * ((self._result.holdout_gain or 0) < 0)
-        before = _score(metric, math.inf if original is None else original)
-        return f"On --holdout, {metric.name} went from {before} to {_score(metric, score)}.{warning}"
+        yield describe(result.state.conclusion)
 
     def _no_gain(self) -> Iterator[str]:
-        start = self._result.state.start_score
-        stays = f": {self._metric.name} stays at {_score(self._metric, start)}" if math.isfinite(start) else ""
+        state = self._result.state
+        if self.doubt:
+            yield f"No gain was confirmed, so best.patch is empty. {describe(state.conclusion)}"
+            yield f"The leader is in {self._folder / 'unconfirmed.patch'}, because {self.doubt}."
+            return
+        stays = f": {self._name} stays at {_score(state.start_score, self._unit)}" * math.isfinite(state.start_score)
         yield f"No gain was confirmed{stays}. The patch is empty."
+        reasons: dict[str, list[str]] = {}
+        for record in state.latest_records():
+            reason = _why_no_gain(record, self._setup.original)
+            reasons.setdefault(re.sub(r"[\d.]+", "", reason), []).append(reason)
+        if commonest := max(reasons.values(), key=len, default=None):
+            yield f"In {len(commonest)} of {counted(sum(map(len, reasons.values())), 'attempt')}: {commonest[-1][:300]}"
+
+    def _holdout(self) -> Iterator[str]:
+        score, gain, (name, unit) = self._result.holdout_score, self._result.holdout_gain, self._holdout_label()
+        if score is not None and gain is not None and math.isfinite(score + gain) and (self.patch or self.doubt):
+            before = score + (-gain if self._setup.maximize else gain)
+            before, score = (abs(one) if name == FailingTests.name else one for one in (before, score))
+            if self._result.state.best_node != ROOT:
+                yield f"On --holdout, {name} went from {_score(before, unit)} to {_score(score, unit)}."
+
+    def _holdout_label(self) -> tuple[str, str]:
+        evaluations = self._result.state.ledger.evaluations.get(self._result.state.best_node, [])
+        return _first_label(one.feedback for one in reversed(evaluations) if one.purpose == "holdout")
 
 
-def _score(metric: Metric, score: float) -> str:
-    return show(metric, score) if math.isfinite(score) else "rejected"
+def _label(state: SearchState[Any]) -> tuple[str, str]:
+    return _first_label(map(state.feedback_of, (ROOT, state.ledger.best[state.length])))
+
+
+def _first_label(feedbacks: Iterable[str | None]) -> tuple[str, str]:
+    return next(((name, unit) for name, unit in map(score_label, feedbacks) if name), ("score", ""))
+
+
+def _why_no_gain(record: Record, original: Files) -> str:
+    if record.score is None:
+        return _reason(record.error or "It was cut off.")
+    if math.isinf(record.score):
+        lines = (record.feedback or "").split("\n")
+        return f"`{lines[0][2:]}`: {lines[-1]}" if lines[0].startswith("$ ") else lines[-1]
+    return "The edit changed nothing." if record.payload == original else "The edit worked, and scored no better."
+
+
+def _reason(error: str) -> str:
+    return error.removeprefix("FailedCall: ").partition("\n")[0]
+
+
+def _score(score: float, unit: str) -> str:
+    return show(score, unit) if math.isfinite(score) else "rejected"
 
 
 def _change(start: float, best: float) -> str:

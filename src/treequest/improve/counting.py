@@ -3,6 +3,24 @@
 import re
 from dataclasses import dataclass
 
+_FAILED_TEST = re.compile(
+    "|".join(
+        (
+            r"^(?:FAILED|ERROR) (\S+::.*?)(?: - .*)?$",  # pytest
+            r"^(?:FAIL|ERROR): (\w+ \(\S+\)|\w+)",  # unittest
+            r"^test (\S+) \.\.\. FAILED",  # Cargo
+            r"^--- FAIL: (\S+)",  # Go
+            r"^\s*not ok \d+ (?:- )?([^#\n]+)",  # TAP
+            r"^\s*● (?!Console)(.+)|^ FAIL +(\S+ > .+)",  # Jest, Vitest
+            r"^ {4,}\d+\) (.+)",  # Mocha
+            r"^\s*\d+ - (\S+) \((?:Failed|SEGFAULT|Timeout|Subprocess aborted)\)",  # CTest
+            r"^rspec \S+ # (.+)",
+            r"^\[ERROR\] +([\w.]+?)(?::\d+| »)",  # JUnit under Maven
+        )
+    ),
+    re.MULTILINE,
+)
+
 
 @dataclass(frozen=True)
 class TestCount:
@@ -39,6 +57,11 @@ def count_tests(output: str) -> TestCount | None:
         len(re.findall(mark, output, re.MULTILINE)) for mark in (r"^(?:--- FAIL|not ok )", r"^(?:--- PASS|ok \d)")
     )
     return TestCount(failed=failed, passed=passed or None) if failed or passed else None  # Go and TAP
+
+
+def failed_tests(output: str) -> set[str]:
+    """The names of the tests that failed, as far as the runner gives them."""
+    return {"".join(groups).strip() for groups in _FAILED_TEST.findall(output)}
 
 
 def _total(pattern: str, text: str) -> int:

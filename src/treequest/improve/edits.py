@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from treequest.improve.lines import Lines
 from treequest.improve.matching import WAYS, nearest
@@ -20,6 +20,13 @@ _LEFT_OUT = re.compile(
     r")\W*(?:(?:remains?|stays?|is|are|goes|go) )?(?:the same|unchanged|omitted.*|as before|here)?\W*$)",
     re.I,
 )
+# An ellipsis and such a word, in either order.
+_ELIDED = re.compile(
+    r"(?=(?:(?:#|//|--|;|/\*|<!--|\{/\*|[\[(])\W*?|)(?:\.\.\.|…)[\s(\[]|(?:#|//|--|;|/\*|<!--).*(?:\.\.\.|…)\W*$).*?"
+    r"\b(?:rest|remainder|remaining|existing|unchanged|same|omitted|previous|other|keep|original|as before)\b"
+    r"|(?:#|//|--|;|/\*|<!--)\W*keep (?:the )?(?:existing|rest|remaining)(?: \w+){0,3}\W*$",
+    re.I,
+)
 _DEFINITION = re.compile(
     r"\s*(?:[a-z]+ ){0,3}(?:def|class|function|fn|func|module|struct|sub) +(\w+)|\w[\w \t*&:<>,]{0,80}[ *](\w+)\([^;]*$"
 )
@@ -28,18 +35,39 @@ _NOT_FILES = {
     **dict.fromkeys(("output", "pycon", "log"), ()),
 }
 """Languages of blocks that show how to run something, and the files that they can be all the same."""
+_PROSE = (".txt", ".md", ".rst", ".prompt")
 _LONG_FILE = 20
 
 
-def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
+def apply_edits(
+    reply: str, files: Mapping[str, str], may_add: Callable[[str], bool] = lambda path: False
+) -> dict[str, str]:
     """The files after the edits in a model's reply. `files` maps each path that may change to its text.
 
-    The reply may hold search-and-replace blocks, unified diffs or whole files. Line ends are kept.
+    The reply may hold search-and-replace blocks, patches or whole files. Line ends are kept. It may write a new
+    file if `may_add` allows its path.
 
     Raises:
         EditError: An edit does not fit, or could mean two things. Its message is written for the model.
     """
     replacements, blocks = read_edits(reply)
+    added: dict[str, str] = {}
+    while True:
+        try:
+            return _apply(replacements, blocks, {**files, **added}, added)
+        except _UnknownPath as error:
+            if error.path in added or not may_add(error.path):
+                raise
+            added[error.path] = ""
+
+
+class _UnknownPath(EditError):
+    path = ""
+
+
+def _apply(
+    replacements: list[Replacement], blocks: list[CodeBlock], files: Mapping[str, str], added: Collection[str]
+) -> dict[str, str]:
     opened = _Opened(files)
     edited: list[str] = []
     for number, replacement in enumerate(replacements, 1):
@@ -53,7 +81,11 @@ def apply_edits(reply: str, files: Mapping[str, str]) -> dict[str, str]:
         raise EditError(
             f"The reply has no edit. Write a file's path, and then the whole file in a code block, or:\n{BLOCK_FORM}"
         )
-    return {path: str(opened[path]) if path in edited else text for path, text in files.items()}
+    return {
+        path: str(opened[path]) if path in edited else text
+        for path, text in files.items()
+        if path in edited or path not in added
+    }
 
 
 class _Opened(dict[str, Lines]):
@@ -104,8 +136,11 @@ def _whole_files(blocks: list[CodeBlock], opened: _Opened, are_names_needed: boo
         target = path or (None if are_names_needed else _likely_file(block, opened))
         if target is None:
             continue
-        may_hold_fences = target.endswith(".md") or any(is_fence(line) for line in opened[target].lines)
-        if may_hold_fences and len(block.fence) == 3 and following and not _heading(following, opened.files):
+        # A block within it has ended it early, and that block's end has begun another, with no language.
+        is_prose = not _definitions(block.lines) and following is not None and not following.info
+        may_hold_fences = is_prose or target.endswith(".md") or any(map(is_fence, opened[target].lines))
+        is_same_fence = following is not None and following.fence == block.fence and len(block.fence) == 3
+        if may_hold_fences and following and is_same_fence and not _heading(following, opened.files):
             raise EditError(f"It is not clear where {target} ends. Put it in a code block with four backticks.")
         (named if path else unnamed).setdefault(target, []).append(block)
     return {path: _whole_file(path, found, opened) for path, found in (unnamed | named).items()}
@@ -141,7 +176,15 @@ def _likely_file(block: CodeBlock, opened: _Opened) -> str | None:
     is_about_another = not mentioned and _PATH.search(block.intro)
     if len(paths) == 1 and not is_about_another and not _definitions(opened[paths[0]].lines):
         is_short = 4 * len(block.lines) < len(opened[paths[0]].lines) > _LONG_FILE
-        return None if is_short else paths[0]
+        is_within_prose = paths[0].endswith(_PROSE) and block.info not in (
+            "",
+            "text",
+            "txt",
+            "plaintext",
+            "markdown",
+            "md",
+        )
+        return None if is_short or is_within_prose else paths[0]
     return None
 
 
@@ -170,7 +213,7 @@ def _whole_file(path: str, blocks: list[CodeBlock], opened: _Opened) -> list[str
 
 def _refuse_gaps(new: list[str], old: list[str]) -> None:
     for line in set(new).difference(old):
-        if _LEFT_OUT.match(line.strip()[:200]):
+        if _LEFT_OUT.match(line.strip()[:200]) or _ELIDED.match(line.strip()[:200]):
             raise EditError(f"This line stands for code that is left out: {line.strip()[:200]}\nWrite the code itself.")
 
 
@@ -190,7 +233,9 @@ def _named(line: str, paths: Collection[str]) -> str | None:
     if len(endings) == 1:
         return endings[0]
     if _PATH.fullmatch(name) or re.fullmatch(r"[.~]{0,2}(/[\w.-]+)+|\.\w+|Makefile|Dockerfile", name):
-        raise EditError(f"{name} is not one of the files that may change: {', '.join(list(paths)[:20])}.")
+        error = _UnknownPath(f"{name} is not one of the files that may change: {', '.join(list(paths)[:20])}.")
+        error.path = name
+        raise error
     return None
 
 

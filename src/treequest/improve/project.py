@@ -15,7 +15,7 @@ from treequest.atomic import write_atomically
 Files = dict[str, str]
 """Texts by their paths from the project's root. It is an answer's state."""
 
-MOST_BYTES = 400_000
+MOST_BYTES, MOST_READ_BYTES = 400_000, 10_000_000  # in a prompt; in the files of which it may show parts
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 _USUALLY_IGNORED = (".venv/", "venv/", ".tox/", "node_modules/")
 
@@ -58,64 +58,60 @@ class Project:
     def patch_prefix(self) -> str:
         return "".join(f"{part}/" for part in self.root.relative_to(self.repository or self.root).parts)
 
-    def read(self, names: Iterable[str | os.PathLike[str]], *, besides: Files | None = None) -> Files:
-        """The files, folders and patterns in `names`. With `besides`, they may come to `MOST_BYTES`."""
-        besides = besides or {}
-        files: Files = {}
-        room = MOST_BYTES - sum(len(text.encode()) for text in besides.values())
-        for name in names:
-            is_found = False
-            for path, is_named in self._matching(os.fspath(name)):
-                key = path.relative_to(self.root).as_posix()
-                if key not in files and key not in besides:
-                    with path.open("rb") as file:
-                        content = file.read(MOST_BYTES + 1)
-                    if b"\0" in content and not is_named:
-                        logger.warning("%s is left out, because it is binary or UTF-16.", key)
-                        continue
-                    if b"\0" not in content and (room := room - len(content)) < 0:
-                        raise ValueError(
-                            f"With {key} the files come to more than {MOST_BYTES:,} bytes, the most that a prompt "
-                            "may hold. Name fewer files, or move the part to improve into a file of its own."
-                        )
-                    files[key] = decode(key, content)
-                is_found = True
-            if not is_found:
-                raise ValueError(f"{name} matches no text file in {self.folder}.")
-        return dict(sorted(files.items()))
+    def key(self, path: Path) -> str:
+        return path.resolve().relative_to(self.root).as_posix() if path.resolve().is_relative_to(self.root) else ""
 
-    def write(self, original: Files, files: Files) -> None:
-        """Change the user's own files, unless they have changed any since `original` was read."""
-        for name, text in original.items():
-            if not (self.root / name).is_file() or (self.root / name).read_bytes() != text.encode():
-                raise ValueError(f"Nothing was applied, because {name} has changed since the search began.")
-        for name, text in files.items():
-            if text != original[name]:
-                write_atomically(self.root / name, text.encode())
-
-    def _matching(self, name: str) -> Iterator[tuple[Path, bool]]:
-        """Each file, and whether it was named itself."""
-        is_named = (self.folder / name).exists()
+    def find(self, name: str) -> list[str]:
+        """The files that a file's name, a folder or a pattern stands for."""
+        is_named, found = (self.folder / name).exists(), list[str]()
         # Path.glob takes no absolute pattern, and enters hidden folders.
         for match in [name] if is_named else sorted(glob.glob(name, root_dir=self.folder, recursive=True)):  # noqa: PTH207
             path = (self.folder / match).resolve()
             if not path.is_relative_to(self.root) or ".git" in path.relative_to(self.root).parts:
                 raise ValueError(f"{match} is outside the project, {self.root}. Run this from a folder that holds it.")
-            if is_named or not self._is_ignored(path):
-                yield from ((file, is_named and file == path) for file in self._files_in(path))
+            if is_named or not self.is_ignored(path):
+                found += map(self.key, self.files_in(path))
+        if not found:
+            raise ValueError(f"{name} matches no text file in {self.folder}.")
+        return found
 
-    def _is_ignored(self, path: Path) -> bool:
-        inside = path.relative_to(self.root)
+    def read(self, keys: Iterable[str], *, skips_binary: bool = False) -> Files:
+        files: Files = {}
+        room = MOST_READ_BYTES
+        for key in keys:
+            with (self.root / key).open("rb") as file:
+                content = file.read(room + 1)
+            if b"\0" in content and skips_binary:
+                logger.warning("%s is left out, because it is binary or UTF-16.", key)
+            elif b"\0" not in content and (room := room - len(content)) < 0:
+                raise ValueError(f"With {key} the files come to more than {MOST_READ_BYTES:,} bytes. Name fewer.")
+            else:
+                files[key] = decode(key, content)
+        return files
+
+    def write(self, original: Files, files: Files) -> None:
+        """Change the user's own files, unless they have changed any since `original` was read."""
+        for name in files:
+            path = self.root / name
+            now = path.read_bytes() if path.is_file() else None
+            if now != (original[name].encode() if name in original else None):
+                raise ValueError(f"Nothing was applied, because {name} has changed since the search began.")
+        for name, text in files.items():
+            if text != original.get(name):
+                write_atomically(self.root / name, text.encode())
+
+    def is_ignored(self, path: Path) -> bool:
+        inside = path.relative_to(self.root) if path.is_relative_to(self.root) else Path()
         return any(part.as_posix() in self.ignored or part.name in CACHES for part in (inside, *inside.parents))
 
-    def _files_in(self, path: Path) -> Iterator[Path]:
+    def files_in(self, path: Path) -> Iterator[Path]:
         if path.is_file():
             yield path
         elif path.is_dir():
             for child in sorted(path.iterdir()):
                 is_ignored = child.relative_to(self.root).as_posix() in self.ignored or child.name in CACHES
                 if not (is_ignored or child.name.startswith(".") or child.is_symlink()):
-                    yield from self._files_in(child)
+                    yield from self.files_in(child)
 
 
 def decode(name: str, content: bytes) -> str:

@@ -3,25 +3,28 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from operator import eq
 
 from treequest.call import Attempt, Parent
-from treequest.improve.evaluator import Command
+from treequest.improve.commands import Command
 from treequest.improve.lines import plain
-from treequest.improve.metrics import Elapsed, FailingTests, Metric
+from treequest.improve.metrics import Bound, Elapsed, FailingTests, Metric
 from treequest.improve.output import shorten
 from treequest.improve.patch import hunks
 from treequest.improve.project import Files
 from treequest.improve.replies import BLOCK_FORM
+from treequest.improve.scope import Part, Scope
 
 _SHORT_FILE = 4000
 _ATTEMPTS = 4
 _LANGUAGES = {"py": "python", "rs": "rust", "js": "javascript", "ts": "typescript", "rb": "ruby", "txt": ""}
 
+_IN_GENERAL = "The work must really be done, for any input, with nothing kept between repeats."
+_LINES_BEFORE, _LINES_AFTER, _LINES_OF_HEAD = 30, 10, 40
 _WHOLE = "Reply with each file that you change: its path on one line, then the whole new file in a code block."
 _ONE_WHOLE = "Reply with the whole improved {} in one code block, and no explanation."
 _BLOCKS = f"""\
@@ -37,42 +40,59 @@ The SEARCH lines must match one place in the file. Blocks apply in order."""
 class Prompts:
     goal: str | None
     commands: list[Command]
-    metric: Metric
+    metric: Callable[[], Metric]
     minimize: bool
-    original: Files
+    bounds: list[Bound]
+    scope: Scope
     context: Files
 
     @cached_property
     def task(self) -> str:
         checks = (f"`{check.text}` must still pass." for check in self.commands[:-1])
-        return " ".join(filter(None, [self.goal, self._aim, *checks]))
+        bounds = (f"It must keep {bound.text}." for bound in self.bounds)
+        return " ".join(filter(None, [self.goal, self._aim, *checks, *bounds, _IN_GENERAL]))
 
     @property
     def _aim(self) -> str:
         run = f"`{self.commands[-1].text}`"
-        if isinstance(self.metric, FailingTests):
+        if isinstance(self.metric(), FailingTests):
             return f"Make {run} pass."
-        if isinstance(self.metric, Elapsed):
+        if isinstance(self.metric(), Elapsed):
             return f"Make {run} run faster, with the same results."
         better = "lower" if self.minimize else "higher"
-        return f"Improve the score: {run} measures `{self.metric.name}`, and {better} is better."
+        return f"Improve the score: {run} measures `{self.metric().name}`, and {better} is better."
 
     def for_model(self, files: Files, parent: Parent) -> str:
         parts = [self.task]
         if self.context:
             parts += ["You may read these files, and not change them:", *map(_listing, self.context.items())]
+        parts += [_around(path, part) for path, part in self.scope.parts.items()]
         # Those that still have their first text come first, which lengthens what can be cached.
-        ordered = sorted(files.items(), key=lambda file: file[1] != self.original[file[0]])
-        parts += ["You may change these files:", *map(_listing, ordered), *self._history(files, parent)]
+        ordered = sorted(
+            self.scope.editable(files).items(), key=lambda file: files[file[0]] != self.scope.original.get(file[0])
+        )
+        parts += [
+            "You may change these files:",
+            *map(_listing, ordered),
+            *self._additions,
+            *self._history(files, parent),
+        ]
         return "\n\n".join([*parts, self._request])
+
+    @property
+    def _additions(self) -> list[str]:
+        folders = ", ".join("the project" if folder == "." else f"{folder}/" for folder in self.scope.folders)
+        return [f"You may also add files under {folders}."] if folders else []
 
     @cached_property
     def _request(self) -> str:
         """The goal comes again at the end, or a small model only copies the file."""
-        if any(len(text) > _SHORT_FILE for text in self.original.values()):
+        shown = self.scope.editable(self.scope.original)
+        if any(len(text) > _SHORT_FILE for text in shown.values()):
             form = _BLOCKS
         else:
-            form = _WHOLE if len(self.original) > 1 else _ONE_WHOLE.format(*self.original)
+            form = _WHOLE if len(shown) > 1 or self.scope.folders else _ONE_WHOLE.format(*shown)
+        form += " Where only a part of a file may change, that part counts as the whole file." * bool(self.scope.parts)
         return f"{self.goal or self._aim} {form}"
 
     def for_agent(self, files: Files, parent: Parent, prefix: str) -> str:
@@ -82,6 +102,10 @@ class Prompts:
         )
         parts = [f"Edit files in your working folder. {self.task}"]
         parts.append(f"Only your changes to these files are kept: {editable}")
+        for path, part in self.scope.parts.items():
+            first, last = part.before.count("\n") + 1, (files[path].removesuffix(part.after)).count("\n")
+            parts.append(f"In {posixpath.relpath(path, prefix)}, change only lines {first} to {last}.")
+        parts += self._additions
         parts += [f"These are worth reading: {context}"] if context else []
         return "\n\n".join([*parts, *self._history(files, parent)])
 
@@ -100,7 +124,9 @@ class Prompts:
         if attempt.score is None:
             return None  # The server's failures are nothing that a model can mend.
         changes = [
-            f"{path}\n{_change(files[path], text)}" for path, text in attempt.state.items() if text != files[path]
+            f"{path}\n{_change(files.get(path, ''), text)}"
+            for path, text in attempt.state.items()
+            if text != files.get(path)
         ]
         if not changes:
             return "- A reply changed nothing."
@@ -125,6 +151,15 @@ def _change(before: str, after: str) -> str:
         old, new = old[same:][::-1], new[same:][::-1]
     before, after = ("".join(line + "\n" for line in lines) for lines in (old, new))
     return "".join(line for line in hunks(before, after, context=0) if line[0] in "+-")
+
+
+def _around(path: str, part: Part) -> str:
+    """The head of a file, with its imports, and the lines on each side of its part."""
+    before, after = plain(part.before).splitlines(keepends=True), plain(part.after).splitlines(keepends=True)
+    if len(before) > _LINES_OF_HEAD + _LINES_BEFORE:
+        before[_LINES_OF_HEAD:-_LINES_BEFORE] = ["[...]\n"]
+    text = "".join([*before, "[the part that may change]\n", *after[:_LINES_AFTER]])
+    return f"Only a part of {path} may change. This is what is around it:\n{_fenced(text)}"
 
 
 def _listing(file: tuple[str, str]) -> str:

@@ -11,6 +11,9 @@ _DIVIDER = re.compile(r"\s*(={5,9})\s*")
 _REPLACE = re.compile(r"\s*>{5,9} ?REPLACE\s*")
 _TAG = re.compile(r"\s*</?\w+>\w*\s*")
 
+_BEGIN_PATCH, _END_PATCH = "*** Begin Patch", "*** End Patch"
+_PATCHED_FILE = re.compile(r"\*\*\* (Update|Add) File: (.+)")
+
 BLOCK_FORM = "<<<<<<< SEARCH\nthe lines to change, exactly as they are\n=======\nthe new lines\n>>>>>>> REPLACE"
 
 
@@ -30,6 +33,8 @@ def read_edits(reply: str) -> tuple[list[Replacement], list[CodeBlock]]:
     """The reply's replacements in order, and its other code blocks."""
     split = split_thinking(reply)
     lines = re.split(r"\r?\n", reply if split.is_unopened else split.answer)  # a lone closing tag may be a file's own
+    if _BEGIN_PATCH in map(str.strip, lines):
+        return _patch_hunks(lines), []
     replacements, rest = _take_replacements(lines)
     others = []
     for block in code_blocks(rest):
@@ -85,10 +90,29 @@ def _is_diff(block: CodeBlock) -> bool:
     return block.info in ("diff", "patch", "udiff") or any(re.match(r"@@ -\d+.* @@", line) for line in block.lines[:6])
 
 
+def _patch_hunks(lines: list[str]) -> list[Replacement]:
+    """The form that OpenAI's coding models write is a unified diff with other headings."""
+    diff, is_inside = list[str](), False
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if line.strip() in (_BEGIN_PATCH, _END_PATCH):
+            is_inside = line.strip() == _BEGIN_PATCH
+        elif not is_inside or line.strip() == "*** End of File":
+            continue
+        elif heading := _PATCHED_FILE.fullmatch(line.strip()):
+            diff += ["--- /dev/null", f"+++ b/{heading[2]}"]
+        elif line.startswith("***"):
+            raise EditError(f"Files may not be moved or removed, as in: {line[:80]}")
+        elif line.startswith("@@ ") and following.startswith("+"):  # the line that it names is all that places it
+            diff += ["@@", line[2:]]
+        else:
+            diff.append(line)
+    return _hunks(CodeBlock(lines=diff, fence="```", info="diff", intro="", is_closed=not is_inside))
+
+
 def _hunks(block: CodeBlock) -> list[Replacement]:
     """Models miscount lines, so a hunk is placed by its text alone."""
     if not block.is_closed:
-        raise EditError("The diff's code block is not closed, so part of it may be missing. Write a shorter reply.")
+        raise EditError("The diff is not closed, so part of it may be missing. Write a shorter reply.")
     hunks = [Replacement(old=[], new=[], intro=block.intro)]
     for line, following in zip(block.lines, [*block.lines[1:], ""], strict=False):
         hunk = hunks[-1]

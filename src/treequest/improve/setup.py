@@ -3,23 +3,29 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from treequest import checks
-from treequest.command import CommandResult
+from treequest.improve.commands import Command
 from treequest.improve.editors import AgentEditor, ModelEditor, agent_arguments
-from treequest.improve.evaluator import Command, CommandEvaluator
-from treequest.improve.metrics import Elapsed, FailingTests, Metric, Printed, forgeries, require_success
-from treequest.improve.output import output_of, times_printed
+from treequest.improve.evaluator import CommandEvaluator, Judged
+from treequest.improve.metrics import Bound, Elapsed, FailingTests, Metric, Printed, forgeries, require_success
+from treequest.improve.numbers import is_printed
+from treequest.improve.output import output_of
+from treequest.improve.patch import apply_patch
 from treequest.improve.project import Files, Project
 from treequest.improve.prompts import Prompts
-from treequest.improve.sandbox import Sandbox, environment_without_keys
+from treequest.improve.scope import Scope
 from treequest.improve.snapshot import ProjectSnapshot
-from treequest.improve.workspaces import Workspaces
+from treequest.improve.workspaces import Surroundings, Workspaces
 from treequest.llm import Chat
+from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel
+from treequest.programs.command import CommandResult
+from treequest.programs.sandbox import Sandbox, is_too_wide
+from treequest.programs.secrets import Secrets, environment_without_keys
 from treequest.run.problem import Problem
 from treequest.types import Rejected
 
@@ -40,37 +46,48 @@ def problem(files: "Several[StrPath]", run: str, **settings: Any) -> Problem[Fil
     Raises:
         ValueError: The files cannot be read, or the commands cannot score them.
     """
-    return Setup(files, run, **settings).problem
+    setup = Setup(files, run, **settings)
+    setup.try_commands()
+    return setup.problem
 
 
 @dataclass(eq=False)
 class Setup:
-    """Making one checks the settings and reads the files. No command runs until `problem` is asked for."""
+    """Making one checks the settings and reads the files. No command runs before `try_commands` or a search."""
 
     files: "Several[StrPath]"
     run: str
     minimize: str | None = None
     maximize: str | None = None
     fastest: bool = False
-    check: str | None = None
+    check: Several[str] | None = ()
+    require: Several[str] = ()
     holdout: str | None = None
     goal: str | None = None
     context: "Several[StrPath]" = ()
-    model: Several[str | Chat] = ()
+    model: Several[str | Chat | ChatFunction | AsyncChatFunction] = ()
     agent: Several[str] = ()
+    candidate: "Several[StrPath]" = ()
     timeout: float | None = None
     call_timeout: float = 3600.0
     sandbox: bool = True
     allow_network: bool = False
     keep_env: Several[str] = ()
+    read: "Several[StrPath]" = ()
     cwd: "StrPath" = "."
     output: "StrPath | None" = None
     """A folder of results, which is no part of the project."""
+    first: Files | None = None
+    """The files as they were when the job began, if that was in an earlier run."""
 
     def __post_init__(self) -> None:
-        for name in ("run", "check", "holdout", "minimize", "maximize"):
-            if (value := getattr(self, name)) is not None or name == "run":
+        for name in ("holdout", "minimize", "maximize"):
+            if (value := getattr(self, name)) is not None:
                 checks.text(value, name)
+        self._checks = [Command("--check", checks.text(text, "check")) for text in _listed(self.check)]
+        self._run = Command("--run", checks.text(self.run, "run"))
+        self._holdout = None if self.holdout is None else Command("--holdout", self.holdout)
+        self._bounds = list(map(Bound, _listed(self.require)))
         if sum(map(bool, (self.minimize, self.maximize, self.fastest))) > 1:
             raise ValueError("Give only one of --minimize, --maximize and --fastest.")
         if not (self.model or self.agent):
@@ -79,16 +96,20 @@ class Setup:
             checks.number(self.timeout, "timeout", positive=True)
         checks.number(self.call_timeout, "call_timeout", positive=True)
         project = Project.around(Path(self.cwd))
-        self.project = project if self.output is None else project.ignoring(Path(self.output))
-        self.original = self.project.read(_listed(self.files))
-        if not self.original:
-            raise ValueError("Name at least one file that may change.")
-        self._context = self.project.read(_listed(self.context), besides=self.original)
-        self._agents = [agent_arguments(command, self.project.folder) for command in _listed(self.agent)]
-        self._chats = [
-            model if isinstance(model, Chat) else Chat(model, timeout=self.call_timeout)
+        self.project = project = project if self.output is None else project.ignoring(Path(self.output))
+        names = map(os.fspath, _listed(self.files))
+        self.scope = Scope(project, names, [*self._checks, self._run], self._holdout, self.first)
+        self.original = self.scope.original
+        self._context = self.scope.context(map(os.fspath, _listed(self.context)))
+        self._readable = [project.folder / Path(path).expanduser() for path in _listed(self.read)]
+        if missing := [path for path in self._readable if not path.exists()]:
+            raise ValueError(f"--read names {missing[0]}, which does not exist.")
+        self._agents = [agent_arguments(command, project.folder) for command in _listed(self.agent)]
+        self._models = [
+            ChatModel(Chat(model, timeout=self.call_timeout) if isinstance(model, str) else model)
             for model in _listed(self.model)
         ]
+        self._candidates = list(filter(None, map(self._candidate, _listed(self.candidate))))
 
     @property
     def score_name(self) -> str | None:
@@ -98,44 +119,78 @@ class Setup:
     def is_about_passing(self) -> bool:
         return not (self.score_name or self.fastest)
 
+    def try_commands(self) -> None:
+        """On the original, and on broken files. Raise ValueError if they could not score an answer."""
+        if self.evaluator.passes_already:
+            raise ValueError("--run passes already. Say what to improve, with --minimize, --maximize or --fastest.")
+        if self._prints_its_own_score:
+            logger.warning("A file that may change prints the score, so an answer can fake it. Read the patch.")
+        self.evaluator.require_sensitivity()
+        if self.holdout_evaluator is not None:
+            _ = self.holdout_evaluator.metric
+
     @cached_property
     def problem(self) -> Problem[Files]:
-        evaluate = self.evaluator
-        if self.is_about_passing and evaluate.original_score == 0:
-            raise ValueError("--run passes already. Say what to improve, with --minimize, --maximize or --fastest.")
-        if any(forgeries(text, self.score_name) != forgeries(text, None) for text in self.original.values()):
-            logger.warning("A file that may change prints the score, so an answer can fake it. Read the patch.")
-        evaluate.require_sensitivity()
+        holdout = self.holdout_evaluator
         return Problem(
-            self._editors(), evaluate, start=dict(self.original), minimize=not self.maximize, holdout=self._holdout()
+            self._editors(),
+            self.evaluator,
+            start=dict(self.original),
+            minimize=not self.maximize,
+            holdout=_MoreIsBetter(holdout) if holdout and self.maximize else holdout,
+            candidates=self._candidates,
         )
 
     @cached_property
     def evaluator(self) -> CommandEvaluator:
-        return self._evaluator(Command(flag="--run", text=self.run), self._metric)
+        return self._evaluator(self._run, self._metric, self._bounds)
 
     @cached_property
     def holdout_evaluator(self) -> CommandEvaluator | None:
-        if self.holdout is None:
-            return None
-        return self._evaluator(Command(flag="--holdout", text=self.holdout), self._holdout_metric)
+        return None if self._holdout is None else self._evaluator(self._holdout, self._holdout_metric, [])
 
     @cached_property
-    def workspaces(self) -> Workspaces:
-        sandbox = None
-        if self.sandbox:
-            commands = filter(None, (self.run, self.check, self.holdout))
-            sandbox = Sandbox(self.project.root, self.project.folder, commands, self.allow_network)
+    def _surroundings(self) -> Surroundings:
         snapshot = ProjectSnapshot(self.project, self.original)
-        return Workspaces(snapshot, sandbox, environment_without_keys(_listed(self.keep_env)))
+        secrets, hidden = Secrets(os.environ, snapshot.env_files()), list(map(self.project.key, self.scope.hidden))
+        return Surroundings(snapshot, None, environment_without_keys(_listed(self.keep_env)), secrets, hidden)
 
-    def _evaluator(self, command: Command, metric_for: Callable[[CommandResult], Metric]) -> CommandEvaluator:
-        commands = [Command(flag="--check", text=self.check), command] if self.check else [command]
-        return CommandEvaluator(self.workspaces, self.original, commands, metric_for, self.score_name, self.timeout)
+    @cached_property
+    def _project_fingerprint(self) -> str:
+        patches = [self.project.key(self.project.folder / path) for path in _listed(self.candidate)]
+        return self._surroundings.snapshot.fingerprint(besides={*self.original, *patches})
+
+    @cached_property
+    def _prints_its_own_score(self) -> bool:
+        texts = self.scope.editable(self.original).values()
+        return any(forgeries(text, self.score_name) != forgeries(text, None) for text in texts)
+
+    def _evaluator(
+        self, last: Command, metric_for: Callable[[CommandResult], Metric], bounds: list[Bound]
+    ) -> CommandEvaluator:
+        commands, surroundings = [*self._checks, last], self._surroundings
+        surroundings = replace(
+            surroundings,
+            sandbox=self._sandbox_for(commands) if self.sandbox else None,
+            hidden=() if last is self._holdout else surroundings.hidden,
+        )
+        where = self.project.key(self.project.folder)
+        task = repr([commands, where, self.score_name, [one.text for one in bounds], self._project_fingerprint])
+        return CommandEvaluator(
+            Workspaces(surroundings), self.scope, commands, metric_for, self.score_name, bounds, self.timeout, task
+        )
+
+    def _sandbox_for(self, commands: list[Command]) -> Sandbox:
+        root, snapshot = self.project.root, self._surroundings.snapshot
+        named = [path for command in commands for path in command.paths(self.project.folder)]
+        words = [word for command in commands for word in command.words if "/" not in word]
+        outside = (path for path in (*named, *snapshot.linked_paths()) if not root.is_relative_to(path))
+        readable = [path for path in outside if not (path.is_relative_to(root) or is_too_wide(path))]
+        return Sandbox([*words, *named, *snapshot.environments()], [*readable, *self._readable], self.allow_network)
 
     def _metric(self, original: CommandResult) -> Metric:
         if self.score_name:
-            return Printed(self.score_name, original)
+            return Printed(self.score_name, original, may_repeat=self._prints_its_own_score)
         if self.fastest:
             require_success(original)
             return Elapsed()
@@ -143,37 +198,42 @@ class Setup:
 
     def _holdout_metric(self, original: CommandResult) -> Metric:
         """One that does not print the score is a set of tests."""
-        if self.score_name and not times_printed(self.score_name, output_of(original)):
+        if self.score_name and not is_printed(self.score_name, output_of(original)):
             require_success(original)
             return FailingTests(original)
         return self._metric(original)
 
-    def _holdout(self) -> Callable[[Files], Any] | None:
-        evaluate = self.holdout_evaluator
-        if evaluate is None or not (self.maximize and isinstance(evaluate.metric, FailingTests)):
-            return evaluate
-
-        def more_is_better(files: Files) -> tuple[float, str] | Rejected:
-            verdict = evaluate(files)
-            return verdict if isinstance(verdict, Rejected) else (0 - verdict[0], verdict[1])
-
-        return more_is_better
+    def _candidate(self, patch: "StrPath") -> Files | None:
+        """None for one that was made for the files as they were before an answer was applied."""
+        try:
+            files = apply_patch(self.project.folder / patch, self.original, self.project.patch_prefix)
+        except ValueError:
+            if self.first in (None, self.original):
+                raise
+            return None
+        if fault := self.scope.fault(files):
+            raise ValueError(f"{patch} is no answer: {fault}")
+        return files
 
     def _editors(self) -> dict[str, Callable[[Files], Files]]:
         prompts = Prompts(
             goal=self.goal,
-            commands=self.evaluator.commands,
-            metric=self.evaluator.metric,
+            commands=[*self._checks, self._run],
+            metric=lambda: self.evaluator.metric,
             minimize=not self.maximize,
-            original=self.original,
-            context=self._context,
+            bounds=self._bounds,
+            scope=self.scope,
+            context={path: self._surroundings.secrets.mask(text) for path, text in self._context.items()},
         )
-        copies = Workspaces(self.workspaces.snapshot, None, os.environ)
+        copies = Workspaces(replace(self._surroundings, environment=os.environ))
         named: list[tuple[str, Callable[[Files], Files]]] = [
-            (one.model, ModelEditor(one, prompts)) for one in self._chats
+            (one.name, ModelEditor(one, prompts, self.scope)) for one in self._models
         ]
         # Only the program's name: its arguments may hold a key, and an action's name is saved and shown.
-        named += [(Path(one[0]).name, AgentEditor(one, prompts, copies, self.call_timeout)) for one in self._agents]
+        named += [
+            (Path(one[0]).name, AgentEditor(one, prompts, self.scope, copies, self.call_timeout))
+            for one in self._agents
+        ]
         names = [name for name, _ in named]
         return {
             f"{name} {names[: at + 1].count(name)}" if name in names[:at] else name: editor
@@ -181,5 +241,20 @@ class Setup:
         }
 
 
+class _MoreIsBetter:
+    """A holdout beside a score to maximize. If it counts failing tests, their sign is turned."""
+
+    def __init__(self, evaluator: CommandEvaluator) -> None:
+        self._evaluator, self.task = evaluator, evaluator.task
+
+    def __call__(self, files: Files) -> Judged:
+        judged = self._evaluator(files)
+        if isinstance(judged, Rejected) or not isinstance(self._evaluator.metric, FailingTests):
+            return judged
+        return 0 - judged[0], judged[1]
+
+
 def _listed(several: Any) -> list[Any]:
-    return list(several) if isinstance(several, Iterable) and not isinstance(several, str) else [several]
+    if isinstance(several, Iterable) and not isinstance(several, str):
+        return list(several)
+    return [] if several is None else [several]

@@ -1,7 +1,9 @@
 """The project as it was at the start, copied once, so that the user may go on working in theirs."""
 
 import fcntl
+import hashlib
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -17,6 +19,7 @@ from treequest.improve.project import CACHES, Project, git
 MOST_COPIED_BYTES = 2_000_000_000
 # An ignored folder up to this size is copied, so that a build without the sandbox does not write into the user's.
 _SMALL_ENTRIES, _SMALL_BYTES = 1000, 20_000_000
+_ENV_FILE = re.compile(r"(^|/)(\.env(rc|\.(?!example$|sample$|template$)[\w.-]+)?|[\w.-]+\.env)$")
 _PREFIX, _FOLDER = "treequest-improve-", "project-at-start"
 
 
@@ -40,17 +43,27 @@ class ProjectSnapshot:
         self.shared: list[str] = []
         self._needed = {part.as_posix() for path in editable for part in (Path(path), *Path(path).parents)}
         self._bytes = 0
+        self._links: list[str] = []
         self.sources = {path: self._copy(path, entry) for path, entry in list(self._choose("", is_ignored=False))}
 
-    def owner(self, path: str) -> str | None:
-        """What of the user's a write to `path` changes: that file, or the ignored folder around it."""
+    def is_overwritten(self, path: str) -> bool:
+        """Whether a write to `path` changed something of the user's. New files and logs are only thrown away."""
         parts = PurePosixPath(path)
-        if CACHES.intersection(parts.parts):
-            return None
-        for around in map(str, [*reversed(parts.parents), parts]):
-            if around == ".git" or (around in self.project.ignored and around not in self._needed):
-                return around
-        return path if path in self.sources else None
+        if CACHES.intersection(parts.parts) or (parts.suffix == ".log" and self.is_ignored(path)):
+            return False
+        is_theirs = path in self.sources or (self.is_ignored(path) and os.path.lexists(self.project.root / path))
+        return is_theirs or parts.parts[0] == ".git"
+
+    def owner(self, path: str) -> str:
+        """The ignored folder around a path, or else the path."""
+        parts = PurePosixPath(path)
+        around = map(str, reversed(parts.parents))
+        return next(
+            (one for one in around if one == ".git" or (one in self.project.ignored and one not in self._needed)), path
+        )
+
+    def is_ignored(self, path: str) -> bool:
+        return self.owner(path) in self.project.ignored
 
     def may_be_built(self, owner: str) -> bool:
         """Whether it looks like a build's product: ignored, or binary."""
@@ -59,6 +72,30 @@ class ProjectSnapshot:
         with suppress(KeyError, OSError), Path(self.sources[owner]).open("rb") as file:
             return b"\0" in file.read(8000)
         return False
+
+    def fingerprint(self, besides: Collection[str]) -> str:
+        """Changes with any file that is not ignored."""
+        stamps = (
+            (path, status.st_size, status.st_mtime_ns)
+            for path, copy in self.sources.items()
+            if path not in besides and not self.is_ignored(path) and stat.S_ISREG((status := os.lstat(copy)).st_mode)
+        )
+        return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+
+    def env_files(self) -> Iterator[str]:
+        for path, copy in self.sources.items():
+            if _ENV_FILE.search(path) and Path(copy).is_file():
+                yield Path(copy).read_text("utf-8-sig", "replace")
+
+    def linked_paths(self) -> Iterator[Path]:
+        """What the project's links lead to."""
+        paths = (self.project.root / path for path in (*self._links, *self.shared))
+        return (path.resolve() for path in paths if path.is_symlink())
+
+    def environments(self) -> Iterator[Path]:
+        """The Pythons of its virtual environments."""
+        folders = (self.project.root / path for path in self.project.ignored)
+        return (folder / "bin/python" for folder in folders if os.path.exists(folder / "pyvenv.cfg"))  # noqa: PTH110
 
     @cached_property
     def git_sources(self) -> dict[str, str]:
@@ -104,6 +141,7 @@ class ProjectSnapshot:
     def _copy(self, path: str, entry: os.DirEntry[str]) -> str:
         copy = f"{self.folder}/{path}"
         if entry.is_symlink():
+            self._links.append(path)
             Path(copy).symlink_to(self._link_target(Path(entry.path)))
         elif entry.is_dir():
             Path(copy).mkdir()

@@ -1,40 +1,56 @@
 """Private copies of the project, each with one answer's files in it."""
 
 import os
+import re
+import shlex
 import shutil
 import stat
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
-from treequest.command import CommandResult, run_command
 from treequest.improve.project import Files
-from treequest.improve.sandbox import Sandbox
 from treequest.improve.snapshot import ProjectSnapshot, remove, walk
+from treequest.programs.command import CommandResult, run_command
+from treequest.programs.sandbox import Arguments, Sandbox
+from treequest.programs.secrets import Secrets
+from treequest.programs.toolchains import build_caches
 
 _LONG_AGO = 1.0
 Stamps = dict[str, tuple[int, ...]]
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """What commands find around an answer's files."""
+
+    snapshot: ProjectSnapshot
+    sandbox: Sandbox | None
+    environment: Mapping[str, str]
+    secrets: Secrets
+    hidden: Collection[str] = ()  # files that seem empty
+
+
 class Workspace(ABC):
     """The answer's files are in `folder`, and so is whatever a command writes."""
 
-    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
-        self.snapshot = snapshot
-        self.sandbox = sandbox
-        self.environment = environment
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.snapshot = snapshot = surroundings.snapshot
+        self.sandbox = surroundings.sandbox
         self.home = Path(tempfile.mkdtemp(dir=snapshot.scratch))
         self.folder = self.home / (snapshot.project.root.name or "root")
         self.folder.mkdir()
+        self._surroundings = surroundings
         self._stamps: Stamps = {}
+        self._added: list[str] = []
 
     @abstractmethod
-    def mounts(self) -> list[str | Path]:
+    def mounts(self) -> Arguments:
         """The sandbox's arguments that put it at the project's own path."""
 
     @abstractmethod
@@ -43,25 +59,42 @@ class Workspace(ABC):
 
     def write(self, files: Files) -> None:
         """Unchanged files are written too, so that a build does the same work for every answer."""
-        for name, text in files.items():
+        sources = self.snapshot.sources
+        blanks = dict.fromkeys(filter(sources.__contains__, self._surroundings.hidden), "")
+        self._added = [name for name in files if name not in sources]
+        for name, text in (blanks | files).items():
             path = self.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             path.write_bytes(text.encode("utf-8", "surrogateescape"))
-            shutil.copymode(self.snapshot.sources[name], path)
+            if name in sources:
+                shutil.copymode(sources[name], path)
             self._stamps[name] = _stamp(path.lstat())
 
-    def run(self, command: str | Sequence[str], timeout: float, input: str | None = None) -> CommandResult:
-        project = self.snapshot.project
+    def run(self, command: Sequence[str], timeout: float, input: str | None = None) -> CommandResult:
+        project, environment = self.snapshot.project, self._surroundings.environment
         if self.sandbox:
-            assert isinstance(command, str)
-            return run_command(self.sandbox.command(self.mounts(), command), timeout=timeout, env=self.environment)
-        folder = self.folder / project.folder.relative_to(project.root)
-        folder.mkdir(parents=True, exist_ok=True)
-        environment = {**self.environment, "PWD": str(folder)}
-        result = run_command(command, timeout=timeout, cwd=folder, input=input, env=environment)
-        stdout, stderr = (text.replace(str(self.folder), str(project.root)) for text in (result.stdout, result.stderr))
+            inside = self.sandbox.command([*self.mounts(), *self._hiding()], project.folder, command)
+            result = run_command(inside, timeout=timeout, env=environment)
+        else:
+            folder = self.folder / project.folder.relative_to(project.root)
+            folder.mkdir(parents=True, exist_ok=True)
+            environment = {**environment, "PWD": str(folder)}
+            result = run_command(command, timeout=timeout, cwd=folder, input=input, env=environment)
+        mask = self._surroundings.secrets.mask
+        stdout, stderr = (
+            mask(text.replace(str(self.folder), str(project.root))) for text in (result.stdout, result.stderr)
+        )
         return replace(result, stdout=stdout, stderr=stderr)
+
+    def _hiding(self) -> Arguments:
+        """Hidden files that were not copied, and the history and caches that would give any of them away."""
+        root, hidden, mounts = self.snapshot.project.root, self._surroundings.hidden, Arguments()
+        for name in hidden:
+            mounts += [] if name in self.snapshot.sources else ["--dev-bind", os.devnull, root / name]
+        for folder in {root / ".git", *((root / name).parent / "__pycache__" for name in hidden)} if hidden else ():
+            mounts += ["--tmpfs", folder] if folder.is_dir() else []
+        return mounts
 
     def written(self) -> list[str]:
         """The paths that commands have made, changed or removed, even if they put the old content back."""
@@ -82,23 +115,12 @@ class Workspace(ABC):
 class Overlay(Workspace):
     """A layer over the snapshot, and that over the real project for what was not copied. Its cost is its changes'."""
 
-    def mounts(self) -> list[str | Path]:
+    def mounts(self) -> Arguments:
         root, work = self.snapshot.project.root, self.home / f"{self.folder.name}.work"
         work.mkdir(exist_ok=True)
-        # uv, Go and other build tools do not run without writing to the user's cache.
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
-        mounts: list[str | Path] = ["--overlay-src", cache, "--tmp-overlay", cache] if cache.is_dir() else []
-        return [
-            *mounts,
-            "--overlay-src",
-            root,
-            "--overlay-src",
-            self.snapshot.folder,
-            "--overlay",
-            self.folder,
-            work,
-            root,
-        ]
+        mounts = [part for cache in build_caches() for part in ("--overlay-src", cache, "--tmp-overlay", cache)]
+        layers: Arguments = ["--overlay-src", root, "--overlay-src", self.snapshot.folder]
+        return [*mounts, *layers, "--overlay", self.folder, work, root]
 
     def clean(self) -> None:
         remove(self.folder)
@@ -113,16 +135,19 @@ class Overlay(Workspace):
 class Copy(Workspace):
     """A real copy, made once. Cleaning it looks at every file, and copies only those that were written."""
 
-    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
-        super().__init__(snapshot, sandbox, environment)
-        self._sources = snapshot.sources | snapshot.git_sources
-        self._shared = set(snapshot.shared)
+    def __init__(self, surroundings: Surroundings) -> None:
+        super().__init__(surroundings)
+        self._sources = self.snapshot.sources | (
+            {} if surroundings.hidden and self.sandbox else self.snapshot.git_sources
+        )
+        self._shared = set(self.snapshot.shared)
         self._written: list[str] | None = [*self._sources, *self._shared]
 
-    def mounts(self) -> list[str | Path]:
+    def mounts(self) -> Arguments:
         root = self.snapshot.project.root
-        history: list[str | Path] = ["--ro-bind", root / ".git", root / ".git"] if (root / ".git").is_dir() else []
-        return ["--ro-bind", root, self._real_root, "--bind", self.folder, root, *history]
+        mounts = [part for name in self._shared for part in ("--ro-bind-try", root / name, self._real_root / name)]
+        history: Arguments = ["--ro-bind", root / ".git", root / ".git"] if (root / ".git").is_dir() else []
+        return [*mounts, "--bind", self.folder, root, *history]
 
     @property
     def _real_root(self) -> Path:
@@ -133,12 +158,14 @@ class Copy(Workspace):
         self._written = super().written()
         return self._written
 
-    def run(self, command: str | Sequence[str], timeout: float, input: str | None = None) -> CommandResult:
+    def run(self, command: Sequence[str], timeout: float, input: str | None = None) -> CommandResult:
         self._written = None
         return super().run(command, timeout, input)
 
     def clean(self) -> None:
-        pending = self.written() if self._written is None else self._written
+        pending = [*(self.written() if self._written is None else self._written), *self._added]
+        for name in self._added:
+            self._stamps.pop(name, None)
         while pending:
             has_lost_a_folder = False
             # All go before any comes back, and a link before the paths under it: none may lead to the user's files.
@@ -166,33 +193,44 @@ class Copy(Workspace):
 class Workspaces:
     """Lends clean workspaces, and makes another only when all are in use."""
 
-    def __init__(self, snapshot: ProjectSnapshot, sandbox: Sandbox | None, environment: Mapping[str, str]) -> None:
-        self.snapshot = snapshot
-        self._sandbox = sandbox
-        self._environment = environment
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.snapshot = surroundings.snapshot
+        self._surroundings = surroundings
         self._kind: type[Workspace] = Copy
         self._idle: list[Workspace] = []
         self._lock = Lock()
-        if sandbox:
+        if sandbox := surroundings.sandbox:
             # Overlays need bubblewrap 0.11, and a file system that allows them.
-            overlay = Overlay(snapshot, sandbox, environment)
+            overlay = Overlay(surroundings)
             if sandbox.fault(overlay.mounts()):
                 sandbox.require()
             else:
                 self._kind, self._idle = Overlay, [overlay]
 
-    @property
-    def advice(self) -> str:
+    def advice(self, output: str) -> str:
         """For a user whose command works in their shell, and not here."""
-        keys = "It ran in a copy of the project, without the environment's keys (--keep-env NAME)"
-        if self._sandbox is None:
-            return f"{keys}."
-        return f"{keys}, the network (--allow-network), your /tmp, or the right to write elsewhere (--no-sandbox)."
+        project, hidden = self.snapshot.project, self._surroundings.hidden
+        advice = "It ran in a copy of the project, without the environment's keys (--keep-env NAME)"
+        if self._surroundings.sandbox and self._kind is Copy and "Read-only file system" in output:
+            return (
+                "Large ignored folders are read-only here, as writing to them needs bubblewrap 0.11 or later, and a "
+                "disk that allows overlays. Install that, or build elsewhere, as with CARGO_TARGET_DIR=/tmp/target."
+            )
+        if self._surroundings.sandbox:
+            named = (Path(one.rstrip(".")) for one in re.findall(r"""(?<![\w.])/[^\s'"`:,;()]+""", output[-20_000:]))
+            outside = [path for path in named if os.path.exists(path) and not path.is_relative_to(project.root)]  # noqa: PTH110
+            missing = [path for path in outside if not self._surroundings.sandbox.shows(path)]
+            wanted = shlex.quote(str(missing[-1])) if missing else "PATH"
+            advice += f", the network (--allow-network), or your files outside the project (--read {wanted})"
+        only_for_holdout = (
+            f" It saw neither git's history nor {min(hidden)}, which only --holdout names." if hidden else ""
+        )
+        return f"{advice}.{only_for_holdout}"
 
     @contextmanager
     def holding(self, files: Files) -> Iterator[Workspace]:
         with self._lock:
-            workspace = self._idle.pop() if self._idle else self._kind(self.snapshot, self._sandbox, self._environment)
+            workspace = self._idle.pop() if self._idle else self._kind(self._surroundings)
         workspace.clean()
         workspace.write(files)
         try:

@@ -75,9 +75,9 @@ def is_confirmed(conclusion: Conclusion, has_holdout: bool) -> bool:
     return not has_holdout or (score is not None and math.isfinite(score) and gain is not None and gain >= 0)
 
 
-def describe(conclusion: Conclusion) -> str:
+def describe(conclusion: Conclusion | None) -> str:
     """The verdict in plain words. It is empty where there is no start, and so no gain to speak of."""
-    if conclusion.gain is None or conclusion.leader is None:
+    if conclusion is None or conclusion.gain is None or conclusion.leader is None:
         return ""
     if conclusion.leader == ROOT:
         return "No answer has beaten the start."

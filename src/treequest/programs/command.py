@@ -10,10 +10,14 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
-from treequest import checks, processes
+from treequest import checks
 from treequest.call import current_call, starting_shielded
+from treequest.programs import processes
+from treequest.programs.sandbox import Sandbox, is_too_wide
+from treequest.programs.secrets import environment_without_keys
 
 KEPT_BYTES = 500_000  # of each end of each stream
 _POLL_SECONDS = 0.05
@@ -40,16 +44,22 @@ def run_command(
     cwd: str | os.PathLike[str] | None = None,
     input: str | bytes | None = None,
     env: Mapping[str, str] | None = None,
+    sandbox: bool = False,
 ) -> CommandResult:
     """Run a list of arguments, or a text in the shell, for at most `timeout` seconds.
 
     The program's children end with it. Ctrl-C at the terminal does not reach it, so its result stays true. Long output
     keeps its head and tail. In a call that is told to stop, the program is ended and `CallStopped` is raised.
+
+    In the `sandbox` it has no network and none of the environment's keys. It sees only the system, the toolchains
+    and `cwd`, and can change only `cwd` and a private /tmp.
     """
     timeout = checks.number(timeout, "timeout", positive=True)
     call = current_call()
     if call is not None:
         call.raise_if_stopping()
+    if sandbox:
+        return _run_in_sandbox(command, timeout, cwd, input, env)
     mark = uuid.uuid4().hex
     process_tree = processes.ProcessTree(mark)
     started = time.perf_counter()
@@ -100,6 +110,26 @@ def run_command(
         seconds=seconds,
         truncated=bool(stdout.dropped or stderr.dropped),
     )
+
+
+def _run_in_sandbox(
+    command: str | Sequence[str | os.PathLike[str]],
+    timeout: float,
+    cwd: str | os.PathLike[str] | None,
+    input: str | bytes | None,
+    env: Mapping[str, str] | None,
+) -> CommandResult:
+    """Only the program decides what is shown, as the rest of a command may be a model's text."""
+    arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+    folder = Path("/tmp") if cwd is None else Path(cwd).resolve(strict=True)
+    if cwd is not None and is_too_wide(folder):
+        raise ValueError(f"A sandbox in {folder} could change all that is there. Give it a folder of its own.")
+    sandbox = Sandbox(arguments[:1], ())
+    inside = sandbox.command([] if cwd is None else ["--bind", folder, folder], folder, arguments)
+    result = run_command(inside, timeout=timeout, input=input, env=environment_without_keys() if env is None else env)
+    if result.stderr.startswith("bwrap:"):
+        sandbox.require()  # or every answer would seem to fail
+    return result
 
 
 def _feed(pipe: IO[bytes], content: str | bytes) -> None:
