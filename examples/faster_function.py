@@ -47,7 +47,7 @@ def edit(code):
 
 def run(code, limit):
     names = {}
-    exec(code, names)  # only ever this file's own text; give a model's code to tq.run_command
+    exec(code, names)  # only ever this file's own text; a model's code belongs in tq.run_command(..., sandbox=True)
     began = time.perf_counter()
     primes = names["primes_below"](limit)
     return primes, (time.perf_counter() - began) * 1000

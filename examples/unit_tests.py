@@ -1,12 +1,11 @@
 """Improve a function until it passes its tests.
 
 Usage: python examples/unit_tests.py MODEL [MODEL ...]
-This runs code that a model wrote, with your rights. Use a container, or a machine that holds nothing of value.
+The model's code runs in a sandbox, which needs Linux and bubblewrap.
 """
 
 import re
 import sys
-import tempfile
 
 import treequest as tq
 from treequest.llm import Chat, code_in, refiner
@@ -18,8 +17,7 @@ CASES = {1: "I", 4: "IV", 9: "IX", 14: "XIV", 40: "XL", 90: "XC", 400: "CD", 199
 def evaluate(reply):
     """The share of tests passed. Code that crashes or loops is rejected with the reason, so that it can be repaired."""
     program = code_in(reply) + f"\nfor n in {list(CASES)}: print('RESULT', n, roman(n))"
-    with tempfile.TemporaryDirectory() as folder:
-        run = tq.run_command([sys.executable, "-I", "-X", "utf8", "-"], input=program, cwd=folder, timeout=5)
+    run = tq.run_command([sys.executable, "-I", "-X", "utf8", "-"], input=program, timeout=5, sandbox=True)
     if run.timed_out:
         return tq.Rejected("The code did not finish in 5 seconds.")
     if run.returncode:

@@ -238,7 +238,7 @@ def test_under_noise_only_a_real_gain_is_reported(project, improve, server, tmp_
     ending = improve(*COST, "--budget", 15)
     if true_gain:
         low, high = ending.result["gain_interval"]
-        assert 0 < low < true_gain < high and "95% interval" in ending.out
+        assert 0 < low < true_gain < high and "The gain is confirmed" in ending.out
     else:
         assert (ending.patch, ending.result["gain"]) == (b"", 0)
 
@@ -293,9 +293,23 @@ def test_the_example(server, tmp_path):
     output = subprocess.check_output(
         [tmp_path / "example/run.sh", "scripted", "--budget", "2"], env=environment, text=True
     )
-    assert re.search(r"Improved: seconds went from .* times lower", output)
+    assert re.search(r"Improved on this benchmark: seconds went from .* times lower", output)
     subprocess.run(shlex.split(output.rpartition("then: ")[2]), cwd=tmp_path / "example", check=True)
     assert "@cache" in (tmp_path / "example/fib.py").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.needs("sandbox")
+def test_the_recipe_for_a_training_script(server, tmp_path):
+    folder = shutil.copytree(ROOT / "examples/training", tmp_path / "training")
+    server.reply = "train.py\n<<<<<<< SEARCH\nfor epoch in range(2):\n=======\nfor epoch in range(8):\n>>>>>>> REPLACE"
+    command = re.search(r"treequest improve train\.py.*?\n(?=```)", (ROOT / "docs/recipes.md").read_text(), re.DOTALL)[
+        0
+    ]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = command.replace("--budget 20", "--budget 1 --apply")
+    output = subprocess.check_output(command, shell=True, cwd=folder, env=environment, text=True)
+    assert "On --holdout, val_loss went from" in output and "range(8)" in (folder / "train.py").read_text()
 
 
 @pytest.mark.slow
