@@ -7,7 +7,7 @@ from chat_server import Response, events
 from hypothesis import given
 from hypothesis import strategies as st
 
-from treequest.llm import Chat, ChatError
+from treequest.llm import Chat, ChatError, code_in
 from treequest.llm.reading import read_text
 
 USAGE = {"prompt_tokens": 10, "completion_tokens": 90}
@@ -227,3 +227,9 @@ def test_a_truncated_prompt_fails_is_paid_for_and_is_not_recorded(server, tmp_pa
 def test_a_low_count_alone_is_no_truncation(server, chat, prompt, usage):
     server.script(Response(usage=usage | {"completion_tokens": 1}))
     assert chat(prompt) == ["ok"]
+
+
+def test_code_in_passes_over_a_usage_example_inside_a_main():
+    usage = "def main():\n    for number in range(10):\n        check(double(number))\n"
+    reply = f"```python\ndef double(x):\n    return 2 * x\n```\nUse it so:\n```python\n{usage}```"
+    assert "def double" in code_in(reply)

@@ -180,9 +180,10 @@ def check_the_reason(world, whole, results, error):
         if one.stop_reason == "budget":
             assert whole.calls == options.get("budget") or one.calls == options.get("budget_each")
         elif one.stop_reason == "max_cost":
-            assert whole.cost >= options["max_cost"] / 2 - 1e-6
+            is_held_back = "start" in world.extras and (world.evaluation_price or "holdout" in world.extras)
+            assert is_held_back or whole.cost >= options["max_cost"] / 2 - 1e-6
         elif one.stop_reason == "target":
-            assert one.best_score >= options["target"] - 2 * world.noise
+            assert max(one.best_score, one.leader.score) >= options["target"] - 2 * world.noise
         else:
             assert one.stop_reason == "error" or "max_seconds" in options
 

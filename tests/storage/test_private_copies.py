@@ -200,6 +200,15 @@ def test_the_stored_answer_is_the_one_that_was_scored(cls, wraps):
     assert [node.state.total() for node in nodes] == [node.score for node in nodes]
 
 
+def test_earlier_answers_that_the_parent_points_to_are_copied_too(step):
+    def generate(parent):
+        parent.inner.value += 10
+        return Expr(1, parent)
+
+    state = step(step(beginning(Expr(1)), lambda parent: Expr(1, parent)), generate)
+    assert [answer.total() for answer in answers(state)] == [1, 2, 13]
+
+
 def test_plain_objects_that_are_keys_are_copied_with_the_rest(step):
     def generate(parent):
         (corner,) = parent.notes

@@ -14,6 +14,7 @@ _DEFINITION = re.compile(
     re.M,
 )
 _SHOWS_A_RESULT = re.compile(r"print|assert|expect|console\.|cout|display|>>>|(?:#|//) *(?:=>|->|output|returns)", re.I)
+_DRIVER = re.compile(r"main$|test|example|demo", re.I)
 _NOT_CODE = ("text", "txt", "plaintext", "output", "console", "pycon")
 
 
@@ -38,7 +39,8 @@ def code_in(reply: str) -> str:
     for position, block in enumerate(code_blocks(lines)):
         if (code := "\n".join(block.lines)).strip():
             own = {"".join(names) for names in _DEFINITION.findall(code)}
-            is_example = _SHOWS_A_RESULT.search(code) and (defined - own) & set(re.findall(r"\w+", code))
+            is_driver = bool(own) and all(map(_DRIVER.match, own))
+            is_example = (is_driver or _SHOWS_A_RESULT.search(code)) and (defined - own) & set(re.findall(r"\w+", code))
             ranked.append((not is_example, bool(own), block.info.lower() not in _NOT_CODE, len(code), position, code))
             defined |= own
     code = max(ranked)[-1] if ranked else "\n".join(line for line in lines if not is_fence(line))

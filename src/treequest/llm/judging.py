@@ -1,6 +1,7 @@
 """A chat model as an evaluator."""
 
 import hashlib
+import inspect
 import json
 import re
 from collections.abc import Generator, Mapping
@@ -47,12 +48,26 @@ class _Judging(UsesModel):
         self.rubric = rubric
 
     @property
-    def task(self) -> str:
-        """What tells this judge from one that would give other marks, wherever its model is served."""
-        settings = self._model.chat.parameters if isinstance(self._model.chat, Chat) else {}
-        settings = settings | (settings.get("extra_body") or {})
-        settings = {name: value for name, value in settings.items() if name not in _NOT_ABOUT_MARKS}
-        model = f"{self._model.name} {json.dumps(settings, sort_keys=True)}"
+    def task(self) -> str | None:
+        """What tells this judge from one that would give other marks; None if nothing can."""
+        chat = self._model.chat
+        if isinstance(chat, Chat):
+            settings = chat.parameters | (chat.parameters.get("extra_body") or {})
+            settings = {name: value for name, value in settings.items() if name not in _NOT_ABOUT_MARKS}
+            model = f"{chat.model} {json.dumps(settings, sort_keys=True)}"
+        elif inspect.isfunction(chat):  # its model's name is among the texts that it uses
+            used = inspect.getclosurevars(chat)
+            values = (
+                *chat.__code__.co_consts,
+                *(chat.__defaults__ or ()),
+                *used.nonlocals.values(),
+                *used.globals.values(),
+            )
+            model = repr(
+                [chat.__qualname__, chat.__code__.co_names, *(one for one in values if isinstance(one, str | Chat))]
+            )
+        else:
+            return None
         return f"Judge: {model}\nRubric: {self.rubric}\nTask: {self._task.identity}"
 
     def _conversation(self, state: object) -> Generator[tuple[Prompt, str | None], Reply, tuple[float, str]]:

@@ -28,28 +28,28 @@ def learn_prices(problem: ProblemRun) -> None:
 
 
 def close_cut_off(problem: ProblemRun) -> int:
-    """Charge what a kill cut off, and return how many calls that was. An answer that awaited its score goes on."""
-    shared, cut_off = problem.shared, 0
+    """Close and charge what a kill cut off. Return how many calls that lost: an answer that had come is kept."""
+    shared, lost = problem.shared, 0
     for record in problem.state.latest_records():
-        if record.status == "RUNNING" and not record.is_unscored:
-            record = record._replace(status="CANCELLED", completed=time(), is_cost_presumed=True)
-            problem.write(record)
-            cut_off += 1
-        elif record.status == "RUNNING" and (action := problem.scoring_action(record.action)) and action.evaluate:
-            price = shared.pool.budget.price(action.evaluate.route) or 0.0
-            _amend(problem, record, cost=record.cost + price, evaluation_cost=record.evaluation_cost + price)
-        if record.status != "COMPLETE" and (record.tokens or (record.is_cost_presumed and not record.cost)):
-            shared.uncounted[record.trial_id] = problem
-    return cut_off
+        action = problem.actions.get(record.action)
+        unpriced = action.generate.route if action and record.is_cost_presumed and not record.cost else None
+        if record.status == "RUNNING":
+            lost += not record.is_unscored
+            unpriced = action.routes[-1 if record.is_unscored else 0] if action else None
+            problem.write(record._replace(status="CANCELLED", completed=time(), is_cost_presumed=True))
+        elif record.is_unscored or record.status == "COMPLETE":
+            unpriced = None
+        if unpriced or (record.tokens and record.status != "COMPLETE"):
+            shared.uncounted[record.trial_id] = problem, unpriced
+    return lost
 
 
 def recount(shared: Shared, is_last: bool = False) -> Route | None:
     """Enter the costs that can now be known. Return a route that has too many calls of unknown cost, if any has."""
     budget, unpriced = shared.pool.budget, Counter[Route]()
-    for trial_id, problem in list(shared.uncounted.items()):
+    for trial_id, (problem, route) in list(shared.uncounted.items()):
         record = problem.state.find(trial_id)
-        action = record and problem.actions.get(record.action)
-        if record is None or action is None or record.status == "COMPLETE":
+        if record is None or record.status == "COMPLETE":
             pass
         elif record.tokens and budget.unit is None:
             # They are all that is known of its cost, but they may not be what the limit is in.
@@ -57,11 +57,11 @@ def recount(shared: Shared, is_last: bool = False) -> Route | None:
             continue
         elif record.tokens:
             _amend(problem, record, cost=record.tokens if budget.unit == "tokens" else 0.0, tokens=0.0)
-        elif record.is_cost_presumed and not (record.cost or record.is_unscored):
-            if (price := budget.price(action.generate.route)) is None:
-                unpriced[action.generate.route] += 1
-                continue
-            _amend(problem, record, cost=price)
+        elif route and (price := budget.price(route)) is not None:
+            _amend(problem, record, cost=record.cost + price)
+        elif route:
+            unpriced[route] += 1
+            continue
         del shared.uncounted[trial_id]
     return next((route for route, count in unpriced.items() if count >= MOST_UNPRICED), None)
 

@@ -60,7 +60,7 @@ class RunBudget:
         self.prices: dict[Route, Price] = {}
         self.live: set[Reservation] = set()
         self._unpaid: defaultdict[Route, _Unpaid] = defaultdict(_Unpaid)
-        self._highest = 0.0
+        self.highest_cost = 0.0
         self._origin = 0.0  # of the times that are squared, which would otherwise lose their precision
         self._on_release = on_release
 
@@ -92,20 +92,20 @@ class RunBudget:
     def cautious_price(self, route: Route) -> float:
         price = self.prices.get(route)
         if price is None:
-            return min(self.max_cost / 2, WIDEST_PRICE_RATIO * self._highest or math.inf)
+            return min(self.max_cost / 2, WIDEST_PRICE_RATIO * self.highest_cost or math.inf)
         return price.cost * (1 + CAUTION / price.samples)
 
     def is_waiting_for_price(self, route: Route) -> bool:
         """Under a limit, a call of unknown price goes alone: it might cost it all."""
         if self.max_cost == math.inf or route in self.prices:
             return False
-        if self._highest:
+        if self.highest_cost:
             return route in self._unpaid
         return any(other not in self.prices for other in self._unpaid)
 
     def learn(self, route: Route, cost: float, seconds: float, samples: int = 1) -> None:
         (self.prices.get(route) or self.prices.setdefault(route, Price())).add(cost, seconds, samples)
-        self._highest = max(self._highest, cost / samples)
+        self.highest_cost = max(self.highest_cost, cost / samples)
 
     def cost_of(self, charges: Mapping[str, float], stated: float | None = None) -> float:
         """The larger of what a call charged and what it returned."""
@@ -113,11 +113,11 @@ class RunBudget:
 
     def presumed_cost(
         self, route: Route, seconds: float, charges: Mapping[str, float], bounds: Mapping[str, float]
-    ) -> float:
+    ) -> float | None:
         """Of a call that has not reported: what others that ran as long cost, within the most that it said it might."""
         price, bound = self.prices.get(route), bounds.get(self.unit or "money")
         known = [cost for cost in (price.after(seconds) if price else None, bound) if cost is not None]
-        return max(self.cost_of(charges), min(known, default=0.0))
+        return max(self.cost_of(charges), min(known, default=0.0)) if known or charges else None
 
 
 class Reservation:

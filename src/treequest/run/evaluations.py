@@ -9,7 +9,7 @@ from treequest import checks
 from treequest.run.budget import Reservation, Route
 from treequest.run.failures import Failure
 from treequest.run.jobs import Job
-from treequest.run.pool import Pool
+from treequest.run.pool import DOUBTFUL_TRIES, AttemptResult, Pool
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
 from treequest.state import Evaluation
@@ -21,6 +21,7 @@ from treequest.words import error_text
 logger = logging.getLogger("treequest")
 
 FAILED_LOOKS_TO_GIVE_UP = 20
+START_TRIES = 12  # about six minutes: nothing can go on without the start, and it is the user's own answer
 SLOT = "slot"  # the queue of evaluations, which goes before any call
 
 
@@ -58,11 +59,15 @@ async def wait_for_slot(
 
 
 async def evaluate(
-    problem: ProblemRun, node: NodeId, purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
+    problem: ProblemRun,
+    node: NodeId,
+    purpose: Purpose,
+    is_wanted: Callable[[], bool] = lambda: True,
+    must_fit: bool = True,
 ) -> Evaluation | None:
     """None if it was not run: for want of money, because the run is stopping, or as it was no longer wanted."""
     route = problem.evaluator_for(node, purpose).route
-    reservation = await wait_for_slot(problem, route, is_wanted=is_wanted)
+    reservation = await wait_for_slot(problem, route, must_fit, is_wanted=is_wanted)
     return await run_evaluation(problem, node, purpose, reservation) if reservation else None
 
 
@@ -70,7 +75,10 @@ async def run_evaluation(
     problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation
 ) -> Evaluation | None:
     with reservation:
-        outcome = await problem.shared.pool.evaluate(_job(problem, node, purpose), reservation, problem.shared.backend)
+        tries = START_TRIES if purpose == "start" else DOUBTFUL_TRIES
+        outcome = await problem.shared.pool.evaluate(
+            _job(problem, node, purpose), reservation, problem.shared.backend, tries
+        )
         header, failure, cost = problem.state.ledger.header, outcome.failure, outcome.cost + (outcome.presumed or 0.0)
         score = feedback = None
         is_cancelled = outcome.is_distrusted or (failure is not None and failure.kind == "cancelled")
@@ -95,7 +103,19 @@ async def run_evaluation(
             problem.add_evaluation(evaluation)
         if failure and not is_cancelled:
             _note_failure(problem, purpose, failure.error)
+        if outcome.late:
+            problem.shared.spawn(_collect_late_cost(problem, evaluation, outcome))
         return None if is_cancelled else evaluation
+
+
+async def _collect_late_cost(problem: ProblemRun, evaluation: Evaluation, given_up: AttemptResult) -> None:
+    """Its score comes out of turn, and is of no use."""
+    pool = problem.shared.pool
+    if outcome := await pool.late_outcome(given_up):
+        cost, presumed = outcome.cost + (outcome.presumed or 0.0), given_up.presumed or 0.0
+        pool.budget.spent -= min(cost, presumed)
+        if cost > presumed:
+            problem.add_evaluation(evaluation._replace(completed=time(), cost=cost - presumed))
 
 
 def _job(problem: ProblemRun, node: NodeId, purpose: Purpose) -> Job:

@@ -124,9 +124,10 @@ class ExecutorBackend(Backend):
             if error is not None:
                 deliver(Report(error=error, is_cost_unknown=True, has_run=not self._take_back(handle)))
                 return
-            handle.has_reported = True
-            with suppress(OSError):
-                (self._folder.path / handle.name).rmdir()
+            if not isinstance(future.result().error, _NotRepeated):  # else its claim was not the worker's
+                handle.has_reported = True
+                with suppress(OSError):
+                    (self._folder.path / handle.name).rmdir()
             deliver(future.result())
 
         sent = job._replace(parent=partial(_itself, job.parent()))
@@ -178,6 +179,10 @@ class ExecutorBackend(Backend):
             wait(shields, SHIELD_SECONDS)
 
 
+class _NotRepeated(RuntimeError):
+    pass
+
+
 def _itself(value: T) -> T:
     return value
 
@@ -188,7 +193,7 @@ def _work(job: Job, folder: _SharedFolder, name: str, timeout: float) -> Report:
     watch_process_starts()
     if not folder.take(name) or _is_repeated_by_dask(name):
         # Not raised: Dask's executor never resolves a future whose lost result fails when it is made again.
-        error = RuntimeError("its worker died; the call is not repeated, as the budget would not count that")
+        error = _NotRepeated("its worker died; the call is not repeated, as the budget would not count that")
         return Report(error=error, is_cost_unknown=True)
     if folder.has_ended():
         return Report(error=CancelledError("the search had ended"), has_run=False)

@@ -3,13 +3,14 @@
 import math
 from typing import NamedTuple
 
-from treequest.run.budget import Route, RunBudget
+from treequest.run.budget import Route
 from treequest.run.options import Options
+from treequest.run.pool import Pool
 from treequest.run.problem_run import ProblemRun
 from treequest.scoring.second_looks import Claim
 
 FREE_LOOK_SECONDS = 60.0
-TIME_MARGIN = 1.25
+TIME_MARGIN, OWN_SECONDS = 1.25, 0.25  # the second is for the runner's own work
 
 
 class Expense(NamedTuple):
@@ -20,10 +21,10 @@ class Expense(NamedTuple):
 class HeldBack:
     """For all the open problems of a run. Looks and holdouts are priced apart, as one may be free and the other not."""
 
-    def __init__(self, budget: RunBudget, options: Options, deadline: float) -> None:
-        self._budget, self._options, self._deadline = budget, options, deadline
+    def __init__(self, pool: Pool, options: Options, deadline: float) -> None:
+        self._pool, self._budget, self._options, self._deadline = pool, pool.budget, options, deadline
         self._claims: dict[ProblemRun, tuple[Claim, int]] = {}  # with the evaluations by its holdout
-        self._is_limited = min(budget.max_cost, deadline) < math.inf
+        self._is_limited = min(options.max_cost, deadline) < math.inf
         self._least = self._wanted = self._holdouts = 0
         self._look_routes: set[Route] = set()
         self._holdout_routes: set[Route] = set()
@@ -66,8 +67,12 @@ class HeldBack:
 
     @property
     def seconds(self) -> float:
-        wanted = self._expense(self._wanted, self._holdouts).seconds
-        return max(self.least.seconds, min(wanted, self._options.max_seconds / 2))
+        """With the evaluations that are due already, which go first, and one that may come at any moment."""
+        if not self._claims:
+            return 0.0
+        due = (self._pool.evaluations_due + 1) * self._unit_expenses()[0].seconds / self._options.eval_concurrency
+        wanted = self._expense(self._wanted, self._holdouts).seconds + OWN_SECONDS
+        return due + max(self.least.seconds, min(wanted, self._options.max_seconds / 2))
 
     def affordable(self, problem: ProblemRun, now: float, *, is_holdout: bool = False) -> float:
         """The evaluations that the limits leave a problem, those held back for it included."""
@@ -99,10 +104,11 @@ class HeldBack:
 
     def allowance(self, problem: ProblemRun, now: float) -> float:
         """For second looks during the search, with the verdict's share. Its least is never theirs."""
-        affordable = self.affordable(problem, now)
-        if affordable < self._claims.get(problem, (Claim(), 0))[0].least + 1:
-            return 0.0
-        return min(affordable, self.in_proportion(problem))
+        return min(self.affordable(problem, now), self.in_proportion(problem)) if self.has_spare(problem, now) else 0.0
+
+    def has_spare(self, problem: ProblemRun, now: float) -> bool:
+        """Whether one more evaluation would still leave its verdict the least."""
+        return self.affordable(problem, now) >= self._claims.get(problem, (Claim(), 0))[0].least + 1
 
     def _expense(self, looks: int, holdouts: int) -> Expense:
         look, holdout = self._unit_expenses()
@@ -113,9 +119,9 @@ class HeldBack:
         return min(self._options.eval_concurrency, self._options.concurrency, len(self._claims) or 1)
 
     def _unit_expenses(self) -> tuple[Expense, Expense]:
-        """Of one look and one holdout. Until a holdout has been called, it is taken to be like the evaluator."""
+        """Of one look and one holdout. Until a holdout has been called, it is taken to cost the most of all."""
         look = self._highest(self._look_routes) or Expense()
-        return look, self._highest(self._holdout_routes) or look
+        return look, self._highest(self._holdout_routes) or Expense(self._budget.highest_cost, look.seconds)
 
     def _highest(self, routes: set[Route]) -> Expense | None:
         highest = None

@@ -56,9 +56,9 @@ class Journal:
         if self._writer is not None:
             self._writer.flush()
 
-    def report(self) -> BaseException | None:
-        """Give the finished trials to `on_result`, in the caller's thread. Return the first thing that it raised."""
-        finished, self.finished, raised = self.finished, [], None
+    def report(self, count: int) -> BaseException | None:
+        """Give so many finished trials to `on_result`, in the caller's thread. Return the first thing that it raised."""
+        finished, self.finished, raised = self.finished[:count], self.finished[count:], None
         for name, state, trial_id in finished:
             assert self._on_result is not None
             trial = state.trial_store.finished_trials[trial_id]

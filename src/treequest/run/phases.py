@@ -74,7 +74,11 @@ async def _prepare(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler
         problem.stop_reason = "error" if problem.error else None if problem.shared.pool.is_stopping else "max_cost"
         return False
     _add_candidates(problem)
-    await _score_kept(problem, [record for record in problem.state.latest_records() if record.is_unscored])
+    kept = [record for record in problem.state.latest_records() if record.is_unscored and record.status != "COMPLETE"]
+    await _score_kept(problem, [record for record in kept if record.action != GIVEN])
+    scheduler.held_back.update(problem)
+    has_spare = lambda: scheduler.held_back.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
+    await _score_kept(problem, [record for record in kept if record.action == GIVEN], has_spare)
     return True
 
 
@@ -103,12 +107,12 @@ def _add_candidates(problem: ProblemRun) -> None:
             problem.write(record)
 
 
-async def _score_kept(problem: ProblemRun, records: list[Record]) -> None:
+async def _score_kept(problem: ProblemRun, records: list[Record], is_wanted: Callable[[], bool] = lambda: True) -> None:
     """Answers that were paid for, or given, and have no score."""
     actions = [problem.scoring_action(record.action) for record in records]
     trials = [TrialRun(problem, record, action) for record, action in zip(records, actions, strict=True) if action]
     if trials:
-        await asyncio.gather(*(trial.score() for trial in trials))
+        await asyncio.gather(*(trial.score(is_wanted) for trial in trials))
 
 
 async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
@@ -141,7 +145,9 @@ async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Sch
         problem.stop_reason = None if problem.stop_reason == "target" else problem.stop_reason
         return False
     if finding := verdict.finding():
-        problem.verdict = by_verdict(problem.state, candidate, finding)._replace(evaluator=problem.evaluator)
+        problem.verdict = by_verdict(problem.state, candidate, finding)._replace(
+            evaluator=problem.evaluator, rescores=problem.shared.options.rescores
+        )
     return True
 
 
@@ -168,7 +174,9 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
             scores[entry.node] = [problem.sign * entry.score]
     for done in range(1, NOISY_HOLDOUT_ROUNDS + 1):
         sides = [side for side in scores if len(scores[side]) < done]
-        for side, score in zip(sides, await _scores(problem, sides, "holdout"), strict=True):
+        # What was held back for a holdout of unknown price may be too little, and half a round is of no use.
+        must_fit = problem.holdout.route in pool.budget.prices or pool.budget.left <= 0
+        for side, score in zip(sides, await _scores(problem, sides, "holdout", must_fit), strict=True):
             scores[side] += [] if score is None else [score]
         is_in_doubt = done == 1 and (may_be_noisy or not all(scores.values()))
         is_affordable = scheduler.held_back.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
@@ -178,14 +186,20 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
     problem.verdict = finding._replace(holdout=identity if all(scores.values()) else None)
 
 
-async def _scores(problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose) -> list[float | None]:
+async def _scores(
+    problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose, must_fit: bool = True
+) -> list[float | None]:
     """In order, and side by side where there are slots."""
-    return await asyncio.gather(*(_score(problem, node, purpose) for node in nodes))
+    return await asyncio.gather(*(_score(problem, node, purpose, must_fit=must_fit) for node in nodes))
 
 
 async def _score(
-    problem: ProblemRun, node: NodeId, purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
+    problem: ProblemRun,
+    node: NodeId,
+    purpose: Purpose,
+    is_wanted: Callable[[], bool] = lambda: True,
+    must_fit: bool = True,
 ) -> float | None:
     """Higher is better, and None is no score."""
-    evaluation = await evaluate(problem, node, purpose, is_wanted)
+    evaluation = await evaluate(problem, node, purpose, is_wanted, must_fit)
     return None if evaluation is None or evaluation.score is None else problem.sign * evaluation.score

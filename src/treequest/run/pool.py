@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
 from functools import partial
@@ -34,6 +34,7 @@ class AttemptResult:
     cost: float = 0.0  # as reported
     has_reported_cost: bool = False
     presumed: float | None = None  # what it is taken to have cost beyond that, if it never reported in full
+    unpriced: Route | None = None  # if there was nothing to presume that from
     tokens: float = 0.0  # charged before the budget had a unit, and so not in `cost`
     receipts: tuple[str, ...] = ()
     seconds: float = 0.0
@@ -84,6 +85,11 @@ class Pool:
 
     def is_waited_for(self, queue: Hashable) -> bool:
         return bool(self._queues.get(queue))
+
+    @property
+    def evaluations_due(self) -> int:
+        """Those that run, or hold a slot and wait for their turn."""
+        return len(self._evaluating) + sum(len(self._queues[key]) for key in self._queues if isinstance(key, Route))
 
     def notify(self) -> None:
         for waiting in self._queues.values():
@@ -167,17 +173,20 @@ class Pool:
         self.notify()
         return outcome
 
-    async def evaluate(self, job: Job, reservation: Reservation, backend: Backend) -> AttemptResult:
+    async def evaluate(
+        self, job: Job, reservation: Reservation, backend: Backend, tries: int = DOUBTFUL_TRIES
+    ) -> AttemptResult:
         """Attempt an evaluation when its server has room, and again while that turns it away and there is money.
 
-        A call is never tried again, since the next one may well go to another action.
+        `tries` is for an error that may not be the server's. A call is never tried again, since the next one
+        may well go to another action.
         """
         outcome, route, doubts = AttemptResult(), job.route, 0
         while await self.wait(route, partial(self._take_turn, route, reservation)):
             failure = (await self.attempt(job, reservation, backend, outcome)).failure
             kind = failure and failure.kind
             doubts += kind == "doubtful"
-            is_due_again = kind == "unavailable" or (kind == "doubtful" and doubts < DOUBTFUL_TRIES)
+            is_due_again = kind == "unavailable" or (kind == "doubtful" and doubts < tries)
             has_money = outcome.presumed is None and (not outcome.cost or self.budget.left > 0)
             if not ((is_due_again or outcome.is_distrusted) and has_money):
                 return outcome
@@ -245,8 +254,7 @@ class Pool:
     def _give_up(self, started: StartedJob, outcome: AttemptResult, failure: Failure) -> None:
         handle, seconds = started.handle, self.loop.time() - started.started
         handle.stop()
-        outcome.presumed = self.budget.presumed_cost(started.job.route, seconds, handle.charges, handle.bounds)
-        self.budget.spent += outcome.presumed
+        self._presume(started, seconds, handle.charges, outcome)
         outcome.receipts += tuple(handle.receipts)
         outcome.failure, outcome.seconds, outcome.late = failure, seconds, started
 
@@ -263,11 +271,10 @@ class Pool:
             self._adopt_unit(report, stated)
         cost = budget.cost_of(report.charges, stated)
         if report.is_cost_unknown:
-            presumed = budget.presumed_cost(job.route, seconds, report.charges, started.handle.bounds)
-            outcome.presumed = max(0.0, presumed - cost)
+            self._presume(started, seconds, report.charges, outcome, cost)
         elif cost or error is None:
             budget.learn(job.route, cost, seconds, samples)
-        budget.spent += cost + (outcome.presumed or 0.0)
+        budget.spent += cost
         outcome.cost, outcome.seconds = outcome.cost + cost, seconds
         outcome.has_reported_cost |= stated is not None or bool(report.charges)
         outcome.tokens += report.charges.get("tokens", 0.0) if budget.unit is None else 0.0
@@ -282,6 +289,19 @@ class Pool:
         else:
             outcome.value = error.result if isinstance(error, FailedCall) else None
             outcome.failure = self._failure(job.route, report, error, has_paid=cost > 0 or any(report.charges.values()))
+
+    def _presume(
+        self,
+        started: StartedJob,
+        seconds: float,
+        charges: Mapping[str, float],
+        outcome: AttemptResult,
+        paid: float = 0.0,
+    ) -> None:
+        presumed = self.budget.presumed_cost(started.job.route, seconds, charges, started.handle.bounds)
+        outcome.presumed = max(0.0, (presumed or 0.0) - paid)
+        outcome.unpriced = started.job.route if presumed is None and not paid else None
+        self.budget.spent += outcome.presumed
 
     def _adopt_unit(self, report: Report, stated: float | None) -> None:
         """From a call that worked. One that states its own cost is taken at its word, whatever it charged."""

@@ -129,7 +129,7 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
             evaluate = Stage(
                 generate.evaluate,
                 Route("evaluate", attribute(generate, "evaluate_server") or "evaluate", is_evaluation=True),
-                attribute(generate, "evaluate_task"),
+                _own_text(generate, "evaluate_task"),
             )
             actions[name] = Action(Stage(generate.draft, route), evaluate, generate.with_feedback)
         else:
@@ -140,7 +140,13 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
 
 def evaluation_stage(evaluate: Callable[[Any], Any], role: str) -> Stage:
     server = attribute(evaluate, "server") or role
-    return Stage(evaluate, Route(action=role, server=server, is_evaluation=True), attribute(evaluate, "task"))
+    return Stage(evaluate, Route(action=role, server=server, is_evaluation=True), _own_text(evaluate, "task"))
+
+
+def _own_text(function: Any, name: str) -> str | None:
+    """Not that of something which it wraps or belongs to, since that may stay the same while it changes."""
+    text = getattr(function, name, None)
+    return text if isinstance(text, str) else None
 
 
 def identity_of(evaluators: Sequence[Stage]) -> str | None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Coroutine, Hashable
 from functools import partial
 from time import time
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from treequest.algos.base import Algorithm
 from treequest.call import Attempt, Parent
 from treequest.run.backends import Backend
-from treequest.run.budget import Reservation
+from treequest.run.budget import Reservation, Route
 from treequest.run.health import Breaker
 from treequest.run.journal import Journal
 from treequest.run.opening import start_of
@@ -38,8 +38,9 @@ class Shared(NamedTuple):
     pool: Pool
     backend: Backend
     journal: Journal
+    spawn: Callable[[Coroutine[Any, Any, None]], None]
     trials: set[Reservation]  # in flight
-    uncounted: dict[TrialId, "ProblemRun"]  # trials whose cost waits for a price, or for the unit
+    uncounted: dict[TrialId, tuple["ProblemRun", Route | None]]  # their costs wait for that price, or for the unit
 
 
 class ProblemRun:
@@ -80,7 +81,8 @@ class ProblemRun:
         self.stored = stored = state.conclusion  # an earlier run's
         self.evaluator = identity_of([action.evaluate for action in self.actions.values() if action.evaluate])
         is_same = stored and stored.evaluator and (stored.evaluator, stored.answers) == (self.evaluator, state.size)
-        self.verdict: Conclusion | None = stored if is_same else None
+        wants_more = stored and stored.node == ROOT and stored.rescores != options.rescores
+        self.verdict: Conclusion | None = stored if is_same and not wants_more else None
         if stored and self.verdict and not self.has_same_holdout:
             self.verdict = stored._replace(holdout_score=None, holdout_gain=None, holdout=None)
 

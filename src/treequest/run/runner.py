@@ -6,6 +6,7 @@ import math
 import operator
 from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, Self
 
 from treequest.call import RunLink
@@ -86,7 +87,9 @@ class Runner:
             pool.budget.calls = sum(state.asked for state in states.values())
             pool.budget.spent = math.fsum(state.cost for state in states.values())
             self._journal = Journal(pool, self._writer, options.on_result)
-            self._shared = Shared(self._algo, options, pool, self._backend(states, stack), self._journal, set(), {})
+            self._shared = Shared(
+                self._algo, options, pool, self._backend(states, stack), self._journal, self._spawn, set(), {}
+            )
             self._problems = {
                 name: ProblemRun(name, one, states[name], self._shared) for name, one in self._posed.items()
             }
@@ -97,7 +100,7 @@ class Runner:
                 self._writer.begin_run(options.limits)
             if any(state.asked or state.length for state in states.values()):
                 self._resume()
-            self._scheduler = Scheduler(self._problems, self._shared, self._spawn, self._follows_leaders)
+            self._scheduler = Scheduler(self._problems, self._shared, self._follows_leaders)
             total = min(options.budget, options.budget_each * len(self._problems))
             self._bar = stack.enter_context(progress_bar(options.progress, total, pool.budget.calls))
             listener = stack.enter_context(interrupts.listening(self._interrupted))
@@ -176,7 +179,7 @@ class Runner:
     def _turn(self) -> None:
         try:
             if self._journal.finished and self._journal.save():
-                self._in_callers_thread(self._report)
+                self._in_callers_thread(partial(self._report, len(self._journal.finished)))
                 return
             self._schedule()
         except BaseException as error:
@@ -186,10 +189,10 @@ class Runner:
         if not (self._open or self._ended.done()):
             self._ended.set_result(None)
 
-    def _report(self) -> None:
+    def _report(self, saved: int) -> None:
         """`on_result` may stop the search, so the rest of the turn comes after it."""
         self._loop.call_soon(self._turn)
-        if raised := self._journal.report():
+        if raised := self._journal.report(saved):
             self._pool.halt(raised)
 
     def _schedule(self) -> None:
@@ -214,7 +217,7 @@ class Runner:
         if now >= due or self._pool.signals():
             self._wake()
         self._journal.flush()
-        self._ticker = self._loop.call_later(min(interrupts.LONGEST_WAIT, max(due - now, 0.01)), self._tick)
+        self._ticker = self._loop.call_later(min(interrupts.LONGEST_WAIT, max(due - now, 0.005)), self._tick)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._tasks[work] = self._loop.create_task(self._guard(work))

@@ -4,9 +4,8 @@ import asyncio
 import logging
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 from treequest.algos.allocation import Choice, Outlook
 from treequest.run import accounts
@@ -30,19 +29,18 @@ GOLDEN_RATIO = 0.618034
 
 
 class Scheduler:
-    """It only decides: `spawn` runs what it starts. With `follows_leaders`, every leader goes to the holdout."""
+    """It only decides, and spawns what it starts. With `follows_leaders`, every leader goes to the holdout."""
 
     def __init__(
         self,
         problems: Mapping[str, ProblemRun],
         shared: Shared,
-        spawn: Callable[[Coroutine[Any, Any, Any]], None],
         follows_leaders: bool,
     ) -> None:
-        self._problems, self._shared, self._spawn = problems, shared, spawn
+        self._problems, self._shared, self._spawn = problems, shared, shared.spawn
         self._options, self._pool, self._budget = shared.options, shared.pool, shared.pool.budget
         self.deadline = self._pool.loop.time() + self._options.max_seconds
-        self.held_back = HeldBack(self._budget, self._options, self.deadline)
+        self.held_back = HeldBack(self._pool, self._options, self.deadline)
         self.stop_reason: StopReason | None = None  # the limit of the whole run, once it is reached
         self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
         self._allocator = shared.algo.allocator(self._options.seed)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from time import time
 from typing import Any
 
@@ -16,7 +17,7 @@ from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
 from treequest.state import ROOT, Record
-from treequest.state.entries import TrialStatus
+from treequest.state.entries import GIVEN, TrialStatus
 from treequest.state.private_copy import PrivateCopy, copy_of
 from treequest.types import Rejected, Result
 from treequest.words import error_text
@@ -70,17 +71,16 @@ class TrialRun:
         if outcome.late:
             await self._collect_late(outcome)
 
-    async def score(self) -> AttemptResult | None:
-        """For an answer that is kept without a score. One that the evaluator has failed on must fit in the limit."""
+    async def score(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
+        """For an answer that is kept without a score. One that was paid for and not tried yet may pass the limit."""
         assert self._action.evaluate is not None
-        problem, must_fit = self._problem, self._record.status == "FAILED"
-        reservation = await wait_for_slot(problem, self._action.evaluate.route, must_fit, is_trial=True)
-        if reservation is None:
-            return None
-        with reservation:
-            outcome = await self._evaluate(reservation)
-            self._end(outcome)
-        return outcome
+        route, must_fit = self._action.evaluate.route, self._record.status == "FAILED" or self._record.action == GIVEN
+        if reservation := await wait_for_slot(self._problem, route, must_fit, is_trial=True, is_wanted=is_wanted):
+            with reservation:
+                outcome = await self._evaluate(reservation)
+                self._end(outcome)
+            if outcome.late:
+                self._problem.shared.spawn(self._collect_late(outcome))
 
     async def _collect_late(self, given_up: AttemptResult) -> None:
         """Its slot is free again, but its answer and its cost still count if they come."""
@@ -90,6 +90,7 @@ class TrialRun:
         if outcome is None or stored is None:
             return
         self._pool.budget.spent -= stored.cost - self._cost  # what was presumed
+        self._problem.shared.uncounted.pop(stored.trial_id, None)
         self._count(outcome)
         if self._keep_answer(outcome):
             error = "TimeoutError: its answer came late, and is not scored yet"
@@ -239,8 +240,8 @@ class TrialRun:
             is_cost_presumed=outcome.presumed is not None,
         )
         self._problem.write(record, is_news)
-        if record.tokens or (record.is_cost_presumed and not record.cost):
-            self._problem.shared.uncounted[record.trial_id] = self._problem
+        if record.tokens or outcome.unpriced:
+            self._problem.shared.uncounted[record.trial_id] = self._problem, outcome.unpriced
         return record
 
     def _with_costs(self, record: Record) -> Record:

@@ -94,7 +94,7 @@ class SecondLooks:
 
     def most_for_verdict(self) -> float:
         """A search of a few calls earns too few looks, and would otherwise throw away even a hundredfold gain."""
-        rounds = verdict.FEWEST_ROUNDS if self._hit is None else verdict.USUAL_ROUNDS  # a target ends a search early
+        rounds = verdict.FEWEST_ROUNDS if self._hit is None else verdict.MOST_ROUNDS  # a target ends a search early
         floor = 2 * rounds if self._is_default and self.history.has_start else 0
         return max(self._spare() + self.history.verdict_looks, floor)
 

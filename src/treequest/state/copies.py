@@ -164,9 +164,8 @@ def with_parts(value: Any, shell: Any, new: Callable[[Any], Any]) -> Any:
 class Mapper:
     """Maps a value part by part, from the inside out. A subclass says what becomes of each part."""
 
-    def __init__(self, is_settled: Callable[[Any], bool]) -> None:
+    def __init__(self) -> None:
         self.mapped: dict[int, Any] = {}  # by the id of the part
-        self._is_settled = is_settled  # whether a part stays as it is, unseen
 
     def leaf(self, value: Any) -> Any:
         """What becomes of an array or of an opaque value."""
@@ -189,7 +188,7 @@ class Mapper:
                 mapped[id(value)] = self.branch(value, parts, new_parts, lambda: with_parts(value, shell, self.new))  # noqa: B023
                 continue
             kind = kind_of(type(value))
-            if kind == "shared" or id(value) in mapped or (value is not top and self._is_settled(value)):
+            if kind == "shared" or id(value) in mapped:
                 continue
             if kind in ("array", "opaque"):
                 mapped[id(value)] = self.leaf(value)

@@ -105,6 +105,7 @@ class Conclusion(NamedTuple):
     answers: int = 0  # that the search had then
     evaluator: str | None = None  # a digest of its `task`
     holdout: str | None = None
+    rescores: float | None = None
     limit: float | None = None  # the `max_cost` or `target` that stopped it
 
 

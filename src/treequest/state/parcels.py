@@ -7,8 +7,7 @@ therefore go first, oldest first. On the way back, whatever was sent is only a n
 import io
 import pickle
 from collections import deque
-from collections.abc import Callable, Container
-from functools import cached_property
+from collections.abc import Callable
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -26,10 +25,6 @@ class Sent:
     def __init__(self, answers: list[Any], parts: list[Any]) -> None:
         self.answers = answers
         self.parts = parts
-
-    @cached_property
-    def answer_ids(self) -> Container[int]:
-        return set(map(id, self.answers))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sent, (self.answers, self.parts)

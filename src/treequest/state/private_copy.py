@@ -1,19 +1,17 @@
 """A generator's or an evaluator's own copy of a stored answer, to which it may do what it likes.
 
-It shares what is immutable, what cannot be copied, and the earlier answers that this one points to; large arrays it
-gets read-only. In the answer that it gives back, each copy that it left unchanged becomes the original again, so
-that memory grows only with what is new.
+It shares only what is immutable and what cannot be copied; large arrays it gets read-only. In the answer that it gives
+back, each copy that it left unchanged becomes the original again, so that memory grows only with what is new.
 """
 
 import copy
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from operator import is_
 from typing import Any
 
 import numpy as np
 
 from treequest.state import parcels
-from treequest.state.answers import nodes_by_id
 from treequest.state.copies import ATOMS, Mapper, compares_by_identity, is_frozen, kind_of, parts_of
 from treequest.state.search_state import SearchState
 from treequest.types import NodeId
@@ -37,21 +35,17 @@ class PrivateCopy:
         answer = self._answer
         if type(answer) in ATOMS or (is_frozen(answer) and ATOMS.issuperset(map(type, parts_of(answer)))):
             return answer
-        return _Copying(self._is_earlier, self._copies, answer).run(answer)
+        return _Copying(self._copies, answer).run(answer)
 
     def pack(self, answer: Any) -> Any:
         """The function's answer, for `unpack`."""
         if self._copies:
-            answer = _Returning(self._is_earlier, self._copies, answer).run(answer)
+            answer = _Returning(self._copies, answer).run(answer)
         if self._state is not None or self._sent is None:
             return answer
         # What the function could reach may have been changed here, and then it is not what is at home.
         unchanged = {id(original) for _, original in self._copies.values()}
-        return parcels.Parcel(
-            answer,
-            self._sent,
-            lambda part: id(part) in unchanged or (id(part) in self._answers() and _is_like(part, answer)),
-        )
+        return parcels.Parcel(answer, self._sent, lambda part: id(part) in unchanged)
 
     def unpack(self, packed: Any) -> Any:
         """The answer to store."""
@@ -59,16 +53,6 @@ class PrivateCopy:
             return packed
         assert self._sent is not None
         return packed.open(self._sent)
-
-    def _answers(self) -> Container[int]:
-        if self._state is not None:
-            return nodes_by_id(self._state)
-        assert self._sent is not None
-        return self._sent.answer_ids
-
-    def _is_earlier(self, part: Any) -> bool:
-        """A list or dict of another shape is taken for the answer's own data, even if a node holds it too."""
-        return _is_like(part, self._answer) and id(part) in self._answers()
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._sent is None and self._state is not None and type(self._answer) not in ATOMS:
@@ -84,17 +68,13 @@ def copy_of(state: SearchState[Any], node: NodeId) -> PrivateCopy:
     return PrivateCopy(state.ledger.record[node].payload, state)
 
 
-def _is_like(first: Any, second: Any) -> bool:
-    return type(first) is type(second) and (not isinstance(first, dict) or dict.keys(first) == dict.keys(second))
-
-
 def _are_same(first: list[Any], second: list[Any]) -> bool:
     return len(first) == len(second) and all(map(is_, first, second))
 
 
 class _Copying(Mapper):
-    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]], top: Any) -> None:
-        super().__init__(is_settled)
+    def __init__(self, copies: dict[int, tuple[Any, Any]], top: Any) -> None:
+        super().__init__()
         self._copies = copies
         self._top = top
         self._uncopyable: set[int] = set()
@@ -122,8 +102,8 @@ class _Copying(Mapper):
 
 
 class _Returning(Mapper):
-    def __init__(self, is_settled: Callable[[Any], bool], copies: dict[int, tuple[Any, Any]], answer: Any) -> None:
-        super().__init__(is_settled)
+    def __init__(self, copies: dict[int, tuple[Any, Any]], answer: Any) -> None:
+        super().__init__()
         self._copies = copies
         self._answer = answer
 
