@@ -62,6 +62,13 @@ class FinalReport:
             return "it was not run again beside the original"
         if result.leader_interval[0] <= 0:
             return "its gain could be chance"
+        if (
+            self._setup.is_about_passing
+            and result.leader
+            and result.leader.score
+            and math.isinf(result.state.start_score)
+        ):
+            return "it still fails, and may have broken tests that the original never reached"
         if self._setup.holdout is None:
             return None
         if score is None or result.holdout_gain is None:
@@ -89,7 +96,10 @@ class FinalReport:
             "stop_reason": result.stop_reason,
             "goal": self._goal,
         }
-        write_atomically(self._folder / "best.patch", self.patch.encode("utf-8", "surrogateescape"))
+        best, patch = self._folder / "best.patch", self.patch.encode("utf-8", "surrogateescape")
+        if best.exists() and best.read_bytes() not in (b"", patch):
+            best.replace(self._folder / "previous.patch")
+        write_atomically(best, patch)
         if self.unconfirmed:
             write_atomically(self._folder / "unconfirmed.patch", self.unconfirmed.encode("utf-8", "surrogateescape"))
         else:
@@ -128,7 +138,7 @@ class FinalReport:
             change = _change(start, result.best_score)
             yield f"Improved on this benchmark: {name} went from {_score(start, self._unit)} to {after}, {change}."
         else:
-            yield f"Improved: the original failed with no score, and now {name} = {after}."
+            yield f"Improved: the original failed or broke a bound, and now {name} = {after}."
         if self._setup.is_about_passing:
             yield "The command still fails." if result.best_score else "The command passes now."
         yield describe(result.state.conclusion)

@@ -9,7 +9,12 @@ from treequest.improve.matching import WAYS, nearest
 from treequest.improve.replies import BLOCK_FORM, EditError, Replacement, read_edits
 from treequest.llm.code import CodeBlock, is_fence
 
-_LABEL = re.compile(r"^(?:\d+\.\s+)?(?:(?:updated|new|modified) )?(?:file(?: ?name)?|path)?:[\s*`]*|^\d+\.\s+", re.I)
+_LABEL = re.compile(
+    r"^(?:\d+\.\s+)?(?:(?:(?:updated|new|modified) )?(?:file(?: ?name)?|path)?:"
+    r"|(?:create|add)(?: a)?(?: new)?(?: file)?:? |new file )[\s*`]*"
+    r"|^\d+\.\s+| \((?:new|updated|modified)(?: file)?\)",
+    re.I,
+)
 _PATH = re.compile(r"(?<![\w./\\-])[\w./\\-]*\w\.[A-Za-z]\w*")
 _COMMENT = re.compile(r"\s*(?:#|//|--|;|/\*|<!--)\s*(.*?)\s*(?:\*/|-->)?")
 _LEFT_OUT = re.compile(
@@ -114,7 +119,7 @@ def _replace(edit: Replacement, number: int, opened: _Opened, previous: list[str
                 "Write the file's path above the block, and add lines around them until they match only one."
             )
         for path, match in found:
-            _refuse_gaps(match.new, opened[path].lines)
+            _refuse_gaps(match.new, opened[path].lines, match.stop - match.start)
             opened[path].replace(match.start, match.stop, match.new)
             return path
     if not any(map(str.strip, edit.old)):
@@ -198,7 +203,7 @@ def _whole_file(path: str, blocks: list[CodeBlock], opened: _Opened) -> list[str
         raise EditError(f"The reply has {len(versions)} code blocks for {path}. Give the whole file once.")
     block = next(iter(versions.values()), blocks[0])
     new = block.lines[1:] if _named_in_comment(block, opened.files) else block.lines
-    _refuse_gaps(new, old)
+    _refuse_gaps(new, old, len(old))
     had = _definitions(old)
     lost = sorted(had - _definitions(new))
     if 2 * len(lost) >= len(had) > 0 and 3 * len(new) < 2 * len(old):
@@ -211,10 +216,12 @@ def _whole_file(path: str, blocks: list[CodeBlock], opened: _Opened) -> list[str
     return new
 
 
-def _refuse_gaps(new: list[str], old: list[str]) -> None:
-    for line in set(new).difference(old):
-        if _LEFT_OUT.match(line.strip()[:200]) or _ELIDED.match(line.strip()[:200]):
-            raise EditError(f"This line stands for code that is left out: {line.strip()[:200]}\nWrite the code itself.")
+def _refuse_gaps(new: list[str], old: list[str], replaced: int) -> None:
+    for line in (line.strip()[:200] for line in set(new).difference(old)):
+        # Where the code has grown, "keep the existing order" is only a comment, and "...   x" is a doctest.
+        may_be_gap = len(new) <= replaced or re.search(r"\.\.\.(?!  )|…|unchanged|omitted|same", line, re.I)
+        if may_be_gap and (_LEFT_OUT.match(line) or _ELIDED.match(line)):
+            raise EditError(f"This line stands for code that is left out: {line}\nWrite the code itself.")
 
 
 def _definitions(lines: list[str]) -> set[str]:

@@ -119,6 +119,11 @@ class CommandEvaluator:
                     return
             if workspace.has_read(broken) or self._differs(result, metric):
                 return
+            # As a file's size does, which needs no reading. Noise would not come out the same twice.
+            if isinstance(metric, Printed) and not metric.seconds_each and metric.score(result) != metric.first.value:
+                again = self._run(workspace, command, timeout)
+                if self._differs(again, metric) or metric.score(again) == metric.score(result):
+                    return
         raise ValueError(
             f"{self.commands[-1].flag} did not notice when {', '.join(list(broken)[:5])} was broken in a copy of the "
             "project, so it would give every answer the original's score. Name the files that it uses. If it reaches "
@@ -138,9 +143,9 @@ class CommandEvaluator:
                 bound.fault(_all_output(baseline))
         except ScoreError as error:
             command, output = self.commands[len(baseline.results) - 1], output_of(last)
-            advice = self.workspaces.advice(output) if last.returncode else ""
+            advice = self.workspaces.advice(output, command.flag == "--holdout") if last.returncode else ""
             raise ValueError(
-                f"{command.flag} does not work on your own files. {error}\n$ {command.text}\n"
+                f"{command.flag} does not work on your own files. {error}\n$ {self.workspaces.mask(command.text)}\n"
                 f"{shorten(output, _FEEDBACK_LENGTH)}\n{advice}".rstrip()
             ) from None
         if self.timeout is None:
@@ -169,8 +174,10 @@ class CommandEvaluator:
         return False
 
     def _run(self, workspace: Workspace, command: Command, timeout: float) -> CommandResult:
-        # `time` is a word of bash's, which Debian's sh lacks.
-        shell = ["bash" if "time" in command.words and shutil.which("bash") else "/bin/sh", "-c"]
+        if command.flag == "--holdout":
+            workspace.reveal()
+        # These are words of bash's, which Debian's sh lacks.
+        shell = ["bash" if {"time", "source"} & {*command.words} and shutil.which("bash") else "/bin/sh", "-c"]
         prelude = f"exec 2>&1; {DIES_FIRST}"
         if self.score_name and command is self.commands[-1]:
             shell, prelude = ["stdbuf", "-oL"] * bool(shutil.which("stdbuf")) + shell, f"{prelude}; {_UNBUFFERED}"
@@ -211,7 +218,7 @@ class CommandEvaluator:
                     raise ScoreError(fault)
         except ScoreError as error:
             output = shorten(output_of(execution.results[position]), _FEEDBACK_LENGTH)
-            return Rejected(f"$ {self.commands[position].text}\n{output}\n{error}")
+            return Rejected(f"$ {self.workspaces.mask(self.commands[position].text)}\n{output}\n{error}")
         output = shorten(output_of(execution.results[position]), _FEEDBACK_LENGTH)
         return score, f"{metric.name} = {show(score, metric.unit)}\n{output}"
 

@@ -1,6 +1,7 @@
 """The output folder, which belongs to one job: its files and its score."""
 
 import json
+import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -54,6 +55,9 @@ class OutputFolder:
             was = f"{'lower' if header.minimize else 'raise'} `{measured or name}`"
             raise ValueError(f"{self.path} holds another job, which was to {was}. Give another --output.")
         if header.root_state == setup.original:
+            answers = (files for files, score in self.latest.pairs() if math.isfinite(score))
+            if fault := next(filter(None, map(setup.scope.fault, answers)), None):
+                raise ValueError(f"{self.path} holds another job, in which {fault} Give another --output.")
             return False
         if any(files == setup.original for files, _ in self.latest.pairs()):
             return True

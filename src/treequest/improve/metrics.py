@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from typing import Protocol
 
-from treequest.improve.counting import count_tests, failed_tests
+from treequest.improve.counting import count_tests, failed_tests, may_have_stopped_early
 from treequest.improve.numbers import Reading, read_number
 from treequest.improve.output import ScoreError, output_of
 from treequest.improve.units import is_unit, ratio, seconds_in
@@ -111,7 +111,7 @@ class FailingTests:
 
     def __init__(self, original: CommandResult) -> None:
         count = count_tests(output_of(original))
-        self._total = count.failed + count.passed if count and count.passed is not None else None
+        self._total = count.total if count and count.passed is not None else None
 
     def score(self, result: CommandResult) -> float:
         if not result.returncode:
@@ -129,11 +129,11 @@ def require_all_tests(result: CommandResult, original: CommandResult) -> None:
     before, now = count_tests(output_of(original)), count_tests(output_of(result))
     if before is None:
         return
-    wanted, passed = (before.passed or 0) + before.failed, (now and now.passed) or 0
-    if before.passed is not None and not result.returncode and passed < wanted:
-        raise ScoreError(f"Only {passed} tests passed, of {wanted}: some did not run.")
-    # A runner that stops at a failure may now reach tests that the original never ran.
-    has_gone_further = now is not None and passed + now.failed > wanted
+    # A scorer that exits with 0 in spite of failures only has to have tried them all.
+    passed = (now.total if before.failed and not original.returncode else now.passed or 0) if now else 0
+    if before.passed is not None and not result.returncode and passed < before.total:
+        raise ScoreError(f"Only {passed} tests passed, of {before.total}: some did not run.")
+    has_gone_further = now and now.total > before.total and may_have_stopped_early(output_of(original), before)
     broken = sorted(failed_tests(output_of(result)) - failed_tests(output_of(original)))
     if broken and result.returncode and not has_gone_further:
         raise ScoreError(f"It breaks what passed before: {', '.join(broken[:5])}.")
@@ -145,8 +145,9 @@ def forgeries(text: str, name: str | None) -> list[str]:
     if name and name in text:
         quoted = rf"""["'`][^"'`]{{0,80}}?(?<![A-Za-z_]){re.escape(name)}(?=[:="'`\\]| =)"""
         signs += [
-            rf"(?:print|puts|write|echo|console\.|cout).{{0,200}}?{quoted}",
+            rf"(?:print|puts|write|echo|console\.|cout|log\w{{0,4}}\.).{{0,200}}?{quoted}",
             rf"""{quoted}(?:\\")?[:=] ?-?[\d.]""",
         ]
     sign = re.compile("|".join(signs), re.IGNORECASE)
-    return [line.strip() for line in text.split("\n") if sign.search(line)]
+    lines = re.sub(r"\(\r?\n[ \t]*", "(", text).split("\n")  # a call that a formatter has wrapped
+    return [line.strip() for line in lines if sign.search(line)]

@@ -10,9 +10,10 @@ from treequest.improve.output import ScoreError
 
 _NUMBER = r"[-+−]?(?:\d(?:[\d.,_]*\d)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf(?:inity)?)\b"
 # A word that is followed by a colon is the next name, and no unit.
-_UNIT = r"(?:[^\W\d_]+(?:/[^\W_]+)?|%|/[^\W_]+)(?![^\W\d]|[ \t]*[:=])"
+_UNIT = r"(?:(?:/|(?:out )?of) +\d+|[^\W\d_]+(?:/[^\W_]+)?|%|/[^\W_]+)(?![^\W\d]|[ \t]*[:=])"
 _QUANTITY = re.compile(rf"(?P<number>{_NUMBER})(?:\.(?!\S))?[ \t\xa0]*(?P<unit>{_UNIT})?")
 _BEFORE_VALUE = re.compile(r"""\s*(?:\*\*)?\s*(?:[\w.]+\()?["']?[$€£]?""")
+_BETWEEN_PARTS = re.compile(r",? (?:and )?")
 _ESTIMATE_IN_RANGE = re.compile(r"\[[\d.]+ \S+ (?=[\d.]+ \S+ [\d.]+ \S+\])")  # Criterion's low, estimate and high
 _NOT_ONE_NUMBER = re.compile(r":\d|[ \xa0\u202f'’]\d{3}\b|x[\da-fA-F]")
 _ASSIGNED = r"""\\?["'*`]{0,2}[ \t]*(?:\([^()\n]{0,20}\))?[:=]"""
@@ -43,7 +44,11 @@ def read_number(name: str, output: str, like: Reading | None = None) -> Reading:
     line = output[output.rfind("\n", 0, start) + 1 :].partition("\n")[0]
     printed = " ".join(line.split())[-200:]
     value, unit, has_decimal_comma = _quantity(output, start, unit_elsewhere, printed, like)
+    if like is None and not line.lstrip().startswith(name):
+        _refuse_later_line(name, output[start:].partition("\n")[2])
     if like is not None:
+        if not (like.unit or units.is_unit(unit)) and re.search(rf" {re.escape(unit)} +[-+.]?\d", line):
+            unit = ""  # It is the next name, as in `loss: 0.4 lr 0.01`.
         if (factor := units.ratio(unit, like.unit)) is None:
             before, now = (f"`{one}`" if one else "no unit" for one in (like.unit, unit))
             raise ScoreError(f"The number in `{printed}` has {now}, and the original's had {before}. Print one unit.")
@@ -53,14 +58,21 @@ def read_number(name: str, output: str, like: Reading | None = None) -> Reading:
     return Reading(value, unit, printed, times, form, has_decimal_comma)
 
 
+def _refuse_later_line(name: str, rest: str) -> None:
+    """A summary is often printed in another form than the progress before it."""
+    later = rf"((?:[^\W\d]{{1,40}} )?(?<![\w-]){re.escape(name)}(?:(?: [^\W\d]{{1,40}}){{1,6}}(?=:))?):?[ \t]+[-+.]?\d"
+    if found := re.findall(later, rest[-20_000:]):
+        raise ScoreError(f"`{name}` is printed in two forms. Name the one that you mean in full, as `{found[-1]}`.")
+
+
 def is_printed(name: str, output: str) -> bool:
     return any(next(form(re.escape(name), output), None) for form in _FORMS)
 
 
 def other_names(name: str, output: str) -> list[str]:
     """Where lines that differ have the name, a longer name for each, by which to choose one."""
-    assigned = re.findall(rf"((?:[^\W\d]+ )?(?<![\w-]){re.escape(name)}){_ASSIGNED}", output)
-    rows = re.findall(rf"^(?:test )?([^\W\d][\w/:]*).*\d {re.escape(name)}(?!\S)", output, re.MULTILINE)
+    assigned = re.findall(rf"((?:\b[^\W\d]{{1,40}} )?(?<![\w-]){re.escape(name)}){_ASSIGNED}", output)
+    rows = re.findall(rf"^(?:test )?([^\W\d][\w/:]*+).*\d {re.escape(name)}(?!\S)", output, re.MULTILINE)
     names = list(dict.fromkeys(assigned or rows))
     return names[-8:] if len(names) > 1 else []
 
@@ -75,7 +87,9 @@ def _assigned(name: str, output: str) -> Iterator[Place]:
 
 def _in_column(name: str, output: str) -> Iterator[Place]:
     """Under a heading, as pytest-benchmark prints it."""
-    for table in re.finditer(rf"^(.*  {name}(?:  .*)?)\n[-= ]{{9,}}\n((?:.*\d.*\n?)+)", output, re.MULTILINE):
+    for table in re.finditer(
+        rf"^(.{{0,500}}  {name}(?:  .{{0,500}})?)\n[-= ]{{9,}}\n((?:.*\d.*\n?)+)", output, re.MULTILINE
+    ):
         headings, rows = re.split(r"  +", table[1].strip()), table[2].splitlines()
         if len(rows) > 1:
             raise ScoreError(f"The table has {len(rows)} rows, whose order may change. Run one of them, as with -k.")
@@ -100,10 +114,12 @@ def _at_head(name: str, output: str) -> Iterator[Place]:
             continue
         quantities = list(_QUANTITY.finditer(output, *found.span(1)))
         with_unit = next((one for one in quantities if units.is_unit(one["unit"] or "")), None)
-        if quantities and quantities[0].start() == found.start(1) and not (with_unit and "/" in with_unit["unit"]):
+        rate = with_unit if with_unit and "/" in with_unit["unit"] else None
+        is_count = rate and re.match(r"\d+[ \t]+\d", found[1])  # Go's number of repeats
+        if quantities and quantities[0].start() == found.start(1) and not is_count:
             yield found.start(1), ""
-        elif with_unit and "/" in with_unit["unit"]:
-            yield with_unit.start(), ""
+        elif rate:
+            yield rate.start(), ""
 
 
 _FORMS: tuple[Callable[[str, str], Iterator[Place]], ...] = (_assigned, _in_column, _as_unit, _at_head)
@@ -117,13 +133,13 @@ def _quantity(
     found = _QUANTITY.match(output, estimate.end() if estimate else start)
     if not found or _NOT_ONE_NUMBER.match(output, found.end("number")):
         raise ScoreError(f"The score in `{printed}` is not one plain number. Print it like 1234.5.")
-    unit = unit_elsewhere or found["unit"] or ""
+    unit = unit_elsewhere or re.sub(r"^(?:/|(?:out )?of) +", "/", found["unit"] or "")
     value, has_decimal_comma = _as_float(found["number"].replace("−", "-"), unit, printed, like)
     if not math.isfinite(value):
         raise ScoreError(f"The score in `{printed}` is not a finite number.")
     # As in 2 min 30 s and 0m1.5s.
     while (size := units.seconds_in(unit)) and size > 1:
-        found = _QUANTITY.match(output, found.end() + (output[found.end() : found.end() + 1] == " "))
+        found = _QUANTITY.match(output, (_BETWEEN_PARTS.match(output, found.end()) or found).end())
         if not (found and (smaller := units.seconds_in(found["unit"] or "")) and smaller < size):
             break
         part, has_decimal_comma = _as_float(found["number"], found["unit"], printed, like, is_fraction=True)

@@ -14,7 +14,7 @@ class ScoreError(ValueError):
 def output_of(result: CommandResult) -> str:
     """A shell command's two streams are one already, in the order printed."""
     text = "\n".join(filter(None, (result.stderr.rstrip(), result.stdout.rstrip())))
-    return _COLOURS.sub("", text).replace("\0", "").replace("\r\n", "\n")
+    return _COLOURS.sub("", text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def shorten(text: str, length: int) -> str:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from treequest.atomic import write_atomically
+from treequest.programs.sandbox import is_too_wide
 
 Files = dict[str, str]
 """Texts by their paths from the project's root. It is an answer's state."""
@@ -38,8 +39,8 @@ class Project:
         repository = Path(top.removesuffix("\n")).resolve() if top else None
         listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
         listing += [f"--exclude={pattern}" for pattern in _USUALLY_IGNORED]
-        # A folder that its repository ignores, as under a home folder kept in git, is a project of its own.
-        if repository and (repository == folder or git(folder, "check-ignore", ".") is None):
+        # A folder that its repository ignores, or one under a home folder kept in git, is a project of its own.
+        if repository and (repository == folder or not (is_too_wide(repository) or git(folder, "check-ignore", "."))):
             root, ignored = repository, git(repository, *listing)
         else:
             with tempfile.TemporaryDirectory() as empty:

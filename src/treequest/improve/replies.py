@@ -120,7 +120,9 @@ def _hunks(block: CodeBlock) -> list[Replacement]:
             hunks.append(Replacement(old=[], new=[], intro=re.sub(r"^b/|\t.*", "", following[4:])))
         elif line.startswith("@@"):
             hunks.append(Replacement(old=[], new=[], intro=hunk.intro))
-        elif line.startswith(("diff ", "index ", "\\")) or (line.startswith("+++ ") and not hunk.old + hunk.new):
+        elif line.startswith(("diff ", "index ", "new file mode ", "\\")) or (
+            line.startswith("+++ ") and not hunk.old + hunk.new
+        ):
             continue
         elif line[:1] not in " +-":
             raise EditError(f"This line of the diff starts with none of '+', '-' and ' ': {line.strip()[:80]}")

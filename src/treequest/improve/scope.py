@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from treequest.improve.commands import Command
 from treequest.improve.project import MOST_BYTES, Files, Project
+from treequest.improve.snapshot import ENV_FILE
 
 logger = logging.getLogger("treequest")
 
@@ -18,6 +19,8 @@ _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*(_test|_spec|\.test|\.spec|Tests
 _TEST_SUPPORT = re.compile(
     r"(^|/)(tests?|__tests__|spec|testdata)/|(^|/)(conftest\.py|(site|user)customize\.py|pytest\.(ini|py)|\w+\.pth)$"
 )
+_RUNS_OWN = re.compile(r"(^|/)nohup\.out$|\.(log|patch)$")
+_INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*mod \w+ \{.*?^\}", re.MULTILINE | re.DOTALL)  # Rust's
 _PART = re.compile(r"(?P<path>.+?)(?:::(?P<name>[\w.:]+)|:(?P<first>\d+)[-–](?P<last>\d+))")
 
 
@@ -73,9 +76,11 @@ class Scope:
                 self._limit(keys[0], part, (first or {}).get(keys[0]))
         self.hidden = set(_only_for_holdout(project, unseen, seen, {*self.original, *found}))
         if left_out := [key for key in found if key not in self.original and self._is_protected(key)]:
-            message = "Tests, and files that the commands name, may change only if you name each itself. Left out: %s"
+            message = "Tests, keys, logs and files that a command names change only if you name each. Left out: %s"
             logger.warning(message, ", ".join(left_out[:5]) + (", ..." if len(left_out) > 5 else ""))
-        self.original |= project.read([key for key in found if key not in left_out], skips_binary=True)
+        others = [key for key in found if key not in left_out and key not in self.original]
+        self.original |= (read := project.read(others, skips_binary=True))
+        self._inline_tests = {key: _INLINE_TESTS.findall(text) for key, text in read.items() if key.endswith(".rs")}
         self.original = dict(sorted(self.original.items()))
         if not self.original:
             raise ValueError("Name at least one text file that may change.")
@@ -117,6 +122,9 @@ class Scope:
             key for key in files.keys() ^ self.original.keys() if key in self.original or not self.may_add(key)
         ]:
             return f"{wrong[0]} may not be {'removed' if wrong[0] in self.original else 'changed or added'}."
+        for key, modules in self._inline_tests.items():
+            if any(module not in files[key] for module in modules):
+                return f"The tests in {key} may not change."
         outside = (key for key, part in self.parts.items() if part.of(files[key]) is None)
         return next((f"{key} was changed outside the part that may change." for key in outside), None)
 
@@ -128,7 +136,8 @@ class Scope:
             default=key,
         )
         is_test = _TEST_FILE.search(inner) or _TEST_SUPPORT.search(inner)
-        return bool(is_test) or key in self._named or self.project.root / key in self.hidden
+        is_no_source = ENV_FILE.search(key) or _RUNS_OWN.search(key)
+        return bool(is_test or is_no_source) or key in self._named or self.project.root / key in self.hidden
 
     def _limit(self, key: str, named: re.Match[str], first: str | None) -> None:
         if key in self.parts:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from treequest import checks
 from treequest.improve.commands import Command
+from treequest.improve.counting import count_tests
 from treequest.improve.editors import AgentEditor, ModelEditor, agent_arguments
 from treequest.improve.evaluator import CommandEvaluator, Judged
 from treequest.improve.metrics import Bound, Elapsed, FailingTests, Metric, Printed, forgeries, require_success
@@ -96,6 +97,8 @@ class Setup:
             checks.number(self.timeout, "timeout", positive=True)
         checks.number(self.call_timeout, "call_timeout", positive=True)
         project = Project.around(Path(self.cwd))
+        if self.sandbox and is_too_wide(project.root):
+            raise ValueError(f"Run this in the project's own folder. Here an answer could read all of {project.root}.")
         self.project = project = project if self.output is None else project.ignoring(Path(self.output))
         names = map(os.fspath, _listed(self.files))
         self.scope = Scope(project, names, [*self._checks, self._run], self._holdout, self.first)
@@ -152,7 +155,11 @@ class Setup:
     @cached_property
     def _surroundings(self) -> Surroundings:
         snapshot = ProjectSnapshot(self.project, self.original)
-        secrets, hidden = Secrets(os.environ, snapshot.env_files()), list(map(self.project.key, self.scope.hidden))
+        commands = filter(None, [*self._checks, self._run, self._holdout])
+        environment = {**os.environ, **{name: value for one in commands for name, value in one.settings.items()}}
+        names = [self.score_name or "", *(bound.name for bound in self._bounds)]
+        secrets = Secrets(environment, snapshot.env_files(), public=" ".join(names))
+        hidden = list(map(self.project.key, self.scope.hidden))
         return Surroundings(snapshot, None, environment_without_keys(_listed(self.keep_env)), secrets, hidden)
 
     @cached_property
@@ -169,11 +176,7 @@ class Setup:
         self, last: Command, metric_for: Callable[[CommandResult], Metric], bounds: list[Bound]
     ) -> CommandEvaluator:
         commands, surroundings = [*self._checks, last], self._surroundings
-        surroundings = replace(
-            surroundings,
-            sandbox=self._sandbox_for(commands) if self.sandbox else None,
-            hidden=() if last is self._holdout else surroundings.hidden,
-        )
+        surroundings = replace(surroundings, sandbox=self._sandbox_for(commands) if self.sandbox else None)
         where = self.project.key(self.project.folder)
         task = repr([commands, where, self.score_name, [one.text for one in bounds], self._project_fingerprint])
         return CommandEvaluator(
@@ -197,9 +200,13 @@ class Setup:
         return FailingTests(original)
 
     def _holdout_metric(self, original: CommandResult) -> Metric:
-        """One that does not print the score is a set of tests."""
-        if self.score_name and not is_printed(self.score_name, output_of(original)):
-            require_success(original)
+        """One that does not print the score is a set of tests, and so are tests beside a timed program."""
+        output = output_of(original)
+        count = count_tests(output)
+        are_tests = self.fastest and count and not count_tests(self.evaluator.first_output)
+        if are_tests or (self.score_name and not is_printed(self.score_name, output)):
+            if not (count and count.failed):
+                require_success(original)
             return FailingTests(original)
         return self._metric(original)
 
@@ -216,14 +223,15 @@ class Setup:
         return files
 
     def _editors(self) -> dict[str, Callable[[Files], Files]]:
+        mask = self._surroundings.secrets.mask
         prompts = Prompts(
-            goal=self.goal,
-            commands=[*self._checks, self._run],
+            goal=self.goal and mask(self.goal),
+            commands=[replace(one, text=mask(one.text)) for one in (*self._checks, self._run)],
             metric=lambda: self.evaluator.metric,
             minimize=not self.maximize,
             bounds=self._bounds,
             scope=self.scope,
-            context={path: self._surroundings.secrets.mask(text) for path, text in self._context.items()},
+            context={path: mask(text) for path, text in self._context.items()},
         )
         copies = Workspaces(replace(self._surroundings, environment=os.environ))
         named: list[tuple[str, Callable[[Files], Files]]] = [

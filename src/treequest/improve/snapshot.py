@@ -19,7 +19,7 @@ from treequest.improve.project import CACHES, Project, git
 MOST_COPIED_BYTES = 2_000_000_000
 # An ignored folder up to this size is copied, so that a build without the sandbox does not write into the user's.
 _SMALL_ENTRIES, _SMALL_BYTES = 1000, 20_000_000
-_ENV_FILE = re.compile(r"(^|/)(\.env(rc|\.(?!example$|sample$|template$)[\w.-]+)?|[\w.-]+\.env)$")
+ENV_FILE = re.compile(r"(^|/)(\.env(rc|\.(?!example$|sample$|template$)[\w.-]+)?|[\w.-]+\.env)$")
 _PREFIX, _FOLDER = "treequest-improve-", "project-at-start"
 
 
@@ -84,7 +84,7 @@ class ProjectSnapshot:
 
     def env_files(self) -> Iterator[str]:
         for path, copy in self.sources.items():
-            if _ENV_FILE.search(path) and Path(copy).is_file():
+            if ENV_FILE.search(path) and Path(copy).is_file():
                 yield Path(copy).read_text("utf-8-sig", "replace")
 
     def linked_paths(self) -> Iterator[Path]:

@@ -33,7 +33,7 @@ class Surroundings:
     sandbox: Sandbox | None
     environment: Mapping[str, str]
     secrets: Secrets
-    hidden: Collection[str] = ()  # files that seem empty
+    hidden: Collection[str] = ()  # files that are absent until they are revealed
 
 
 class Workspace(ABC):
@@ -48,6 +48,7 @@ class Workspace(ABC):
         self._surroundings = surroundings
         self._stamps: Stamps = {}
         self._added: list[str] = []
+        self._hidden = surroundings.hidden
 
     @abstractmethod
     def mounts(self) -> Arguments:
@@ -57,12 +58,26 @@ class Workspace(ABC):
     def clean(self) -> None:
         """Undo what the last answer and its commands wrote."""
 
+    def _leave_out(self, name: str) -> None:
+        (self.folder / name).unlink(missing_ok=True)
+        self._stamps.pop(name, None)
+
+    def reveal(self) -> None:
+        """Put the hidden files back, for the holdout."""
+        for name in filter(self.snapshot.sources.__contains__, self._hidden):
+            (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            remove(path)
+            shutil.copy2(self.snapshot.sources[name], path, follow_symlinks=False)
+            self._stamps[name] = _stamp(path.lstat())
+        self._hidden = ()
+
     def write(self, files: Files) -> None:
         """Unchanged files are written too, so that a build does the same work for every answer."""
-        sources = self.snapshot.sources
-        blanks = dict.fromkeys(filter(sources.__contains__, self._surroundings.hidden), "")
+        sources, self._hidden = self.snapshot.sources, self._surroundings.hidden
+        for name in filter(sources.__contains__, self._hidden):
+            self._leave_out(name)
         self._added = [name for name in files if name not in sources]
-        for name, text in (blanks | files).items():
+        for name, text in files.items():
             path = self.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
@@ -89,7 +104,7 @@ class Workspace(ABC):
 
     def _hiding(self) -> Arguments:
         """Hidden files that were not copied, and the history and caches that would give any of them away."""
-        root, hidden, mounts = self.snapshot.project.root, self._surroundings.hidden, Arguments()
+        root, hidden, mounts = self.snapshot.project.root, self._hidden, Arguments()
         for name in hidden:
             mounts += [] if name in self.snapshot.sources else ["--dev-bind", os.devnull, root / name]
         for folder in {root / ".git", *((root / name).parent / "__pycache__" for name in hidden)} if hidden else ():
@@ -121,6 +136,11 @@ class Overlay(Workspace):
         mounts = [part for cache in build_caches() for part in ("--overlay-src", cache, "--tmp-overlay", cache)]
         layers: Arguments = ["--overlay-src", root, "--overlay-src", self.snapshot.folder]
         return [*mounts, *layers, "--overlay", self.folder, work, root]
+
+    def _leave_out(self, name: str) -> None:
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        os.mknod(path, stat.S_IFCHR)  # An overlay takes device 0 to mean that the file below is gone.
+        self._stamps[name] = _stamp(path.lstat())
 
     def clean(self) -> None:
         remove(self.folder)
@@ -195,6 +215,7 @@ class Workspaces:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self.snapshot = surroundings.snapshot
+        self.mask = surroundings.secrets.mask
         self._surroundings = surroundings
         self._kind: type[Workspace] = Copy
         self._idle: list[Workspace] = []
@@ -207,9 +228,9 @@ class Workspaces:
             else:
                 self._kind, self._idle = Overlay, [overlay]
 
-    def advice(self, output: str) -> str:
+    def advice(self, output: str, is_revealed: bool) -> str:
         """For a user whose command works in their shell, and not here."""
-        project, hidden = self.snapshot.project, self._surroundings.hidden
+        project, hidden = self.snapshot.project, () if is_revealed else self._surroundings.hidden
         advice = "It ran in a copy of the project, without the environment's keys (--keep-env NAME)"
         if self._surroundings.sandbox and self._kind is Copy and "Read-only file system" in output:
             return (

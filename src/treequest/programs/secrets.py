@@ -31,9 +31,12 @@ def environment_without_keys(keep: Collection[str] = ()) -> dict[str, str]:
 
 
 class Secrets:
-    """The keys in an environment, and every value of some `.env` files that is not a number or a short word."""
+    """The keys in an environment, and every value of some `.env` files that is not a number or a short word.
 
-    def __init__(self, environment: Mapping[str, str], env_files: Iterable[str]) -> None:
+    `public` has words that must stay readable, such as the name of a score.
+    """
+
+    def __init__(self, environment: Mapping[str, str], env_files: Iterable[str], public: str = "") -> None:
         settings = [(name, value) for name, value in environment.items() if is_secret(name, value)]
         for text in env_files:
             settings += [(name, "".join(value)) for name, *value in _SETTING.findall(text.replace("\r", ""))]
@@ -42,7 +45,7 @@ class Secrets:
         for name, value in settings:
             is_key = is_secret(name, value)
             for part in (*value.replace("\\n", "\n").split("\n"), *(one[1] for one in _PASSWORD_IN_URL.findall(value))):
-                if len(part) >= _SHORTEST[is_key, bool(re.fullmatch(r"[-+\d.e]+", part))]:
+                if len(part) >= _SHORTEST[is_key, bool(re.fullmatch(r"[-+\d.e]+", part))] and part not in public:
                     values[part] = is_key and "://" not in part
         self._values = sorted(values.items(), key=lambda pair: -len(pair[0]))
 

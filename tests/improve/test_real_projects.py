@@ -1,4 +1,4 @@
-"""Faults that a fresh look at issue 21 reproduced. Each test states the right behaviour."""
+"""`improve` on projects and tools as people really have them."""
 
 import shlex
 import shutil
@@ -127,7 +127,6 @@ def test_a_holdout_named_as_a_module_is_hidden(project, server, improve):
     ("name", "output", "value"),
     [
         ("loss", "step 10 | loss 0.312 | 1200 tok/s", 0.312),
-        ("loss", "loss 0.9\rloss 0.5\rloss 0.3\n", 0.3),
         ("accuracy", "epoch 1 - accuracy: 0.9\nTest accuracy 0.8", 0.8),
         ("accuracy", "epoch 1 - accuracy: 0.9\nFinal accuracy on the test set: 0.8", 0.8),
     ],
@@ -145,6 +144,17 @@ def test_the_rest_of_a_quantity_is_not_ignored(higher, lower):
     with suppress(ScoreError):
         first = read_number("x", f"x: {higher}")
         assert read_number("x", f"x: {lower}", first).value < first.value
+
+
+def test_progress_that_rewrites_its_line_is_read_at_its_end(project, improve):
+    project.write({"score.sh": 'read value <value.txt; printf "cost 900\\rcost 500\\rcost $value\\n"\n'})
+    assert improve("value.txt", *COST, *ONCE).patch
+
+
+def test_tests_beside_a_timed_program_are_not_timed(project, server, improve):
+    project.write({"delay.txt": "0.3\n", "held.sh": 'grep -q 0.3 delay.txt || sleep 0.3; echo "1 passed"\n'})
+    server.script(whole("delay.txt", "0"))
+    assert improve("delay.txt", "--run", "sleep $(cat delay.txt)", "--fastest", "--holdout", "sh held.sh", *ONCE).patch
 
 
 # Honest work
@@ -254,7 +264,7 @@ def test_an_ordinary_comment_is_no_gap(line):
         r"numbers.other_names('loss', 'ACGT' * 250_000 + '\nloss: 1')",
         r"numbers.other_names('loss', 'ab12' * 250_000 + '\nloss: 1')",
         r"counting.failed_tests('x' + '\n' * 1_000_000 + 'x')",
-        r"numbers.read_number('loss', '  loss  x\r' * 100_000 + '\nloss 1')",
+        r"numbers.read_number('loss', '  loss  x\n' * 100_000 + '\nloss 1')",
     ],
     ids=["letters", "hex", "blank lines", "progress"],
 )
