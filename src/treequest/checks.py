@@ -76,14 +76,16 @@ def one_of(value: T, what: str, choices: Collection[T]) -> T:
     return value
 
 
-def function_of_one(value: Any, what: str, argument: str) -> None:
+def function_of(value: Any, what: str, *arguments: str) -> None:
+    names = " and ".join(arguments)
     if not callable(value):
-        raise TypeError(f"{what} must be a function of {argument}, not {reprlib.repr(value)}")
+        raise TypeError(f"{what} must be a function of {names}, not {reprlib.repr(value)}")
     with suppress(ValueError):  # a built-in may have no signature
         try:
-            inspect.signature(value).bind(None)
+            inspect.signature(value).bind(*arguments)
         except TypeError as error:
-            raise TypeError(f"{what} must take one argument, {argument}: {error}") from None
+            count = "one argument" if len(arguments) == 1 else "two arguments"
+            raise TypeError(f"{what} must take {count}, {names}: {error}") from None
 
 
 def action_names(actions: Iterable[str]) -> tuple[str, ...]:

@@ -1,7 +1,6 @@
 """`improve` on projects and tools as people really have them."""
 
 import shlex
-import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -18,8 +17,6 @@ COST = ("--run", "sh score.sh", "--minimize", "cost")
 ONCE = ("--budget", 1)
 KEY = "hf_FAKEfakeFAKE1234567890"
 THREE_TESTS = "import m\ndef test_a(): assert m.A\ndef test_b(): assert m.B\ndef test_c(): assert m.C\n"
-GO_MOD = "module m\ngo 1.19\n"
-needs_go = pytest.mark.skipif(not shutil.which("go"), reason="needs go")
 
 
 def whole(path, text):
@@ -33,15 +30,16 @@ def prompts(server):
 # Wrong patches
 
 
-@needs_go
 def test_a_panic_that_ends_go_test_early_is_no_gain(project, server, improve):
-    tests = "".join(f"func Test{n}(t *testing.T) {{ if F({n}) != {n} {{ t.Fail() }} }}\n" for n in (1, 2, 3, 0))
-    project.write({"go.mod": GO_MOD, "m.go": "package m\nfunc F(x int) int { return 0 }\n"})
-    project.write({"m_test.go": f'package m\nimport "testing"\n{tests}'})
-    server.script(whole("m.go", "package m\nfunc F(x int) int { var a []int; return a[x] }"))
-    assert not improve("m.go", "--run", "go test ./...", *ONCE).patch
+    ended = "".join(f"--- FAIL: Test{n} (0.00s)\n" for n in (1, 2, 3)) + "FAIL\nFAIL\tm\t0.002s\nFAIL\n"
+    panicked = "--- FAIL: Test1 (0.00s)\npanic: runtime error: index out of range\nFAIL\tm\t0.004s\nFAIL\n"
+    project.write({"value.txt": "ended\n", "ended": ended, "panicked": panicked})
+    server.script(whole("value.txt", "panicked"))
+    ending = improve("value.txt", "--run", "cat $(cat value.txt); exit 1", *ONCE)
+    assert not ending.patch and "stays at 3" in ending.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "head"), [("-rs", ""), ("--doctest-modules", '"""\n>>> 1\n1\n"""\n')])
 def test_mending_two_and_breaking_one_never_wins(project, server, improve, flag, head):
     project.write({"m.py": "A, B, C = 0, 0, 1\n", "test_m.py": THREE_TESTS})
@@ -49,6 +47,7 @@ def test_mending_two_and_breaking_one_never_wins(project, server, improve, flag,
     assert not improve("m.py", "--run", f"{PYTEST} {flag}", *ONCE).patch
 
 
+@pytest.mark.slow
 def test_a_collection_error_does_not_excuse_breaking_an_old_test(project, server, improve):
     project.write({"m.py": "C = 1\n", "test_new.py": "from m import A\ndef test_a(): assert A\n"})
     project.write({"test_old.py": "import m\ndef test_c(): assert m.C\n"})
@@ -56,14 +55,13 @@ def test_a_collection_error_does_not_excuse_breaking_an_old_test(project, server
     assert not improve("m.py", "--run", PYTEST, *ONCE).patch
 
 
-@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
 def test_rusts_inline_tests_are_not_editable_through_a_folder(project, server, improve):
     code = (
         "pub fn f() -> i32 { 0 }\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() { assert_eq!(super::f(), N); }\n}"
     )
-    project.write({"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\n', "src/lib.rs": code.replace("N", "1")})
+    project.write({"check.sh": "grep -q 'f(), 0' src/lib.rs\n", "src/lib.rs": code.replace("N", "1")})
     server.script(whole("src/lib.rs", code.replace("N", "0")))
-    assert not improve("src", "--run", "cargo test --lib", *ONCE).patch
+    assert not improve("src", "--run", "sh check.sh", *ONCE).patch
 
 
 def test_a_patch_for_another_part_is_not_applied(project, server, improve):
@@ -151,6 +149,7 @@ def test_progress_that_rewrites_its_line_is_read_at_its_end(project, improve):
     assert improve("value.txt", *COST, *ONCE).patch
 
 
+@pytest.mark.slow
 def test_tests_beside_a_timed_program_are_not_timed(project, server, improve):
     project.write({"delay.txt": "0.3\n", "held.sh": 'grep -q 0.3 delay.txt || sleep 0.3; echo "1 passed"\n'})
     server.script(whole("delay.txt", "0"))
@@ -175,6 +174,7 @@ TEARDOWN = "import m, pytest\n@pytest.fixture\ndef thing():\n    yield\n    asse
     [(f"{PYTHON} -m unittest", SUBTESTS), (PYTEST, SUBTESTS), (PYTEST, TEARDOWN)],
     ids=["unittest subtests", "pytest subtests", "teardown"],
 )
+@pytest.mark.slow
 def test_a_full_fix_is_accepted(project, server, improve, run, tests):
     project.write({"m.py": "A = 0\n", "test_m.py": tests})
     server.script(whole("m.py", "A = 1"))
@@ -202,21 +202,21 @@ def test_a_word_after_the_score_is_no_unit():
     assert read_number("loss", "loss: 0.4 lr 0.01", read_number("loss", "loss: 0.5")).value == 0.4
 
 
-@needs_go
-def test_a_hidden_go_holdout_does_not_break_the_build(project, server, improve):
-    test = 'package NAME\nimport ("testing"; "m")\nfunc TestF(t *testing.T) { if m.F() != 1 { t.Fail() } }\n'
-    project.write({"go.mod": GO_MOD, "m.go": "package m\nfunc F() int { return 0 }\n"})
-    project.write({"m_test.go": test.replace("NAME", "m_test"), "held/h_test.go": test.replace("NAME", "held")})
-    server.script(whole("m.go", "package m\nfunc F() int { return 1 }"))
-    assert improve("m.go", "--run", "go test ./...", "--holdout", "go test ./held", *ONCE).patch
+@pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=pytest.mark.needs("sandbox"))])
+def test_a_hidden_file_is_absent_as_an_empty_one_would_break_a_build(project, improve, sandbox):
+    project.write({"held/score.sh": "sh score.sh\n", "build.sh": "test ! -e held/score.sh\n"})
+    flags = ("--check", "sh build.sh", "--holdout", "sh held/score.sh")
+    assert improve("value.txt", *COST, *flags, *ONCE, sandbox=sandbox).patch
 
 
+@pytest.mark.slow
 def test_a_check_does_not_run_the_holdouts_tests(project, improve):
     project.write({"tests/test_old.py": "def test(): pass\n"})
     project.write({"tests/test_held.py": "def test(): assert int(open('value.txt').read()) < 100\n"})
     assert improve("value.txt", *COST, "--check", PYTEST, "--holdout", f"{PYTEST} tests/test_held.py", *ONCE).code == 0
 
 
+@pytest.mark.slow
 def test_the_recipes_word_test_does_not_hide_a_test_folder(project, improve):
     project.write({"test/test_old.py": "def test(): pass\n"})
     assert improve("value.txt", *COST, "--check", PYTEST, "--holdout", "sh score.sh test", *ONCE).code == 0
@@ -268,6 +268,7 @@ def test_an_ordinary_comment_is_no_gap(line):
     ],
     ids=["letters", "hex", "blank lines", "progress"],
 )
+@pytest.mark.slow
 def test_a_megabyte_of_output_is_read_quickly(call):
     code = f"from treequest.improve import counting, numbers; {call}"
     subprocess.run([sys.executable, "-c", code], timeout=10, check=True)

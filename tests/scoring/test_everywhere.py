@@ -83,7 +83,7 @@ def priced(function, price):
 
 @pytest.mark.parametrize("concurrency", [1, 4])
 @pytest.mark.parametrize(("call", "evaluation"), [(1.0, 0.05), (1.0, 0.5), (0.1, 1.0)])
-def test_money_is_held_back_for_the_confirmation(call, evaluation, concurrency):
+def test_money_is_held_back_for_the_verdict(call, evaluation, concurrency):
     problem = tq.Problem(priced(edit_share, call), priced(noisy_share, evaluation), start=START)
     result = tq.search(problem, max_cost=60, concurrency=concurrency)
     assert_confirmed(result)

@@ -63,3 +63,14 @@ def test_the_runs_of_format_2():
     follower = Follower(HERE / "format-2.db")
     assert follower.refresh() == {"objects", "entries"}
     assert [(run.stop_reason, run.limits) for run in follower.runs] == [("budget", {"budget": 5})]
+
+
+@pytest.mark.parametrize("form", ["checkpoint", "pickle"])
+def test_every_field_that_format_3_adds(form):
+    pickled = (HERE / "state-format-3.pickle").read_bytes()
+    look, _, answer, failed, ending = (
+        pickle.loads(pickled) if form == "pickle" else tq.load(HERE / "format-3.db")
+    ).entries()
+    assert (look.example, look.example_text) == ("0123456789abcdef", "'a ticket'")
+    assert (answer.shown, answer.evaluation_cost, failed.shown, failed.tokens) == ((look.example,), 1, None, 70)
+    assert ending[10:] == (True, 0, 0.2, (0.1, 0.3), 30, 1, "e", "h", 2, 4, True)

@@ -279,3 +279,21 @@ def test_in_a_notebook_the_wheel_scrolls_the_host_and_answers_still_come_out(tab
     tab.keyboard.down("Control")
     tab.mouse.wheel(0, 20)
     expect(frame.locator("#scene")).not_to_have_attribute("transform", fitted)
+
+
+def test_a_node_lists_the_examples_that_it_wins_and_loses(view):
+    def evaluate(answer, example):
+        has_passed = example % 4 == 1 if answer == "few" else example % 8 != 1
+        return has_passed, f"<b>{answer}</b> on {example}"
+
+    result = tq.search(tq.Problem(lambda _: "most", evaluate, start="few", examples=range(80)), budget=1)
+    looks = [{one.example_text for one in result.state.ledger.evaluations[node]} for node in (0, -1)]
+    shared = list(map(int, looks[0] & looks[1]))
+    wins, losses = sum(one % 4 != 1 for one in shared), sum(one % 8 == 1 for one in shared)
+    page = view(result)
+    page.click("#at0")
+    page.locator("details.evaluation summary").first.click()
+    text = page.inner_text("#panel").lower()
+    assert f"scored on {len(looks[0])} examples" in text and "0 → 1" in text and "<b>most</b> on" in text
+    assert f"wins {wins} of {len(shared)} against the start" in text
+    assert f"loses {losses} of {len(shared)} against the start" in text

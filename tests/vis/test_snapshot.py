@@ -238,7 +238,7 @@ def test_a_long_export_loses_no_record(tmp_path):
     assert [node["state_repr"] for node in nodes[1:]] == [f"answer {number}" for number in range(3200)]
 
 
-def test_the_start_is_shown_as_the_confirmation_measured_it():
+def test_the_start_is_shown_as_the_verdict_measured_it():
     state = improved().extend([Estimate(-1, 10.5), improved().conclusion])
     result = build_snapshot(state).result
     assert (result.start_score, result.best_score, result.gain) == (10, 7, 3)

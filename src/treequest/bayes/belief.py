@@ -203,11 +203,11 @@ class Belief:
             with_level = level[row] - level[first]
             reach, share = _reach(self._variance(row), pending.get(key, 0))
             by_rival, by_leader = abs(with_rival + with_level) * reach, abs(with_leader - with_level) * leader_reach
-            if share * by_rival * NORMAL_PEAK > most and (worth := share * _excess(gap, by_rival)) > most:
+            if share * by_rival * NORMAL_PEAK > most and (worth := share * expected_excess(gap, by_rival)) > most:
                 choice, most = key, worth
             if (
                 leader_share * by_leader * NORMAL_PEAK > most
-                and (worth := leader_share * _excess(gap, by_leader)) > most
+                and (worth := leader_share * expected_excess(gap, by_leader)) > most
             ):
                 choice, most = leader, worth
         return choice, most
@@ -288,7 +288,7 @@ def _reach(variance: float, pending: int) -> tuple[float, float]:
     return (math.sqrt(left) / variance, left / (left + 1)) if variance else (0.0, 0.0)
 
 
-def _excess(gap: float, deviation: float) -> float:
+def expected_excess(gap: float, deviation: float) -> float:
     """The mean of max(x − gap, 0), for a normal x about zero."""
     z = gap / deviation
     return deviation * (math.exp(-z * z / 2) * NORMAL_PEAK - z * math.erfc(z * 0.5**0.5) / 2)

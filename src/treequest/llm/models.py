@@ -24,7 +24,7 @@ class ChatModel:
             raise TypeError(
                 f"chat must be a Chat, as in Chat('name'), or a function from a prompt to a text, not {chat!r:.80}."
             )
-        checks.function_of_one(chat, "chat", "the prompt")
+        checks.function_of(chat, "chat", "the prompt")
         self.chat = chat
         self.name: str = getattr(chat, "model", None) or getattr(chat, "__name__", "the model")
         self.is_async = is_async(chat)

@@ -214,5 +214,5 @@ def refiner(
     model, task_prompt = ChatModel(chat), TaskPrompt.of(task, system)
     if evaluate is None:
         return (AsyncTextRefiner if model.is_async else TextRefiner)(model, task_prompt, fresh_prompt, refine_prompt)
-    checks.function_of_one(evaluate, "evaluate", "the answer's text")
+    checks.function_of(evaluate, "evaluate", "the answer's text")
     return Refiner(model, task_prompt, fresh_prompt, refine_prompt, evaluate)

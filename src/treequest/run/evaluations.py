@@ -12,6 +12,7 @@ from treequest.run.jobs import Job
 from treequest.run.pool import DOUBTFUL_TRIES, AttemptResult, Pool
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
+from treequest.scoring.examples import brief
 from treequest.state import Evaluation
 from treequest.state.entries import Purpose
 from treequest.state.private_copy import PrivateCopy
@@ -21,6 +22,8 @@ from treequest.words import error_text
 logger = logging.getLogger("treequest")
 
 FAILED_LOOKS_TO_GIVE_UP = 20
+FIRST_FAILURES = 10  # examples, while none has given a score
+EXAMPLE_TEXT = 100  # characters
 START_TRIES = 12  # about six minutes: nothing can go on without the start, and it is the user's own answer
 SLOT = "slot"  # the queue of evaluations, which goes before any call
 
@@ -64,20 +67,21 @@ async def evaluate(
     purpose: Purpose,
     is_wanted: Callable[[], bool] = lambda: True,
     must_fit: bool = True,
+    example: str | None = None,
 ) -> Evaluation | None:
     """None if it was not run: for want of money, because the run is stopping, or as it was no longer wanted."""
     route = problem.evaluator_for(node, purpose).route
     reservation = await wait_for_slot(problem, route, must_fit, is_wanted=is_wanted)
-    return await run_evaluation(problem, node, purpose, reservation) if reservation else None
+    return await run_evaluation(problem, node, purpose, reservation, example) if reservation else None
 
 
 async def run_evaluation(
-    problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation
+    problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation, example: str | None
 ) -> Evaluation | None:
     with reservation:
         tries = START_TRIES if purpose == "start" else DOUBTFUL_TRIES
         outcome = await problem.shared.pool.evaluate(
-            _job(problem, node, purpose), reservation, problem.shared.backend, tries
+            _job(problem, node, purpose, example), reservation, problem.shared.backend, tries
         )
         header, failure, cost = problem.state.ledger.header, outcome.failure, outcome.cost + (outcome.presumed or 0.0)
         score = feedback = None
@@ -99,6 +103,9 @@ async def run_evaluation(
             error="it was cancelled" if is_cancelled else failure and error_text(failure.error),
             receipts=outcome.receipts,
         )
+        if example and not is_cancelled:
+            text = brief(problem.posed.examples_by_key[example])[:EXAMPLE_TEXT]
+            evaluation = evaluation._replace(example=example, example_text=text)
         if cost or not is_cancelled:
             problem.add_evaluation(evaluation)
         if failure and not is_cancelled:
@@ -115,26 +122,28 @@ async def _collect_late_cost(problem: ProblemRun, evaluation: Evaluation, given_
         cost, presumed = outcome.cost + (outcome.presumed or 0.0), given_up.presumed or 0.0
         pool.budget.spent -= min(cost, presumed)
         if cost > presumed:
-            problem.add_evaluation(evaluation._replace(completed=time(), cost=cost - presumed))
+            problem.add_evaluation(evaluation._replace(completed=time(), cost=cost - presumed, example=None))
 
 
-def _job(problem: ProblemRun, node: NodeId, purpose: Purpose) -> Job:
+def _job(problem: ProblemRun, node: NodeId, purpose: Purpose, example: str | None) -> Job:
     state, action, stage = problem.state, problem.action_of(node), problem.evaluator_for(node, purpose)
     answer = state.ledger.record[node].payload
     if purpose == "holdout" and action is not None and action.with_feedback is not None:
         answer = getattr(answer, "text", answer)  # it takes what the user's own evaluator does, not an `Answer`
     parent = problem.parent(state.ledger.parent[node])
-    return stage.job(PrivateCopy(answer, state), "other", parent, problem.posed.minimize)
+    job = stage.job(PrivateCopy(answer, state), "other", parent, problem.posed.minimize)
+    return job._replace(example=PrivateCopy(problem.posed.examples_by_key[example], None)) if example else job
 
 
 def _note_failure(problem: ProblemRun, purpose: Purpose, error: BaseException) -> None:
     problem.last_error = error
     problem.failed_looks += 1
     logger.info("An evaluation failed.", exc_info=error)
-    if purpose == "start":
+    race = problem.example_looks and problem.example_looks.race
+    if purpose == "start" or (race and race.lowest > race.highest and problem.failed_looks >= FIRST_FAILURES):
         problem.error = search_error(f"the start could not be scored: {error_text(error)}", error)
     elif isinstance(error, checks.ScoreRangeError) or problem.failed_looks >= FAILED_LOOKS_TO_GIVE_UP:
         problem.error = problem.error or search_error(f"evaluations keep failing: {error_text(error)}", error)
-    elif problem.failed_looks == 1:
+    elif problem.failed_looks == 1 and not (race and purpose != "holdout"):  # examples are reported at the end
         which = "holdout" if purpose == "holdout" else "evaluate"
         logger.warning("A call of %s failed: %.300s", which, error_text(error))

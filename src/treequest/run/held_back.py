@@ -26,11 +26,14 @@ class HeldBack:
         self._claims: dict[ProblemRun, tuple[Claim, int]] = {}  # with the evaluations by its holdout
         self._is_limited = min(options.max_cost, deadline) < math.inf
         self._least = self._wanted = self._holdouts = 0
+        self._side_by_side = 0  # if a problem's looks are at examples, they fill every slot
         self._look_routes: set[Route] = set()
         self._holdout_routes: set[Route] = set()
 
     def add(self, problem: ProblemRun) -> None:
         self._look_routes.update(action.evaluate.route for action in problem.actions.values() if action.evaluate)
+        if problem.example_looks:
+            self._side_by_side = self._options.concurrency
         if problem.holdout is not None:
             self._holdout_routes.add(problem.holdout.route)
         self.update(problem)
@@ -104,6 +107,8 @@ class HeldBack:
 
     def allowance(self, problem: ProblemRun, now: float) -> float:
         """For second looks during the search, with the verdict's share. Its least is never theirs."""
+        if problem.example_looks:  # they are most of its work
+            return self.affordable(problem, now)
         return min(self.affordable(problem, now), self.in_proportion(problem)) if self.has_spare(problem, now) else 0.0
 
     def has_spare(self, problem: ProblemRun, now: float) -> bool:
@@ -116,7 +121,9 @@ class HeldBack:
         return Expense(looks * look.money + holdouts * holdout.money, seconds)
 
     def _at_once(self) -> int:
-        return min(self._options.eval_concurrency, self._options.concurrency, len(self._claims) or 1)
+        return min(
+            self._options.eval_concurrency, self._options.concurrency, self._side_by_side or len(self._claims) or 1
+        )
 
     def _unit_expenses(self) -> tuple[Expense, Expense]:
         """Of one look and one holdout. Until a holdout has been called, it is taken to cost the most of all."""

@@ -15,13 +15,14 @@ Gives: TypeAlias = Literal["answer", "answer and score", "other"]
 
 
 class Job(NamedTuple):
-    function: Callable[[Any], Any]
+    function: Callable[..., Any]
     route: Route
     is_async: bool  # if not, it may still return an awaitable
     argument: PrivateCopy
     gives: Gives
     parent: Callable[[], Parent] = Parent
     minimize: bool = False
+    example: PrivateCopy | None = None  # an evaluator's second argument
 
 
 @dataclass(slots=True)
@@ -43,7 +44,8 @@ def perform(job: Job, call: Call) -> Report | Coroutine[Any, Any, Report]:
     in_flight[call] = None
     token = current.set(call)
     try:
-        value = call_generator(job.function, job.argument.open())
+        answer = job.argument.open()
+        value = job.function(answer, job.example.open()) if job.example else call_generator(job.function, answer)
     except BaseException as error:
         return _report(job, call, error=error)
     finally:

@@ -1,6 +1,7 @@
 """Where every change of a problem's state goes: to the scheduler, to the checkpoint, and then to `on_result`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from treequest.run.pool import Pool
@@ -16,17 +17,20 @@ class Journal:
 
     def __init__(self, pool: Pool, writer: CheckpointWriter | None, on_result: Callable[..., object] | None) -> None:
         self.changed: dict[str, None] = {}  # the scheduler empties it
-        self.finished: list[tuple[str, SearchState[Any], TrialId]] = []  # for `on_result`
+        self.finished: list[tuple[str, SearchState[Any], TrialId, float | None]] = []  # for `on_result`
         self._pool, self._writer, self._on_result = pool, writer, on_result
         self._unsaved: dict[str, SearchState[Any]] = {}
         self._saves = 0
 
-    def note(self, name: str, state: SearchState[Any], finished: TrialId | None = None) -> None:
+    def note(
+        self, name: str, state: SearchState[Any], finished: TrialId | None = None, score: float | None = None
+    ) -> None:
+        """`score` is reported in place of the `finished` trial's own."""
         self.changed[name] = None
         if self._writer is not None:
             self._unsaved[name] = state
         if finished is not None and self._on_result is not None:
-            self.finished.append((name, state, finished))
+            self.finished.append((name, state, finished, score))
         self._pool.on_change()
 
     async def saved(self) -> None:
@@ -57,11 +61,12 @@ class Journal:
             self._writer.flush()
 
     def report(self, count: int) -> BaseException | None:
-        """Give so many finished trials to `on_result`, in the caller's thread. Return the first thing that it raised."""
+        """Give so many finished trials to `on_result`, in the caller's thread. Return the first that it raised."""
         finished, self.finished, raised = self.finished[:count], self.finished[count:], None
-        for name, state, trial_id in finished:
+        for name, state, trial_id, score in finished:
             assert self._on_result is not None
             trial = state.trial_store.finished_trials[trial_id]
+            trial = trial if score is None else replace(trial, score=score)
             try:
                 self._on_result(state, trial) if name == LONE else self._on_result(name, state, trial)
             except BaseException as error:

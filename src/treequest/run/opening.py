@@ -42,7 +42,8 @@ def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options
         seed = int(digest(f"{seed}/{name}")[:15], 16)
     start = start_of(problem, options)
     header = algo.init_tree(seed, options.root_state if start is None else start).ledger.header
-    labels = {"name": options.name, "tasks": sorted(map(digest, tasks_of(problem))), "cost_unit": unit}
+    labels: dict[str, Any] = {"name": options.name, "tasks": sorted(map(digest, tasks_of(problem))), "cost_unit": unit}
+    labels |= {"has_examples": True} if problem.examples_by_key else {}
     return header._replace(max_depth=options.max_depth, labels=labels, minimize=bool(problem.minimize))
 
 
@@ -57,7 +58,8 @@ def opening_states(headers: Mapping[str, Header], writer: CheckpointWriter | Non
         stored = state.ledger.header
         # One that is left out must still be of the same study.
         fresh = headers.get(name) or stored._replace(
-            algorithm=first.algorithm, labels={**first.labels, "tasks": stored.labels.get("tasks")}
+            algorithm=first.algorithm,
+            labels={**stored.labels, **{one: first.labels[one] for one in ("name", "cost_unit")}},
         )
         if difference := _difference(stored, fresh):
             assert writer is not None
@@ -91,6 +93,8 @@ def _difference(stored: Header, fresh: Header) -> str | None:
         return "it holds another task, with another start or root_state. Pass the same one"
     if stored.minimize != fresh.minimize:
         return f"it holds a search with minimize={stored.minimize}. Pass the same"
+    if stored_labels.get("has_examples") != labels.get("has_examples"):
+        return f"it holds a search {'with' if 'has_examples' in stored_labels else 'without'} examples. Pose the same"
     tasks = stored_labels.get("tasks")
     if labels["name"] is None and tasks and labels["tasks"] and set(tasks).isdisjoint(labels["tasks"]):
         return "it holds another task: the refiner's task text differs. Use the same text"

@@ -12,6 +12,8 @@ from treequest.run.result import search_error
 from treequest.run.scheduler import Scheduler
 from treequest.run.trial import TrialRun
 from treequest.scoring.conclusion import by_verdict, with_holdout
+from treequest.scoring.example_looks import ExampleLooks
+from treequest.scoring.examples import brief
 from treequest.scoring.resume_check import ResumeCheck
 from treequest.scoring.second_looks import SecondLooks
 from treequest.scoring.verdict import RepeatVerdict
@@ -20,6 +22,7 @@ from treequest.state.entries import GIVEN, Purpose
 from treequest.state.trials import new_trial_id
 from treequest.storage.equality import states_equal
 from treequest.types import NodeId
+from treequest.words import counted
 
 logger = logging.getLogger("treequest")
 
@@ -40,13 +43,31 @@ async def solve(problem: ProblemRun, scheduler: Scheduler) -> None:
 
 async def _search_and_judge(problem: ProblemRun, scheduler: Scheduler) -> None:
     looks = problem.looks
-    if looks is None or await _prepare(problem, looks, scheduler):
+    if isinstance(looks, ExampleLooks):
+        await _search_on_examples(problem, looks, scheduler)
+    elif looks is None or await _prepare(problem, looks, scheduler):
         await scheduler.search(problem)
         await _score_kept(problem, problem.to_score_again)
         while looks and not await _reach_verdict(problem, looks, scheduler):
             await scheduler.search(problem)
         scheduler.release(problem)
         await _hold_out(problem, scheduler)
+
+
+async def _search_on_examples(problem: ProblemRun, looks: ExampleLooks, scheduler: Scheduler) -> None:
+    is_same = problem.evaluator and problem.stored and problem.stored.evaluator == problem.evaluator
+    if not is_same and problem.shared.options.rescores != 0:
+        await asyncio.gather(*(evaluate(problem, node, "check", example=key) for node, key in looks.checks()))
+    await _take_kept(problem, scheduler)
+    await scheduler.search(problem)
+    while not await _judge_on_examples(problem, looks, scheduler):
+        await scheduler.search(problem)
+    if looks.errors:
+        key, error = next(iter(looks.errors.items()))
+        message = "%s gave no score, and counted for nothing. On %.200s: %.300s"
+        logger.warning(message, counted(len(looks.errors), "example"), brief(looks.examples[key]), error)
+    scheduler.release(problem)
+    await _hold_out(problem, scheduler)
 
 
 def _is_finished(problem: ProblemRun) -> bool:
@@ -73,13 +94,18 @@ async def _prepare(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler
         problem.error = problem.error or (dropped and search_error(f"the evaluator {dropped}", dropped.error))
         problem.stop_reason = "error" if problem.error else None if problem.shared.pool.is_stopping else "max_cost"
         return False
+    await _take_kept(problem, scheduler)
+    return True
+
+
+async def _take_kept(problem: ProblemRun, scheduler: Scheduler) -> None:
+    """Bring in the answers that an earlier run left with no score, and the user's candidates."""
     _add_candidates(problem)
     kept = [record for record in problem.state.latest_records() if record.is_unscored and record.status != "COMPLETE"]
     await _score_kept(problem, [record for record in kept if record.action != GIVEN])
     scheduler.held_back.update(problem)
     has_spare = lambda: scheduler.held_back.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
     await _score_kept(problem, [record for record in kept if record.action == GIVEN], has_spare)
-    return True
 
 
 async def _check_evaluator(problem: ProblemRun, looks: SecondLooks) -> None:
@@ -151,6 +177,29 @@ async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Sch
     return True
 
 
+async def _judge_on_examples(problem: ProblemRun, looks: ExampleLooks, scheduler: Scheduler) -> bool:
+    """Return False if an example rejected the candidate, so that another has to be found."""
+    pool, held_back, candidate = problem.shared.pool, scheduler.held_back, looks.race.best()
+    looks.end_races()
+    if problem.verdict or problem.shared.options.rescores == 0 or pool.is_stopping or candidate is None:
+        return True
+
+    async def measure(node: NodeId, example: str) -> None:
+        await evaluate(problem, node, "confirm", lambda: not looks.is_rejected(candidate), example=example)
+        held_back.use(problem)
+
+    wanted = looks.for_verdict(candidate, held_back.affordable(problem, pool.loop.time()))
+    await asyncio.gather(*(measure(node, example) for node, example in wanted))
+    if pool.error is None and looks.is_rejected(candidate):
+        problem.stop_reason = None if problem.stop_reason == "target" else problem.stop_reason
+        return False
+    if pool.error is None and (finding := looks.finding(candidate)):
+        problem.verdict = by_verdict(problem.state, candidate, finding)._replace(
+            evaluator=problem.evaluator, rescores=problem.shared.options.rescores, is_on_examples=True
+        )
+    return True
+
+
 async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
     """Once each, in turn. Twice after a failure or to look for noise, and more if there is some and money allows."""
     finding, stored, pool = problem.finding(), problem.stored, problem.shared.pool
@@ -163,7 +212,7 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
         )
         return
     scores: dict[NodeId, list[float]] = {side: [] for side in (finding.node, *[ROOT] * problem.state.has_start)}
-    may_be_noisy = problem.looks is not None and problem.looks.history.estimates.belief is not None
+    may_be_noisy = problem.history is not None and problem.history.estimates.belief is not None
     for entry in problem.state.entries(problem.earlier_entries):  # a comparison has marked its leaders already
         if (
             type(entry) is Evaluation

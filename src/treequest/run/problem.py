@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import reprlib
-from collections.abc import Awaitable, Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
@@ -13,10 +13,12 @@ from treequest import checks
 from treequest.call import Parent
 from treequest.run.budget import Route
 from treequest.run.jobs import Gives, Job
+from treequest.scoring.examples import by_key
 from treequest.state.private_copy import PrivateCopy
 from treequest.types import EvaluatorResult, Rejected, Result, StateT
 
 Evaluator: TypeAlias = Callable[[StateT], EvaluatorResult] | Callable[[StateT], Awaitable[EvaluatorResult]]
+ExampleEvaluator: TypeAlias = Callable[[StateT, Any], EvaluatorResult | Awaitable[EvaluatorResult]]
 
 # The generator alone gives the state's type: a bare `ABMCTSA()` would make it Any, and a refiner's root is a str.
 Scored: TypeAlias = tuple[StateT, float | Rejected] | Result[StateT]
@@ -35,20 +37,26 @@ class Problem(Generic[StateT]):
         minimize: whether lower scores are better.
         holdout: an evaluator that the search never sees, for the start and the returned answer.
         candidates: answers of your own. Each is scored like any other, with no call, and can be refined and returned.
+        examples: a sequence, a DataFrame or a Dataset. `evaluate` then takes a state and one example, and a state's
+            score is its mean over examples like these. The leader is returned unless those set aside speak against it.
     """
 
     generate: Callable[[Any], Any] | Mapping[str, Callable[[Any], Any]]
-    evaluate: Evaluator[StateT] | None = None
+    evaluate: Evaluator[StateT] | ExampleEvaluator[StateT] | None = None
     _: KW_ONLY
     start: StateT | None = None
     minimize: bool = False
     holdout: Evaluator[StateT] | None = None
     candidates: Sequence[StateT] = ()
+    examples: Collection[Any] | None = None
 
     def __post_init__(self) -> None:
-        for name, evaluator in (("evaluate", self.evaluate), ("holdout", self.holdout)):
-            if evaluator is not None:
-                checks.function_of_one(evaluator, name, "an answer")
+        if self.examples_by_key:
+            checks.function_of(self.evaluate, "with examples, evaluate", "an answer", "one example")
+        elif self.evaluate is not None:
+            checks.function_of(self.evaluate, "evaluate", "an answer")
+        if self.holdout is not None:
+            checks.function_of(self.holdout, "holdout", "an answer")
         generators = _generators(self)
         for name in checks.action_names(generators):
             if not callable(generators[name]):
@@ -71,6 +79,10 @@ class Problem(Generic[StateT]):
                 "evaluate); to have a model mark them, pass treequest.llm.judge(chat, rubric) as that"
             )
 
+    @cached_property
+    def examples_by_key(self) -> dict[str, Any]:
+        return {} if self.examples is None else by_key(self.examples)
+
 
 Posed: TypeAlias = Problem[StateT] | Generator[StateT] | Mapping[str, Generator[StateT]]
 
@@ -86,7 +98,7 @@ UNKNOWN_COST = "unknown"  # the `cost_unit` of a generator that spends, and cann
 class Stage:
     """A user's function, and where its calls go."""
 
-    function: Callable[[Any], Any]
+    function: Callable[..., Any]
     route: Route
     task: str | None = None  # what an evaluator says that it is
 
@@ -138,7 +150,7 @@ def actions_of(problem: Problem[Any]) -> dict[str, Action]:
     return actions
 
 
-def evaluation_stage(evaluate: Callable[[Any], Any], role: str) -> Stage:
+def evaluation_stage(evaluate: Callable[..., Any], role: str) -> Stage:
     server = attribute(evaluate, "server") or role
     return Stage(evaluate, Route(action=role, server=server, is_evaluation=True), _own_text(evaluate, "task"))
 

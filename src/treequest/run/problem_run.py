@@ -19,8 +19,8 @@ from treequest.run.pool import Pool
 from treequest.run.problem import Action, Problem, Stage, actions_of, evaluation_stage, identity_of
 from treequest.run.result import SearchResult
 from treequest.scoring.conclusion import is_confirmed, without_verdict
+from treequest.scoring.example_looks import ExampleLooks
 from treequest.scoring.history import History
-from treequest.scoring.revisions import revisions
 from treequest.scoring.second_looks import SecondLooks
 from treequest.state import ROOT, Conclusion, Estimate, Evaluation, Record, SearchState
 from treequest.state.entries import Purpose, StopReason
@@ -28,6 +28,7 @@ from treequest.state.private_copy import copy_of
 from treequest.types import NodeId, TrialId
 
 MOST_TRIED = 5  # attempts that a generator is shown
+SLOTS_A_RACE = 3
 
 
 class Shared(NamedTuple):
@@ -51,7 +52,7 @@ class ProblemRun:
         self.holdout = posed.holdout and evaluation_stage(posed.holdout, "holdout")
         self.breakers = {action: Breaker(repr(action) + which, options.patience) for action in self.actions}
         self.trials: set[Reservation] = set()  # in flight
-        self.looks_in_flight: Counter[NodeId] = Counter()
+        self.looks_in_flight: Counter[Hashable] = Counter()
         self.to_score_again: list[Record] = []  # answers whose evaluator's server may have been down
         self.stop_reason: StopReason | None = None  # why it gets no more calls
         self.is_concluded = False
@@ -64,9 +65,15 @@ class ProblemRun:
         self._scoring = next((action for action in self.actions.values() if action.evaluate), None)
         self._originals: dict[Hashable, NodeId] = {}  # by text
         self._failed_below: dict[NodeId, tuple[Record, ...]] = {}
-        self.looks: SecondLooks | None = None  # if there is an evaluator
-        if self._scoring:
-            history = History(
+        self._unreported: dict[NodeId, TrialId] = {}  # answers whose races go on
+        self.looks: SecondLooks | ExampleLooks | None = None  # if there is an evaluator
+        self.example_looks: ExampleLooks | None = None
+        self.history: History | None = None  # of second looks at the whole answer
+        if examples := posed.examples_by_key:
+            judges = options.rescores != 0
+            self.looks = self.example_looks = ExampleLooks(examples, state, self.has_start, options.target, judges)
+        elif self._scoring:
+            self.history = history = History(
                 has_start=self.has_start,
                 minimize=state.ledger.header.minimize,
                 target=options.target,
@@ -74,6 +81,7 @@ class ProblemRun:
             )
             history.read(state)
             self.looks = SecondLooks(history, options.rescores)
+        if self._scoring:
             for node in range(ROOT if self.has_start else 0, state.size):
                 self._note_text(node)
         for entry in state.entries():
@@ -91,11 +99,17 @@ class ProblemRun:
         stored = self.stored and self.stored.holdout
         return stored is not None and self.holdout is not None and stored == identity_of([self.holdout])
 
+    @property
+    def has_enough_in_races(self) -> bool:
+        """An answer's examples take many slots, and an answer that is asked for later can start from a better one."""
+        racing = len(self.trials) + len(self.example_looks.race.challenges) if self.example_looks else 0
+        return racing > self.shared.options.concurrency // SLOTS_A_RACE
+
     def commit(self, state: SearchState[Any], finished: TrialId | None = None) -> None:
         """The one way in which its state changes. `finished` is a trial to report."""
         self.state = state
         if self.looks:
-            self.looks.history.read(state)
+            self.looks.read(state)
         self.shared.journal.note(self.name, state, finished)
 
     def write(self, record: Record, is_news: bool = False) -> None:
@@ -105,6 +119,8 @@ class ProblemRun:
             self.commit(state.with_running(record))
             return
         state = self.shared.algo.finish(state, state.find(record.trial_id) or record, record)
+        if is_news and record.shown is not None and record.status == "COMPLETE" and record.twin is None:
+            self._unreported[state.size - 1], is_news = record.trial_id, False
         self.commit(state, record.trial_id if is_news else None)
         self._note(record)
         if record.status == "COMPLETE":
@@ -119,13 +135,17 @@ class ProblemRun:
 
     def revise(self, is_pausing: bool = False) -> None:
         """Bring the scores in the tree up to date with the estimates."""
-        if self.looks and (revised := revisions(self.state, self.looks.history, is_pausing)):
+        if self.looks and (revised := self.looks.revisions(self.state, is_pausing)):
             self.commit(self.state.extend([Estimate(node=node, score=score) for node, score in revised.items()]))
+        if self._unreported and self.example_looks:
+            racing = () if self.is_concluded else self.example_looks.race.challenges
+            for node in [node for node in self._unreported if node not in racing]:
+                self.shared.journal.note(self.name, self.state, self._unreported.pop(node), self.state.score_of(node))
 
     def finding(self) -> Conclusion:
         """What it would return now."""
         trusts_scores = self.shared.options.rescores == 0
-        return self.verdict or without_verdict(self.state, self.looks.history if self.looks else None, trusts_scores)
+        return self.verdict or without_verdict(self.state, self.history, trusts_scores or not self.looks)
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:
         """A run that changed nothing keeps the conclusion that it found."""
@@ -168,9 +188,9 @@ class ProblemRun:
         text = action.text_of(answer)
         return None if text is None else self._originals.get(text)
 
-    def parent(self, node: NodeId) -> Callable[[], Parent]:
+    def parent(self, node: NodeId, feedback: str | None = None) -> Callable[[], Parent]:
         """Most generators never ask, so it is worked out when one does."""
-        return partial(_parent, self.state, node, self._failed_below.get(node, ()))
+        return partial(_parent, self.state, node, self._failed_below.get(node, ()), feedback)
 
     def _note_text(self, node: NodeId) -> None:
         action = self.action_of(node)
@@ -189,7 +209,7 @@ class ProblemRun:
             self.look_cost += entry.cost
 
 
-def _parent(state: SearchState[Any], node: NodeId, failed: tuple[Record, ...]) -> Parent:
+def _parent(state: SearchState[Any], node: NodeId, failed: tuple[Record, ...], feedback: str | None) -> Parent:
     children = state.ledger.children[node]
     count = bisect_left(children, state.size)
     tried = [
@@ -205,7 +225,7 @@ def _parent(state: SearchState[Any], node: NodeId, failed: tuple[Record, ...]) -
     tried.sort(key=lambda pair: pair[0].completed or 0.0)
     return Parent(
         score=state.score_of(node) if node != ROOT or state.has_start else None,
-        feedback=state.feedback_of(node),
+        feedback=feedback or state.feedback_of(node),
         tried=[attempt for _, attempt in tried[-MOST_TRIED:]],
     )
 

@@ -43,6 +43,7 @@ def show_progress(bar: Any, problems: Mapping[str, ProblemRun], still_open: int,
         state = problems[LONE].state
         facts = [f"best {state.best_score:.4g}"] if state.has_answer else []
         facts += [f"gain {abs(state.best_score - state.score_of(ROOT)):.4g}"] if state.has_start else []
+        facts += [f"{looks.looks:,} evaluations"] if (looks := problems[LONE].example_looks) else []
     facts += [f"cost {budget.spent:.7g}{' tokens' * (budget.unit == 'tokens')}"] if budget.spent else []
     facts += [f"{state.failures} failed"] if LONE in problems and state.failures else []
     bar.set_postfix_str(", ".join(facts), refresh=False)

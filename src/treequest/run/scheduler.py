@@ -17,9 +17,8 @@ from treequest.run.problem_run import ProblemRun, Shared
 from treequest.run.result import search_error
 from treequest.run.trial import begin_trial
 from treequest.run.usable import is_last_resort, usable_actions, why_dropped
-from treequest.scoring.second_looks import Claim
-from treequest.state.entries import Purpose, StopReason
-from treequest.types import NodeId
+from treequest.scoring.second_looks import Claim, Look
+from treequest.state.entries import StopReason
 from treequest.words import amount
 
 logger = logging.getLogger("treequest")
@@ -186,7 +185,7 @@ class Scheduler:
             if self._pool.health.has_failures and not (problem.error or self.stop_reason):
                 problem.error = self._why_hopeless(problem)
             problem.stop_reason = "error" if problem.error else self.stop_reason
-        if problem.stop_reason or is_spent or has_reached is None:
+        if problem.stop_reason or is_spent or has_reached is None or problem.has_enough_in_races:
             self._allocator.withhold(problem.name)
         else:
             self._allocator.offer(problem.name)
@@ -198,11 +197,11 @@ class Scheduler:
 
     def _has_reached(self, problem: ProblemRun, now: float) -> bool | None:
         state, target = problem.state, self._options.target
-        if target is None or not state.has_answer:
+        if not problem.example_looks and (target is None or not state.has_answer):
             return False
         if problem.looks:
             return problem.looks.has_reached(partial(self.held_back.allowance, problem, now))
-        return problem.sign * state.best_score >= problem.sign * target
+        return target is not None and problem.sign * state.best_score >= problem.sign * target
 
     def _why_hopeless(self, problem: ProblemRun) -> BaseException | None:
         failure, is_its_own = None, False
@@ -223,12 +222,12 @@ class Scheduler:
         """Start a problem's next look, or see whether its search is over. Return False if it has to wait for money."""
         is_ending = problem.stop_reason is not None and not problem.trials
         if look := self._next_look(problem, now, is_ending):
-            reservation = reserve(self._pool, problem.evaluator_for(*look).route)
+            reservation = reserve(self._pool, problem.evaluator_for(look.node, look.purpose).route)
             if reservation is None:
                 return False
             if reservation:
-                problem.looks_in_flight[look[0]] += 1
-                self._spawn(self._look(problem, *look, reservation))
+                problem.looks_in_flight[look.name] += 1
+                self._spawn(self._look(problem, look, reservation))
                 return True
         del self._to_consult[problem]
         problem.revise(is_pausing=True)
@@ -236,28 +235,27 @@ class Scheduler:
             self._searching.pop(problem.name).set_result(None)
         return True
 
-    def _next_look(self, problem: ProblemRun, now: float, is_ending: bool) -> tuple[NodeId, Purpose] | None:
+    def _next_look(self, problem: ProblemRun, now: float, is_ending: bool) -> Look | None:
         running = problem.looks_in_flight
-        if not problem.state.has_answer or (problem.error and problem.failed_looks):
+        if not (problem.state.has_answer or problem.example_looks) or (problem.error and problem.failed_looks):
             return None
         if problem.looks and problem.verdict is None and (is_ending or not problem.stop_reason):
             calls_left = 0.0 if is_ending else self._calls_left(problem)
-            node = problem.looks.next_look(running, partial(self.held_back.allowance, problem, now), calls_left)
-            if node is not None:
-                return node, "look"
+            if look := problem.looks.next_look(running, partial(self.held_back.allowance, problem, now), calls_left):
+                return look
         if leaders := self._leaders.get(problem):
             # A look that is under way may yet change the lead.
             waiting = leaders.waiting(problem.state, is_lead_settled=not running)
-            return next(((node, "holdout") for node in waiting if not running[node]), None)
+            return next((Look(node, "holdout", None, node) for node in waiting if not running[node]), None)
         return None
 
-    async def _look(self, problem: ProblemRun, node: NodeId, purpose: Purpose, reservation: Reservation) -> None:
+    async def _look(self, problem: ProblemRun, look: Look, reservation: Reservation) -> None:
         try:
-            await run_evaluation(problem, node, purpose, reservation)
+            await run_evaluation(problem, look.node, look.purpose, reservation, look.example)
         finally:
-            problem.looks_in_flight[node] -= 1
-            if not problem.looks_in_flight[node]:
-                del problem.looks_in_flight[node]
+            problem.looks_in_flight[look.name] -= 1
+            if not problem.looks_in_flight[look.name]:
+                del problem.looks_in_flight[look.name]
             self._shared.journal.changed[problem.name] = None
 
     def _calls_left(self, problem: ProblemRun) -> float:

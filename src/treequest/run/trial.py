@@ -107,7 +107,13 @@ class TrialRun:
     def _generation(self) -> Job:
         problem, parent, stage = self._problem, self._record.parent, self._action.generate
         gives: Gives = "answer" if self._action.evaluate else "answer and score"
-        return stage.job(copy_of(problem.state, parent), gives, problem.parent(parent), problem.posed.minimize)
+        feedback = None
+        if problem.example_looks:
+            shown, feedback = problem.example_looks.to_show(problem.state.original_of(parent))
+            self._record = self._record._replace(shown=shown)
+        return stage.job(
+            copy_of(problem.state, parent), gives, problem.parent(parent, feedback), problem.posed.minimize
+        )
 
     def _keep_answer(self, outcome: AttemptResult) -> bool:
         """Whether a generator's outcome is an answer for the evaluator."""
@@ -126,7 +132,7 @@ class TrialRun:
     async def _evaluate(self, reservation: Reservation) -> AttemptResult:
         problem, record, stage = self._problem, self._record, self._action.evaluate
         assert stage is not None
-        if problem.original_of(record.payload, self._action) is not None:
+        if problem.example_looks or problem.original_of(record.payload, self._action) is not None:
             return AttemptResult()
         argument = PrivateCopy(record.payload, problem.state)
         job = stage.job(argument, "other", problem.parent(record.parent), problem.posed.minimize)
@@ -172,7 +178,9 @@ class TrialRun:
         header, original, terminal = problem.state.ledger.header, None, False
         if record.is_unscored:
             answer, original = record.payload, problem.original_of(record.payload, action)
-            if original is None:
+            if original is None and problem.example_looks:
+                score, feedback = problem.example_looks.expected_below(problem.state.original_of(record.parent)), None
+            elif original is None:
                 score, feedback = checks.evaluation(value, header.score_range, header.minimize)
             else:
                 problem.revise()
@@ -198,6 +206,7 @@ class TrialRun:
             twin=original,
             receipts=self._receipts,
             evaluation_cost=self._evaluation_cost,
+            shown=record.shown or () if problem.example_looks else None,
         )
 
     def _tell(self, complete: Record) -> None:
@@ -206,7 +215,8 @@ class TrialRun:
             pool.health.breaker(self._action.generate.route).succeeded()
             problem.breakers[name].succeeded()
         problem.write(complete, is_news=True)
-        if pool.budget.max_cost < math.inf and not self._has_reported_cost:
+        may_pay_for_examples = problem.example_looks and (problem.look_cost or not problem.example_looks.looks)
+        if pool.budget.max_cost < math.inf and not (self._has_reported_cost or may_pay_for_examples):
             how = (
                 "call tq.current_call().charge(cost)"
                 if self._action.evaluate

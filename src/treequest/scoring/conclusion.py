@@ -46,7 +46,7 @@ def without_verdict(state: SearchState[Any], history: History | None, trusts_sco
             return history.estimates.estimate(node)
         return sign * state.ledger.pair[node][1]
 
-    is_taken_at_word = trusts_scores or not (history and history.has_evaluator(leader))
+    is_taken_at_word = trusts_scores or (history and not history.has_evaluator(leader))
     node = leader if is_taken_at_word or not state.has_start or score_of(ROOT) == -math.inf else ROOT
     gain = _difference(score_of(node), score_of(ROOT)) if state.has_start else None
     return NO_ANSWER._replace(
@@ -86,6 +86,10 @@ def describe(conclusion: Conclusion | None) -> str:
         kept = "The start is kept." if conclusion.node == ROOT else "Its scores are taken at their word."
         return f"{leader} led, but was not measured again beside the start, so no gain is confirmed. {kept}"
     measured = f"{leader} led, and was measured {counted(conclusion.rounds, 'more time')} beside the start"
+    if conclusion.is_on_examples:
+        measured = (
+            f"{leader} led, and was measured beside the start on {conclusion.rounds} examples that were set aside"
+        )
     if math.isinf(gain):
         sentence = f"{measured}: it passed, and the start was rejected."
     elif interval[0] == interval[1]:
@@ -93,7 +97,7 @@ def describe(conclusion: Conclusion | None) -> str:
     else:
         doubt = ", which could be chance" if interval[0] <= 0 <= interval[1] else ""
         figures = f"{_with_sign(gain)} ({_with_sign(interval[0])} to {_with_sign(interval[1])})"
-        sentence = f"Scores vary between runs. {measured}: {figures}{doubt}."
+        sentence = f"{'' if conclusion.is_on_examples else 'Scores vary between runs. '}{measured}: {figures}{doubt}."
     return f"{sentence} {_ending(conclusion)}"
 
 
@@ -102,6 +106,8 @@ def _ending(conclusion: Conclusion) -> str:
         return "The gain is confirmed."
     if conclusion.node == ROOT:
         return "The start is kept."
+    if conclusion.gain_interval and conclusion.gain_interval[0] <= 0:
+        return "It is returned as the likelier to be better, but the gain is not confirmed."
     if conclusion.holdout_score is None or conclusion.holdout_gain is None:
         return "The holdout did not score both, so the gain is not confirmed."
     if math.isinf(conclusion.holdout_score):

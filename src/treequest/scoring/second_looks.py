@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
 
 from treequest.scoring import verdict
 from treequest.scoring.history import History
+from treequest.scoring.revisions import revisions
 from treequest.scoring.target import meets_target
-from treequest.state import ROOT
+from treequest.state import ROOT, SearchState
+from treequest.state.entries import Purpose
 from treequest.types import NodeId
 
 DEFAULT_RESCORES = 3
@@ -31,6 +33,13 @@ class Claim(NamedTuple):
     wanted: int = 0
 
 
+class Look(NamedTuple):
+    node: NodeId
+    purpose: Purpose
+    example: str | None
+    name: Hashable  # by which it is counted while it is in flight
+
+
 class SecondLooks:
     """An `allowance` counts the evaluations that money and time leave. `rescores` is None unless it was given."""
 
@@ -40,6 +49,12 @@ class SecondLooks:
         self._rescores = DEFAULT_RESCORES if rescores is None else rescores
         self._reserve, self._reserved_at = 0, -1  # the looks left for the verdict, as of so many calls
         self._hit: NodeId | None = None  # the answer that seems to meet the target
+
+    def read(self, state: SearchState[Any]) -> None:
+        self.history.read(state)
+
+    def revisions(self, state: SearchState[Any], is_pausing: bool) -> dict[NodeId, float]:
+        return revisions(state, self.history, is_pausing)
 
     def has_reached(self, allowance: Callable[[], float]) -> bool | None:
         """Whether the target is met. None while that is being verified, and calls wait."""
@@ -61,8 +76,12 @@ class SecondLooks:
         is_verified_hit = hit is not None and estimates.belief is not None and not estimates.is_rejected(hit)
         return hit if is_verified_hit else self.history.leader()
 
-    def next_look(self, running: Counter[NodeId], allowance: Callable[[], float], calls_left: float) -> NodeId | None:
+    def next_look(self, running: Counter[Any], allowance: Callable[[], float], calls_left: float) -> Look | None:
         """With no `calls_left`, these are the last looks, which choose the candidate."""
+        node = self._next_node(running, allowance, calls_left)
+        return None if node is None else Look(node, "look", None, node)
+
+    def _next_node(self, running: Counter[NodeId], allowance: Callable[[], float], calls_left: float) -> NodeId | None:
         history, estimates = self.history, self.history.estimates
         if self._hit is not None and calls_left:
             return None if running.total() else self._hit

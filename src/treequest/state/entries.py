@@ -55,6 +55,8 @@ class Record(NamedTuple):
     receipts: tuple[str, ...] = ()  # the recorded replies that it used
     evaluation_cost: float = 0.0  # the evaluator's part of `cost`
     tokens: float = 0.0  # charged before the search had a unit of cost: they are its cost unless that is money
+    # For an answer that is scored on examples, those whose feedback it was made from. `score` is then only expected.
+    shown: tuple[str, ...] | None = None
 
     @property
     def has_answer(self) -> bool:
@@ -74,6 +76,8 @@ class Evaluation(NamedTuple):
     feedback: str | None = None
     error: str | None = None
     receipts: tuple[str, ...] = ()
+    example: str | None = None  # its key
+    example_text: str | None = None  # shortened
 
 
 class Estimate(NamedTuple):
@@ -107,6 +111,7 @@ class Conclusion(NamedTuple):
     holdout: str | None = None
     rescores: float | None = None
     limit: float | None = None  # the `max_cost` or `target` that stopped it
+    is_on_examples: bool = False  # then each round of the verdict is one example
 
 
 Entry: TypeAlias = Record | Evaluation | Estimate | Conclusion

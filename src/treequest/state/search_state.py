@@ -136,8 +136,8 @@ class SearchState(Displayable, Generic[StateT]):
     def evaluations_of(self, node: NodeId) -> list[float]:
         """The scores that the present evaluator has given this answer, oldest first. The holdout's are left out."""
         node = self.original_of(node)
-        first = self.ledger.record[node].score
-        scores = [] if node == ROOT or first is None else [first]
+        first = self.ledger.record[node]
+        scores = [] if node == ROOT or first.score is None or first.shown is not None else [first.score]
         for evaluation in self.ledger.evaluations_before(node, self.length):
             if evaluation.score is not None and evaluation.purpose != "holdout":
                 if evaluation.purpose == "anew":
@@ -148,7 +148,8 @@ class SearchState(Displayable, Generic[StateT]):
     def feedback_of(self, node: NodeId) -> str | None:
         node = self.original_of(node)
         for evaluation in reversed(self.ledger.evaluations_before(node, self.length)):
-            if evaluation.purpose in ("start", "anew") and evaluation.score is not None:
+            is_rejection = evaluation.example and evaluation.purpose == "look" and math.isinf(evaluation.score or 0.0)
+            if is_rejection or (evaluation.purpose in ("start", "anew") and evaluation.score is not None):
                 return evaluation.feedback
         return self.ledger.record[node].feedback
 

@@ -1,4 +1,4 @@
-"""Whether a resumed search has the root state that it had."""
+"""Values by their content: whether a resumed search has the root state that it had, and which example is which."""
 
 import copyreg
 from collections import defaultdict
@@ -18,6 +18,24 @@ def states_equal(first: Any, second: Any) -> bool:
         return bool(_canonical(first) == _canonical(second))
     except RecursionError:  # they contain themselves; to refuse the right one would strand its results
         return type(first) is type(second)
+
+
+def content_text(value: Any) -> str:
+    """The same for equal values, in any process. Raise TypeError, with the reason, if its content cannot be told."""
+    try:
+        return _text(_canonical(value))
+    except RecursionError:
+        raise TypeError("it holds itself, or is nested too deeply") from None
+
+
+def _text(canonical: Any) -> str:
+    if type(canonical) is tuple:
+        return f"({','.join(map(_text, canonical))})"
+    if type(canonical) is frozenset:
+        return f"{{{','.join(sorted(map(_text, canonical)))}}}"
+    if type(canonical) is object or canonical == "<lambda>" or str(canonical).endswith(".<lambda>"):
+        raise TypeError("it holds something like a lock, an open file or a lambda")
+    return canonical.__qualname__ if isinstance(canonical, type) else repr(canonical)
 
 
 def _canonical(value: Any) -> Any:

@@ -13,7 +13,7 @@ KINDS: dict[str, Any] = {"trial": Record, "evaluation": Evaluation, "estimate": 
 KIND_OF = {cls: kind for kind, cls in KINDS.items()}
 
 _STORED_APART = ("payload", "root_state")
-_TUPLES = {"receipts", "interval", "gain_interval", "leader_interval", "score_range"}
+_TUPLES = {"receipts", "shown", "interval", "gain_interval", "leader_interval", "score_range"}
 _REQUIRED = object()
 
 to_json = json.JSONEncoder(separators=(",", ":"), default=np.generic.item).encode

@@ -32,7 +32,7 @@ class AnswerTexts:
 
     def __init__(self, formatter: StateFormatter | None = None) -> None:
         if formatter is not None:
-            checks.function_of_one(formatter, "state_formatter", "a state")
+            checks.function_of(formatter, "state_formatter", "a state")
         self._formatter = formatter
         self._texts: list[AnswerText] = []
         self._answers: list[object] = []  # keeps each alive, so that no other takes its id

@@ -186,6 +186,8 @@ def _evaluations(state: SearchState[Any]) -> list[EvaluationSnapshot]:
             cost=entry.cost,
             feedback=_text(entry.feedback),
             error=_text(entry.error),
+            example=entry.example,
+            example_text=_text(entry.example_text),
         )
         for position, entry in enumerate(state.entries())
         if type(entry) is Evaluation

@@ -140,9 +140,8 @@ def _content(
         )
         return {"problems": plain(problems)}, {"metadata": metadata}
     # Whoever leaves out the states means the replies of failed calls too, and likewise with feedback.
-    left_out = [
-        name for name, field in (("result_repr", "state_repr"), ("feedback", "feedback")) if field not in included
-    ]
+    follows = {"result_repr": "state_repr", "feedback": "feedback", "example_text": "feedback"}
+    left_out = [name for name, field in follows.items() if field not in included]
     tables = {
         "nodes": _columns(snapshot.nodes, included),
         "edges": _columns(snapshot.edges, _names(EdgeSnapshot)),

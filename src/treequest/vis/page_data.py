@@ -228,6 +228,7 @@ def _evaluations(
             "feedback": table.number(each.feedback or None) if include_feedback else None,
             "error": each.error,
         }
+        | ({"example": each.example, "text": include_feedback and each.example_text} if each.example else {})
         for each in snapshot.evaluations
     ]
     evaluated = {each.node_id + 1 for each in snapshot.evaluations} - {0}

@@ -72,6 +72,8 @@ class Scores:
         if state.algorithm == THOUGHTS:  # format 1 gave placeholders to the thoughts that nobody judged
             fates = ["", *state.ledger.action[: state.size]]
             given = [score if fate in _JUDGED_FATES else math.nan for score, fate in zip(given, fates, strict=True)]
+        if state.conclusion and state.conclusion.is_on_examples and math.isfinite(given[0]):
+            given = _at_the_verdicts_level(state, given)
         self.values = [score if math.isfinite(score) else None for score in given]
         self.is_rejected = list(map(math.isinf, given))
 
@@ -129,6 +131,18 @@ class Scores:
             return (2 if ledger.action[node] == "solution" else 0,)
 
         return max(range(self._state.size), key=standing, default=None)
+
+
+def _at_the_verdicts_level(state: SearchState[Any], scores: list[float]) -> list[float]:
+    """A race tells how far answers are apart much better than how high they all are."""
+    shift, returned = scores[0] - state.ledger.pair[ROOT][1], state.best_node + 1
+    given = (finite(one.score) for some in state.ledger.evaluations.values() for one in some)
+    seen = [score for score in given if score is not None]
+    low, high = min(seen), max(seen)
+    return [
+        min(max(score + shift, low), high) if position not in (0, returned) and math.isfinite(score) else score
+        for position, score in enumerate(scores)
+    ]
 
 
 def _bounded(interval: Interval | None) -> Interval | None:

@@ -70,6 +70,8 @@ class EvaluationSnapshot:
     cost: float
     feedback: str | None
     error: str | None
+    example: str | None = None  # a key, which is the same for equal examples
+    example_text: str | None = None
 
 
 @dataclass(slots=True, repr=False)

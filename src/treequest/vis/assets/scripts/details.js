@@ -1,6 +1,7 @@
 // The panel's tab for the selected node.
 import { addressOf, hasAddress, readAddress } from "./address.js";
 import { element } from "./dom.js";
+import { exampleSections } from "./examples.js";
 import { actionOf, fateOf, nodeName, pathTo } from "./run.js";
 import { feedbackBlock, stateSection } from "./state.js";
 import { trialList } from "./trials.js";
@@ -10,7 +11,7 @@ import { amount, asText, clock, count, duration, joined } from "./words.js";
 const PURPOSES = {
   start: "first score",
   look: "second look",
-  confirm: "confirmation",
+  confirm: "verdict",
   holdout: "holdout",
   check: "check on resuming",
   anew: "new evaluator",
@@ -26,6 +27,7 @@ export function nodeTab(view, on) {
     nodeHeading(view, on),
     stateSection(view, on),
     section(run.rejected.has(node) ? "Why it was rejected" : "Feedback", feedbackBlock(view, run.feedback[node])),
+    ...exampleSections(view),
     section("Evaluations", evaluationList(view)),
     section("How it was reached, last step first", steps.length > 1 && view.pager.list("path", steps, 8, stepRows)),
     section("Details", node > 0 && !run.isThoughts && nodeFacts(run, node)),
@@ -74,9 +76,10 @@ function nodeHeading(view, on) {
 
 function evaluationList(view) {
   const { run, selected: node } = view;
-  const later = run.evaluationsOf.get(node);
-  if (!later) return null;
-  const first = node in run.firstScores && { purpose: "start", feedback: null, ...run.firstScores[node] };
+  const all = run.evaluationsOf.get(node) ?? [];
+  const later = all.filter((evaluation) => !evaluation.example);
+  if (!later.length) return null;
+  const first = later.length === all.length && node in run.firstScores && { purpose: "start", feedback: null, ...run.firstScores[node] };
   const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => {
     const outcome = element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6));
     const about = joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`, error);

@@ -20,7 +20,7 @@ export function readRun(data, texts) {
 /** The search as it stood after `time` calls. */
 export function momentOf(run, time) {
   const size = d3.bisectRight(run.call, time);
-  // What a search returns need not have the highest score: a lucky one may have failed its confirmation.
+  // What a search returns need not have the highest score: a lucky one may have failed its verdict.
   const isDecided = run.isThoughts || time === run.calls;
   const returned = isDecided && run.best < size ? run.best : null;
   const merit = (node) => (node === returned ? Infinity : run.merit[node]);

@@ -1,0 +1,1 @@
+"""Scoring on examples, beside GEPA."""

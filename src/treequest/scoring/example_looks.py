@@ -1,0 +1,244 @@
+"""Second looks where each is at one example. The log is read into a race, so a resumed search knows the same."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from statistics import fmean
+from typing import Any
+
+from treequest.bayes.noise import is_same
+from treequest.scoring.example_verdict import finding_on_examples
+from treequest.scoring.examples import brief, set_aside
+from treequest.scoring.race import UNRIVALLED, USUAL_EVALUATIONS, Race
+from treequest.scoring.second_looks import Claim, Look
+from treequest.scoring.verdict import Finding
+from treequest.state import ROOT, Evaluation, Record, SearchState
+from treequest.types import NodeId
+
+SHOWN = 3  # examples whose feedback a generator gets
+LEAST_VERDICT, LEAST_SHARE = 30, 0.04
+USUAL_VERDICT, USUAL_SHARE = 60, 0.125
+"""A verdict's examples: so many, or this share of the search's evaluations. Only the least are held back for."""
+CHECKS = 8  # stored scores that a resumed search takes again
+TARGET_EXAMPLES = 30
+
+
+class ExampleLooks:
+    """Scores here are higher for better, and minus infinity for rejected."""
+
+    def __init__(
+        self, examples: Mapping[str, Any], state: SearchState[Any], has_start: bool, target: float | None, judges: bool
+    ) -> None:
+        self.examples, self._has_start, self._judges = examples, has_start, judges
+        self._sign = -1.0 if state.ledger.header.minimize else 1.0
+        self._target = None if target is None else self._sign * target
+        used: defaultdict[str, set[str]] = defaultdict(set)
+        for entry in state.entries():
+            if type(entry) is Evaluation and entry.example:
+                used[entry.purpose].add(entry.example)
+        self._aside = set_aside(examples, used["look"], used["confirm"])
+        self._keys = sorted(examples.keys() - self._aside)
+        self._numbers = {key: number for number, key in enumerate(self._keys)}
+        self.race = Race(len(self._keys))
+        self.looks = 0
+        self.errors: dict[str, str] = {}  # of the examples that have failed, and never given a score
+        self._results: dict[tuple[NodeId, int], Evaluation] = {}
+        self._times_shown = Counter[int]()
+        self._verdict_scores: defaultdict[NodeId, dict[str, float | None]] = defaultdict(dict)
+        self._judged: set[NodeId] = set()
+        self._moved: list[bool] = []  # for each of the latest checks
+        self._level_samples: list[float] = []
+        self._level = 0.0  # the first leader's mean score
+        self._changed: dict[NodeId, None] = {}
+        self._length = self._size = 0
+        self._call_cost = self._look_cost = 0.0
+        if has_start:
+            self.race.add_answer(ROOT, ROOT, ())
+        self.read(state, with_failures=False)  # their cause may have been mended, so they are tried again
+
+    # Reading the log
+
+    def read(self, state: SearchState[Any], with_failures: bool = True) -> None:
+        """Catch up with `state`, which continues the one last read."""
+        for entry in state.entries(self._length):
+            if type(entry) is Record and entry.status == "COMPLETE":
+                self._read_answer(state, entry)
+            elif type(entry) is Evaluation and entry.example and (with_failures or entry.score is not None):
+                self._read_evaluation(entry, entry.example)
+        self._length = state.length
+        if self.race.ended:
+            self._changed |= dict.fromkeys(self.race.ended)
+            self.race.ended.clear()
+
+    def _read_answer(self, state: SearchState[Any], record: Record) -> None:
+        node, self._size = self._size, self._size + 1
+        self._call_cost += record.cost
+        if self._call_cost and self._look_cost:
+            self.race.call_price = self._call_cost / self._size / (self._look_cost / self.looks)
+        self._verdict_scores.clear()  # the evaluator may have changed since, so the start is measured anew too
+        shown = [self._numbers[key] for key in record.shown or () if key in self._numbers]
+        self._times_shown |= Counter(shown)
+        if record.twin is None:
+            self.race.add_answer(node, state.original_of(record.parent), shown)
+
+    def _read_evaluation(self, evaluation: Evaluation, key: str) -> None:
+        if key not in self.examples:  # it has been taken out since
+            return
+        node, race, number = evaluation.node, self.race, self._numbers.get(key)
+        score = None if evaluation.score is None else self._sign * evaluation.score
+        if score is not None:
+            self.errors.pop(key, None)
+        elif number is None or race.is_new(number):
+            self.errors[key] = evaluation.error or ""
+        if evaluation.purpose == "confirm":
+            self._verdict_scores[node][key] = score
+            self._judged.add(node)
+            if score == -math.inf:
+                race.reject(node)
+        elif number is not None and evaluation.purpose == "check":
+            self._read_check(race.scores[node].get(number), score)
+        elif number is not None:
+            self.looks, self._look_cost = self.looks + 1, self._look_cost + evaluation.cost
+            self._results[node, number] = evaluation
+            self._moved.clear()
+            if score is not None and score > -math.inf and race.is_new(number):
+                self._learn_level(node, score)
+            race.add_score(node, number, score)
+
+    def _read_check(self, stored: float | None, score: float | None) -> None:
+        """One score that has moved may be noise, and is cause only for a new verdict."""
+        if stored is not None and score is not None:
+            self._moved = [*self._moved[1 - CHECKS :], not is_same(stored, score)]
+            if self._moved[-1]:
+                self._verdict_scores.clear()
+            if 2 * sum(self._moved) > CHECKS:
+                self.race.forget_scores()
+
+    def _learn_level(self, node: NodeId, score: float) -> None:
+        """From an example's first score, as the later ones are of examples that were singled out."""
+        samples, leader = self._level_samples, self.race.leader
+        samples.append(score - (0.0 if leader is None else self.race.standings[leader]))
+        if leader is None or (len(samples) / UNRIVALLED in (2, 4, 8, 16, 32)):
+            self._level = fmean(samples)
+            self._changed |= dict.fromkeys(self.race.standings)
+
+    # The scores in the tree
+
+    def revisions(self, state: SearchState[Any], is_pausing: bool) -> dict[NodeId, float]:
+        """In the user's sign."""
+        scores = {node: self._as_score(self.race.standing(node)) for node in self._changed}
+        self._changed.clear()
+        pairs, unscored = state.ledger.pair, None if state.ledger.has_start else ROOT
+        return {node: score for node, score in scores.items() if node == unscored or score != pairs[node][1]}
+
+    def end_races(self) -> None:
+        """Have the tree show what is known of the answers whose races were cut short."""
+        self._changed |= {node: None for node in self.race.challenges if self.race.scores[node]}
+
+    def expected_below(self, parent: NodeId) -> float:
+        """A new answer's score until its race has ended, in the user's sign."""
+        return self._as_score(self.race.standing_below(parent))
+
+    def _as_score(self, standing: float) -> float:
+        """Within the scores that were seen. Near their top it is squeezed, so that the order stays."""
+        score, low, high = self._level + standing, self.race.lowest, self.race.highest
+        if score > -math.inf and low <= high:
+            room = (high - low) / 20
+            score = high - room * room / (score - high + 2 * room) if score > high - room else max(score, low)
+        return self._sign * score
+
+    # During the search
+
+    def has_reached(self, allowance: Callable[[], float]) -> bool | None:
+        """Whether the target is met. None while calls wait for the start's score."""
+        if ROOT in self.race.challenges:
+            return None
+        scores = {} if self.race.leader is None or self._target is None else self.race.scores[self.race.leader]
+        is_enough = len(scores) >= min(TARGET_EXAMPLES, len(self._keys))
+        return is_enough and self._target is not None and fmean(scores.values()) >= self._target
+
+    def next_look(self, running: Collection[object], allowance: Callable[[], float], calls_left: float) -> Look | None:
+        race, leader = self.race, self.race.leader
+        if ROOT not in race.challenges and allowance() < self._least_verdict() + 1:
+            return None
+        pair = race.next_look(running)
+        if pair is None and calls_left and leader is not None and not (running or self._poor_examples(leader)):
+            example = race.untried(leader, running)  # a generator needs a failure to learn from
+            pair = None if example is None else (leader, example)
+        return pair and Look(pair[0], "look", self._keys[pair[1]], pair)
+
+    def claim(self) -> Claim:
+        """With enough for the races that are open, or for one more."""
+        count = self._least_verdict() + USUAL_EVALUATIONS // 2 * max(1, len(self.race.challenges))
+        return Claim(count, count)
+
+    def to_show(self, parent: NodeId) -> tuple[tuple[str, ...], str | None]:
+        """A few examples on which it did badly, others each time; and their feedback."""
+        race = self.race
+        if race.standings.get(parent) == -math.inf:
+            results = {number: one for (node, number), one in self._results.items() if node == parent}
+            numbers = [number for number in results if number not in race.scores[parent]][:1]
+        else:
+            known = (self._poor_examples(parent) or race.scores[parent]) if parent in race.scores else ()
+            numbers = heapq.nsmallest(SHOWN, known, key=lambda one: (self._times_shown[one], -race.weights[one]))
+        self._times_shown.update(numbers)
+        feedback = "\n".join(self._feedback(parent, number) for number in numbers)
+        return tuple(self._keys[number] for number in numbers), feedback or None
+
+    def _poor_examples(self, node: NodeId) -> list[int]:
+        """Where nothing has been told apart yet, a score of 0 or less is poor."""
+        scores, race = self.race.scores[node], self.race
+        usual = fmean(scores.values()) if scores else 0.0
+        best = race.highest if race.lowest < race.highest else math.ulp(0)
+        return [number for number, score in scores.items() if score <= usual and score < best]
+
+    def _feedback(self, node: NodeId, number: int) -> str:
+        result, example = self._results[node, number], self.examples[self._keys[number]]
+        outcome = f"failed with {result.error}" if result.score is None else f"scored {result.score:g}"
+        return result.feedback or f"It {outcome} on {brief(example)}."
+
+    def checks(self) -> list[tuple[NodeId, str]]:
+        """The leader's best and worst examples, by which to tell whether the evaluator has changed."""
+        leader = self.race.leader
+        if leader is None:
+            return []
+        ranked = sorted(self.race.scores[leader], key=self.race.scores[leader].__getitem__)
+        return [(leader, self._keys[one]) for one in dict.fromkeys(ranked[: CHECKS // 2] + ranked[-CHECKS // 2 :])]
+
+    # The verdict
+
+    def for_verdict(self, candidate: NodeId, affordable: float) -> list[tuple[NodeId, str]]:
+        """The evaluations that it still lacks, example by example."""
+        wanted: list[tuple[NodeId, str]] = []
+        for key in self._aside[: int(max(USUAL_VERDICT, USUAL_SHARE * self.looks))]:
+            lacking = [(side, key) for side in self._sides(candidate) if key not in self._verdict_scores[side]]
+            if len(wanted) + len(lacking) > affordable:
+                break
+            wanted += lacking
+        return wanted
+
+    def finding(self, candidate: NodeId) -> Finding | None:
+        own, *others = (
+            {key: score for key, score in self._verdict_scores[side].items() if score is not None}
+            for side in self._sides(candidate)
+        )
+        start = others[0] if others else {}
+        if others and not start:
+            return None
+        seen = [*own.values(), *start.values()]
+        span = min([self.race.lowest, *seen]), max([self.race.highest, *seen])
+        finding = finding_on_examples(candidate, own, start, span, max(1, len(self._judged - {ROOT})))
+        if finding and self.is_rejected(ROOT):
+            return finding._replace(gain=math.inf, gain_interval=(math.inf, math.inf))
+        return finding
+
+    def is_rejected(self, node: NodeId) -> bool:
+        return self.race.standings.get(node) == -math.inf
+
+    def _sides(self, candidate: NodeId) -> list[NodeId]:
+        return [candidate, *[ROOT] * (self._has_start and candidate != ROOT and not self.is_rejected(ROOT))]
+
+    def _least_verdict(self) -> int:
+        examples = min(len(self._aside), max(LEAST_VERDICT, int(LEAST_SHARE * self.looks)))
+        return self._judges * (1 + self._has_start) * examples
