@@ -2,10 +2,12 @@
 
 The weights have a joint Gaussian posterior. Each effect has its own, so that there may be any number of them. A
 surprise is shared out in proportion to variance, as in TrueSkill: what is already well known explains little of it.
+An observation can be taken back, as in expectation propagation.
 """
 
 from collections.abc import Sequence
-from math import erfc, exp, pi, sqrt
+from math import erfc, exp, log, pi, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,70 +17,85 @@ from treequest.bayes.arrays import Floats
 class Effect:
     """What belonging to one group adds to each outcome."""
 
-    __slots__ = ("drift", "mean", "prior_variance", "variance")
+    __slots__ = ("mean", "variance")
 
-    def __init__(self, prior_variance: Sequence[float], drift: float = 0.0) -> None:
-        self.prior_variance = prior_variance
-        self.drift = drift  # the share of lost variance that each observation gives back, so that old ones fade
-        self.mean = [0.0] * len(prior_variance)
-        self.variance = list(prior_variance)
+    def __init__(self, variance: Sequence[float]) -> None:
+        self.mean = [0.0] * len(variance)
+        self.variance = list(variance)
+
+
+class Update(NamedTuple):
+    """What one observation did. `slope` and `bend` are its log likelihood's first derivative, and minus its second."""
+
+    outcome: int
+    features: Floats
+    effects: Sequence[Effect]
+    before: list[float]  # a mean and a variance: of the weighted features, and then of each effect
+    slope: float
+    bend: float
+    log_likelihood: float  # that was given to it
 
 
 def chance(mean: float, variance: float) -> float:
     """Of an event under a probit link, averaged over what is unknown. It is never 0."""
-    return 0.5 * erfc(min(-mean / sqrt(2 + 2 * variance), 8.0))
+    margin = -mean / sqrt(2 + 2 * variance)
+    return 0.5 * erfc(margin if margin < 8 else 8.0)  # noqa: FURB136 (`min` takes as long as all the rest)
 
 
 class Regression:
-    """Of several outcomes on the same features. `mean` and `variance` have a row of weights for each outcome.
-
-    Any further rows of `mean` stay as they are.
-    """
+    """Of several outcomes on the same features. `mean` has a row of weights for each outcome."""
 
     def __init__(self, mean: Floats, variance: Floats) -> None:
         self.mean = mean.copy()
-        self.covariance = variance[:, :, None] * np.eye(variance.shape[1])
+        self.covariance = [np.diag(row) for row in variance]
 
-    def add_feature(self, variance: Sequence[float]) -> int:
-        """One that has been 0 so far, with a weight of mean 0. Returns its place."""
-        self.mean = np.pad(self.mean, [(0, 0), (0, 1)])
-        self.covariance = np.pad(self.covariance, [(0, 0), (0, 1), (0, 1)])
-        self.covariance[:, -1, -1] = variance
-        return int(self.mean.shape[1]) - 1
+    def observe(self, outcome: int, features: Floats, effects: Sequence[Effect], value: bool | float) -> Update:
+        """Learn whether an event happened, or a number that is seen with standard normal noise."""
+        direction, mean, variance = self._project(outcome, features)
+        before = [mean, variance]
+        for effect in effects:
+            before += effect.mean[outcome], effect.variance[outcome]
+        mean, variance = sum(before[::2]), 1 + sum(before[1::2])
+        if isinstance(value, bool):
+            scale = (1 if value else -1) / sqrt(variance)
+            margin = max(-8.0, scale * mean)
+            log_likelihood = log(chance(margin, 0.0))
+            pull = exp(-0.5 * margin * margin - log_likelihood) / sqrt(2 * pi)
+            slope, bend = scale * pull, pull * (pull + margin) / variance
+        else:
+            slope, bend = (value - mean) / variance, 1 / variance
+            log_likelihood = -0.5 * (slope * (value - mean) + log(2 * pi * variance))
+        self._move_weights(outcome, direction, slope, bend)
+        for effect in effects:
+            _move(effect, outcome, slope, bend)
+        return Update(outcome, features, effects, before, slope, bend, log_likelihood)
 
-    def observe_event(self, outcome: int, features: Floats, effects: Sequence[Effect], happened: bool) -> float:
-        """Learn whether an event happened. Returns the chance that was given to what was seen."""
-        mean, variance, direction = self._predict(outcome, features, effects)
-        sign, spread = 1.0 if happened else -1.0, sqrt(1 + variance)
-        margin = max(-8.0, sign * mean / spread)
-        likelihood = chance(margin, 0.0)
-        pull = exp(-0.5 * margin * margin) / sqrt(2 * pi) / likelihood
-        self._update(outcome, direction, effects, sign * pull / spread, pull * (pull + margin) / (1 + variance))
-        return likelihood
+    def retract(self, update: Update) -> None:
+        """Take an observation back, and keep those that came after it."""
+        outcome = update.outcome
+        direction, mean, variance = self._project(outcome, update.features)
+        self._move_weights(outcome, direction, *_inverse(update, 0, mean, variance))
+        for part, effect in enumerate(update.effects, 1):
+            _move(effect, outcome, *_inverse(update, part, effect.mean[outcome], effect.variance[outcome]))
 
-    def observe_number(self, outcome: int, features: Floats, effects: Sequence[Effect], value: float) -> float:
-        """Learn a value that is seen with standard normal noise. Returns the density that it was given."""
-        mean, variance, direction = self._predict(outcome, features, effects)
-        error, variance = value - mean, variance + 1
-        self._update(outcome, direction, effects, error / variance, 1 / variance)
-        return exp(-0.5 * error * error / variance) / sqrt(2 * pi * variance)
-
-    def _predict(self, outcome: int, features: Floats, effects: Sequence[Effect]) -> tuple[float, float, Floats]:
-        """The mean, the variance, and each weight's covariance with the prediction."""
+    def _project(self, outcome: int, features: Floats) -> tuple[Floats, float, float]:
+        """Each weight's covariance with the weighted features, and their mean and variance."""
         direction = self.covariance[outcome].dot(features)
-        mean, variance = float(self.mean[outcome].dot(features)), float(direction.dot(features))
-        for effect in effects:
-            mean += effect.mean[outcome]
-            variance += effect.variance[outcome]
-        return mean, variance, direction
+        return direction, float(self.mean[outcome].dot(features)), float(direction.dot(features))
 
-    def _update(self, outcome: int, direction: Floats, effects: Sequence[Effect], slope: float, bend: float) -> None:
-        """`slope` and `bend` are the log likelihood's first derivative by the mean, and minus its second."""
+    def _move_weights(self, outcome: int, direction: Floats, slope: float, bend: float) -> None:
         self.mean[outcome] += slope * direction
-        column = sqrt(bend) * direction[:, None]
-        self.covariance[outcome] -= column.dot(column.T)
-        for effect in effects:
-            variance = effect.variance[outcome]
-            effect.mean[outcome] += variance * slope
-            variance -= variance * variance * bend
-            effect.variance[outcome] = variance + effect.drift * (effect.prior_variance[outcome] - variance)
+        self.covariance[outcome] -= direction[:, None].dot(bend * direction[None])
+
+
+def _move(effect: Effect, outcome: int, slope: float, bend: float) -> None:
+    variance = effect.variance[outcome]
+    effect.mean[outcome] += variance * slope
+    effect.variance[outcome] -= variance * variance * bend
+
+
+def _inverse(update: Update, part: int, mean: float, variance: float) -> tuple[float, float]:
+    """The slope and bend that divide a part's posterior by the Gaussian factor which the update gave it."""
+    old_mean, old_variance = update.before[2 * part : 2 * part + 2]
+    rest = 1 - update.bend * old_variance - update.bend * variance
+    return (update.bend * (mean - old_mean) - update.slope) / rest, -update.bend / rest

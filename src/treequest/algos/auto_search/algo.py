@@ -1,17 +1,17 @@
 """The default algorithm."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from math import inf
 from typing import Any
 
 from treequest import checks
 from treequest.algos.allocation import Allocator, Choice, Outlook, Usable
-from treequest.algos.auto_search.agenda import Agenda
+from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.model import Model
-from treequest.algos.auto_search.priors import shipped
-from treequest.algos.auto_search.rating import Ratings, Remaining
+from treequest.algos.auto_search.priors import Priors
+from treequest.algos.auto_search.rating import Ratings
+from treequest.algos.auto_search.prices import Remaining
 from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
 from treequest.state import ROOT, SearchState
@@ -26,13 +26,14 @@ class AutoSearch(Algorithm[StateT]):
     """
 
     score_range = ANY_SCORE
+    priors = Priors.load()
 
     def select(self, search: Search[StateT], actions: tuple[str, ...]) -> Expansion:
-        return _ratings(search, actions).draw(search.rng.random)
+        return self._ratings(search, actions).draw(search.rng.random)
 
     def allocator(self, seed: int | None) -> Allocator:
         # A subclass's own rule must not be bypassed.
-        return LearningAllocator() if type(self).select is AutoSearch.select else Allocator()
+        return LearningAllocator(self.priors) if type(self).select is AutoSearch.select else Allocator()
 
     def explain(
         self, state: SearchState[StateT], actions: Iterable[str], *, target: float | None = None
@@ -41,14 +42,14 @@ class AutoSearch(Algorithm[StateT]):
         self._check_state(state)
         target = None if target is None else checks.number(target, "target")
         with Search(state) as search:
-            return explain(state, _ratings(search, checks.action_names(actions), target))
+            return explain(state, self._ratings(search, checks.action_names(actions), target))
 
     @classmethod
     def node_metrics(cls, search: Search[StateT]) -> Metrics:
         """Each node's chance of being expanded next, and how its lineage has fared."""
         if not search.columns.size:
             return {}
-        ratings = _ratings(search, tuple(dict.fromkeys(search.columns.action[:-1])))
+        ratings = cls._ratings(search, tuple(dict.fromkeys(search.columns.action[:-1])))
         chances = dict(zip(ratings.nodes, ratings.node_chances(), strict=True))
         metrics = {ROOT: {"chance_next": chances[ROOT]}}
         for node, answer in enumerate(ratings.evidence.nodes):
@@ -60,25 +61,21 @@ class AutoSearch(Algorithm[StateT]):
             }
         return metrics
 
-
-def _ratings(search: Search[Any], actions: tuple[str, ...], target: float | None = None) -> Ratings:
-    reader = Reader.alone(search, target)
-    return Ratings(reader.model, reader.evidence, actions, Remaining())
+    @classmethod
+    def _ratings(cls, search: Search[Any], actions: tuple[str, ...], target: float | None = None) -> Ratings:
+        reader = Reader.alone(search, cls.priors, target)
+        return Ratings(reader.model, reader.evidence, actions, Remaining())
 
 
 class LearningAllocator(Allocator):
     """One model for all the problems. Each gets a first call, and then the best-rated call goes next."""
 
-    def __init__(self) -> None:
+    def __init__(self, priors: Priors) -> None:
         super().__init__()
-        self._agenda = Agenda()
+        self._queue = ProblemQueue()
+        self._model = Model(priors)
         self._readers: dict[str, Reader] = {}
         self._unread: dict[str, None] = {}
-
-    @cached_property
-    def _model(self) -> Model:
-        """It is first needed for the first choice, by when all the problems are known."""
-        return Model(shipped(is_study=len(self.states) > 1))
 
     def update(self, problem: str, state: SearchState[Any]) -> None:
         self.states[problem] = state
@@ -91,7 +88,7 @@ class LearningAllocator(Allocator):
 
     def withhold(self, problem: str) -> None:
         self.offered.discard(problem)
-        self._agenda.remove(problem)
+        self._queue.remove(problem)
 
     def choose(self, usable: Usable, outlook: Outlook) -> Choice | None:
         for problem in self._unread:
@@ -105,7 +102,7 @@ class LearningAllocator(Allocator):
             left = Remaining(calls=min(own_calls, outlook.calls_left / sharers), cost=outlook.cost_left / sharers)
             return Ratings(self._model, self._readers[problem].evidence, actions, left) if actions else None
 
-        chosen = self._agenda.choose(rate)
+        chosen = self._queue.choose(rate)
         if chosen is None:
             return None
         problem, ratings = chosen
@@ -119,4 +116,4 @@ class LearningAllocator(Allocator):
                 self._readers[problem] = Reader(self._model, search.columns.header.minimize, target)
             self._readers[problem].read(search)
         if problem in self.offered:
-            self._agenda.put(problem, is_opened=state.asked > 0)
+            self._queue.put(problem, is_opened=state.asked > 0)

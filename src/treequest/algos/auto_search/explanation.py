@@ -5,7 +5,7 @@ from math import exp
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from treequest.algos.auto_search.rating import TERMS, Ratings
+from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT, SearchState
 from treequest.types import NodeId
 

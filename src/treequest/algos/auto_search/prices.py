@@ -1,8 +1,18 @@
 """What a call is expected to cost: its action's usual price for that role, times its problem's factor."""
 
 from math import inf
+from typing import NamedTuple
 
-MOST_RATIO = 10.0  # of one call's cost to the usual, so that one long reply does not mark its problem for good
+MAX_RATIO = 10.0  # of one call's cost to the usual, so that one long reply does not mark its problem for good
+# What a call costs besides its money, as a share of the highest price: when money is the limit, and when calls are.
+MIN_CALL_PRICE, MAX_CALL_PRICE = 0.002, 0.25
+
+
+class Remaining(NamedTuple):
+    """What one problem may expect to spend."""
+
+    calls: float = inf
+    cost: float = inf
 
 
 class RunningMean:
@@ -28,7 +38,7 @@ class Prices:
 
     def observe(self, action: str, is_draft: bool, cost: float, problem_factor: RunningMean) -> None:
         if (known := self._known(action, is_draft)) and known.value:
-            problem_factor.add(min(cost / known.value, MOST_RATIO))
+            problem_factor.add(min(cost / known.value, MAX_RATIO))
         usual = self._usual.setdefault((action, is_draft), RunningMean())
         usual.add(cost)
         self._lowest, self.highest = min(self._lowest, usual.value), max(self.highest, usual.value)
@@ -37,6 +47,14 @@ class Prices:
         """An action that was never paid for is hoped to be among the cheapest, so that it gets a try."""
         known = self._known(action, is_draft)
         return known.value if known else self.lowest
+
+    def of_a_call(self, left: Remaining, calls_made: int) -> float:
+        """What using up a call adds to its price: the more, the less money is what binds."""
+        if not self.highest:
+            return 1.0
+        # The calls made count too, or it would end by spending what is left on an action that is no better.
+        affordable = left.cost / max(1.0, left.calls + calls_made) / self.highest if left.cost < inf else 1.0
+        return self.highest * min(MAX_CALL_PRICE, max(MIN_CALL_PRICE, min(1.0, affordable) ** 2))
 
     def _known(self, action: str, is_draft: bool) -> RunningMean | None:
         return self._usual.get((action, is_draft)) or self._usual.get((action, not is_draft))

@@ -1,155 +1,113 @@
 """What each possible call is worth for its price, and drawing one."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from math import exp, inf, log, log1p
-from typing import NamedTuple
+from math import exp, inf, log, log1p, sqrt
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
-from treequest.algos.auto_search.features import HORIZON
-from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
+from treequest.algos.auto_search.model import GAIN, Model
+from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
+from treequest.state import ROOT
 
-LEAST_TOLL, USUAL_TOLL, MOST_TOLL = 0.002, 0.1, 0.5
-MOST_AGE = 128  # calls: few fitted searches were longer, and the trend against drafts must not run on
-TRUST, TRUST_CALLS = 8.0, 60  # in a leader whose score is an estimate, and the stall that uses it up
+Forecast: TypeAlias = tuple[float, float, float, float, float]
 
-TERMS = (
-    "the chance of a gain",
-    "the weight of its size",
-    "the weight of later gains",
-    "the weight of reaching the target",
-    "the weight for price",
-    "the weight for failures",
-    "the weight for what is untried or running",
-)
-
-
-class Remaining(NamedTuple):
-    """What one problem may expect to spend."""
-
-    calls: float = inf
-    cost: float = inf
-
-
-class Forecast:
-    """What a node, or an action, adds to each prediction and to the rating."""
-
-    __slots__ = ("bonus", "failures", "gain", "gain_variance", "novelty", "price", "size", "target", "target_variance")
-
-    def __init__(self, means: list[float], effects: Iterable[Effect], failures: float, novelty: float) -> None:
-        gain, size, target, self.bonus = means
-        gain_variance = target_variance = 0.0
-        for effect in effects:
-            mean, variance = effect.mean, effect.variance
-            gain, size, target = gain + mean[GAIN], size + mean[SIZE], target + mean[TARGET]
-            gain_variance, target_variance = gain_variance + variance[GAIN], target_variance + variance[TARGET]
-        self.gain, self.size, self.target = gain, size, target
-        self.gain_variance, self.target_variance = gain_variance, target_variance
-        self.failures, self.novelty, self.price = failures, novelty, 0.0
+_NODE, _ACTION = len(features.OF_PROBLEM), -len(features.OF_ACTION)
 
 
 class Ratings:
     """The logarithm of the worth, over the price, of each call that a problem could get next.
 
-    Nodes are compared under one action, and actions on the best node, so the work grows with their sum.
+    Actions are compared on one node, and nodes under the best action, so the work grows with their sum.
     """
 
     def __init__(self, model: Model, evidence: Evidence, actions: Sequence[str], left: Remaining) -> None:
         self.model, self.evidence, self.actions = model, evidence, actions
-        self._choosing, prices = model.priors.choosing, model.prices
-        self._way_beside_others = model.way_beside_others(evidence)
-        ease = log(4 * (model.solved_at_once + 0.5) / (model.problems + 3))
-        self._target_worth = self._choosing.target_worth + self._choosing.target_by_ease * ease
-        self._target_worth += self._choosing.target_by_way * self._way_beside_others
-        calls_left = min(left.calls, 2 * left.cost / (prices.lowest + prices.highest) if prices.highest else inf)
-        self._ending = log(min(1.0, max(1.0, calls_left) / (evidence.calls + HORIZON)))
-        self._age = log1p(min(evidence.calls, MOST_AGE) / HORIZON)
-        self._toll = prices.highest * _toll(left, evidence.calls, prices.highest) if prices.highest else 1.0
+        self._rule = rule = model.priors.rule
+        self._log_distance = model.log_distance(evidence.to_target)
+        self._age = log1p(min(evidence.size, 128) / 16)
+        ease = log(4 * (model.solved_at_once + 0.5) / (model.problems + 2))
+        self._target_worth = exp(2 * rule.target_bonus + 2 * rule.target_by_ease * ease) if evidence.target < inf else 0.0
+        self._call_price = model.prices.of_a_call(left, evidence.size)
         self._running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
                 self._running[part] = self._running.get(part, 0) + count
 
-        self.nodes = evidence.shortlist()
+        self.nodes = [ROOT] * (not evidence.has_start) + evidence.shortlist()
         self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
-        forecasts, drafts = self.forecast_nodes(), int(not evidence.has_start)
-        for nodes, of_nodes in (self.nodes[:drafts], forecasts[:drafts]), (self.nodes[drafts:], forecasts[drafts:]):
-            if nodes:
-                self._rate_role(nodes, of_nodes)
-        self.best = max(self._by_node) + self._choosing.running_on_problem * log1p(sum(evidence.running.values()))
+        of_nodes, drafts = self._forecast_nodes(), int(not evidence.has_start)
+        for is_draft, of_role in (True, of_nodes[:drafts]), (False, of_nodes[drafts:]):
+            if of_role:
+                of_actions = self._forecast_actions(is_draft)
+                self._by_action[is_draft] = ratings = [self._rate(of_role[0], each) for each in of_actions]
+                best = max(ratings)
+                of_action = of_actions[ratings.index(best)]
+                self._by_node += [best] + [self._rate(each, of_action) for each in of_role[1:]]
+        self.best = max(self._by_node) - rule.running_on_problem * 2 * log1p(sum(evidence.running.values()))
 
-    def _rate_role(self, nodes: list[int], of_nodes: list[Forecast]) -> None:
-        """Drafting, or refining."""
-        is_draft = self.evidence.is_draft(nodes[0])
-        of_actions = self.forecast_actions(is_draft)
-        likely = max(of_actions, key=lambda each: each.gain + each.bonus + each.price + each.failures + each.novelty)
-        ratings = [sum(self.terms(node, of_node, likely)) for node, of_node in zip(nodes, of_nodes, strict=True)]
-        top = max(ratings)
-        at = ratings.index(top)
-        by_action = [top if each is likely else sum(self.terms(nodes[at], of_nodes[at], each)) for each in of_actions]
-        advantage = max(by_action) - top
-        self._by_node += [rating + advantage for rating in ratings]
-        self._by_action[is_draft] = by_action
-
-    def forecast_nodes(self) -> list[Forecast]:
-        evidence, choosing, forecasts = self.evidence, self._choosing, []
-        rows = [[*features.of_node(evidence, node, self._way_beside_others).values()] for node in self.nodes]
-        for node, means in zip(self.nodes, self.model.weigh(rows, first=0), strict=True):
-            is_draft, running = evidence.is_draft(node), log1p(self._running.get(node, 0))
-            forecast = Forecast(
-                means,
-                evidence.effects(node),
-                failures=2 * evidence.node(node).reliability.log_chance(len(evidence.nodes)),
-                novelty=running * (choosing.running_drafts if is_draft else choosing.running_on_node),
-            )
+    def _forecast_nodes(self):
+        evidence, rule, nodes, rows, parts = self.evidence, self._rule, self.evidence.nodes, [], []
+        shared = features.of_problem(evidence, self._log_distance)
+        for node in self.nodes:
+            bar = nodes[evidence.to_beat(node)].score
+            gap, is_draft = evidence.distance(evidence.best, bar), evidence.is_draft(node)
+            rows.append(shared + features.of_node(evidence, node, bar, gap))
+            bonus = rule.distance_power * self._log_distance
             if is_draft:
-                forecast.bonus += choosing.draft_by_ending * self._ending + choosing.draft_by_calls * self._age
-            elif evidence.is_noisy and evidence.has_start and evidence.node(node).score < evidence.best:
-                # Second looks have already weighed the leader against its rivals, so hedging only splits the gains.
-                forecast.bonus -= TRUST * max(0.0, 1 - evidence.stall / TRUST_CALLS)
-            forecasts.append(forecast)
-        return forecasts
+                bonus += rule.draft_bonus + rule.draft_by_calls * (self._age - 1)
+            else:
+                bonus -= rule.gap_cost * gap
+            always = -rule.running_on_node * log1p(self._running[node]) if node in self._running else 0.0
+            if not is_draft and nodes[node].score < evidence.best:
+                always -= rule.behind + 2 * rule.behind_start * evidence.has_start
+            if node in evidence.reliability:
+                always += 2 * evidence.reliability[node].log_chance(evidence.size)
+            parts.append((always, bonus, gap, is_draft))
+        means = np.array(rows, dtype=float).dot(self.model.regression.mean[:, :_ACTION].T).tolist()
+        return [
+            _sum(mean, evidence.effects(node)) + part
+            for node, mean, part in zip(self.nodes, means, parts, strict=True)
+        ]
 
-    def forecast_actions(self, is_draft: bool) -> list[Forecast]:
-        model, evidence, choosing, forecasts = self.model, self.evidence, self._choosing, []
-        records = [evidence.actions.get(action, model.untried) for action in self.actions]
-        rows = [[*features.of_action(evidence, here, is_draft).values()] for here in records]
-        all_means = model.weigh(rows, first=model.priors.mean.shape[1] - len(rows[0]))
-        for action, here, means in zip(self.actions, records, all_means, strict=True):
-            effect, failures, novelty, price = model.overall(action, is_draft)
-            role = here.roles[is_draft]
-            if role.reliability.failures:
-                failures += role.reliability.log_chance(len(evidence.nodes))
+    def _forecast_actions(self, is_draft: bool):
+        model, evidence, rule, forecasts = self.model, self.evidence, self._rule, []
+        optimism = 2 * rule.optimism + 0.5 * rule.optimism_by_problems * log(model.problems or 1)
+        rows = [features.of_action(evidence.actions[action], is_draft) for action in self.actions]
+        means = np.array(rows).dot(model.regression.mean[:, _ACTION:].T).tolist()
+        for action, mean in zip(self.actions, means, strict=True):
+            role = action, is_draft
+            overall, in_role = model.by_action[action], model.by_role[role]
+            price = model.prices.usual(*role) * evidence.price_factor.value + self._call_price
+            always = optimism / sqrt(1 + model.tries.get(role, 0)) - rule.price_power * log(price)
             if action in self._running:
-                novelty += choosing.running_on_action * log1p(self._running[action])
-            forecast = Forecast(means, (here.effect, role.effect, effect), failures, novelty)
-            forecast.price = -choosing.price_power * log(price * evidence.price_factor.value + self._toll)
-            forecasts.append(forecast)
+                always -= rule.running_on_action * log1p(self._running[action])
+            if role in model.reliability:
+                always += model.reliability[role].log_chance(model.answers)
+            if role in evidence.reliability:
+                always += evidence.reliability[role].log_chance(evidence.size)
+            forecasts.append((*_sum(mean, (evidence.actions[action].effect, overall, in_role)), always))
         return forecasts
 
-    def terms(self, node: int, of_node: Forecast, of_action: Forecast) -> tuple[float, ...]:
-        """The logarithm of each of `TERMS`."""
-        evidence, choosing, is_draft = self.evidence, self._choosing, self.evidence.is_draft(node)
-        gain = log(chance(of_node.gain + of_action.gain, of_node.gain_variance + of_action.gain_variance))
-        log_size = of_node.size + of_action.size
-        size, later, reaching = choosing.size_power * log_size, of_node.bonus + of_action.bonus, 0.0
-        if behind := evidence.distance(evidence.best, evidence.node(node).lineage.best):
-            # A gain in a lineage that is behind counts for as much as the lineage is likely to catch up.
-            reach = log_size + (choosing.draft_reach if is_draft else choosing.edit_reach)
-            reach += choosing.reach_by_chance * gain
-            reach += choosing.reach_by_calls * self._age + choosing.reach_by_ending * self._ending
-            power = choosing.draft_discount if is_draft else choosing.edit_discount
-            later -= min(power * _softplus(log(behind) - reach), choosing.most_discount)
-        if evidence.target < inf:
-            worth = log(chance(of_node.target + of_action.target, of_node.target_variance + of_action.target_variance))
-            worth += self._target_worth + choosing.target_draft * is_draft
-            reaching = _softplus(worth - gain - size - later)
-        failures, novelty = of_node.failures + of_action.failures, of_node.novelty + of_action.novelty
-        return gain, size, later, reaching, of_action.price, failures, novelty
+    def _rate(self, of_node, of_action) -> float:
+        gain, gain_variance, size, target, target_variance, always, bonus, gap, is_draft = of_node
+        rule = self._rule
+        gain = log(chance(gain + of_action[0], gain_variance + of_action[1]))
+        worth = gain + rule.size_power * (size + 2) - 2 + bonus + 2 * (rule.action_size_power - 0.5) * of_action[2]
+        size += of_action[2]
+        if gap:
+            reach = size + (rule.draft_reach if is_draft else rule.reach)
+            reach += rule.reach_by_chance * 0.5 * (gain + 1.5) + rule.reach_by_calls * (self._age - 1)
+            worth -= (rule.draft_gap_power if is_draft else rule.gap_power) * log1p(gap * exp(-reach))
+        if self._target_worth:
+            worth = log(exp(worth) + self._target_worth * chance(target + of_action[3], target_variance + of_action[4]))
+        return worth + always + of_action[5]
 
     def node_chances(self) -> list[float]:
         return self._chances(self._by_node)
@@ -159,26 +117,23 @@ class Ratings:
 
     def draw(self, uniform: Callable[[], float]) -> tuple[int, str]:
         node = self.nodes[_draw(self.node_chances(), uniform())]
-        return node, self.actions[_draw(self.action_chances(node), uniform())]
+        return node, self.actions[_draw(self.action_chances(node), uniform()) if len(self.actions) > 1 else 0]
 
     def _chances(self, ratings: list[float]) -> list[float]:
-        top, temperature = max(ratings), exp(self._choosing.log_temperature)
+        top, temperature = max(ratings), exp(self._rule.log_temperature)
         weights = [exp((rating - top) / temperature) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
 
 
-def _toll(left: Remaining, calls_made: int, highest_price: float) -> float:
-    """What a call costs besides money, as a share of the highest price: the more, the less money is what binds."""
-    if left.calls == left.cost == inf:
-        return USUAL_TOLL
-    # The calls made count too, or it would end by spending what is left on an action that is no better.
-    affordable = min(1.0, left.cost / max(1.0, left.calls + calls_made) / highest_price)
-    return min(MOST_TOLL, max(LEAST_TOLL, affordable * affordable))
-
-
-def _softplus(x: float) -> float:
-    return x + log1p(exp(-x)) if x > 0 else log1p(exp(x))
+def _sum(means: list[float], effects: tuple[Effect, ...]) -> Forecast:
+    gain, size, target = means
+    gain_variance = target_variance = 0.0
+    for effect in effects:
+        mean, variance = effect.mean, effect.variance
+        gain, size, target = gain + mean[0], size + mean[1], target + mean[2]
+        gain_variance, target_variance = gain_variance + variance[0], target_variance + variance[2]
+    return gain, gain_variance, size, target, target_variance
 
 
 def _draw(chances: list[float], uniform: float) -> int:

@@ -9,7 +9,7 @@ from math import inf
 from treequest.algos.auto_search.rating import Ratings
 
 
-class Agenda:
+class ProblemQueue:
     """Problems by their latest ratings, after those that have had no call.
 
     Every result changes every rating a little, and there may be thousands. So a choice rates only the problems that
