@@ -3,13 +3,15 @@
 A reward is about the logarithm of a saving: quality, over what a plain rule gains by spending e times as much.
 """
 
+import functools
 import math
 import random
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean, pstdev
 from typing import Any, NamedTuple
 
+from benchmarks.quality import recorded
 from benchmarks.quality.fit import family
 from benchmarks.quality.fit.suites import Suite
 from treequest.algos.auto_search.model import Model
@@ -17,8 +19,6 @@ from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
 from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT
-
-SUITE_EVERY = 5  # episodes
 
 
 class Problem(NamedTuple):
@@ -56,7 +56,7 @@ def play(model: Model, episode: Episode) -> float:
     def rate(name):
         return Ratings(model, evidence[int(name)], actions, episode.left)
 
-    for _ in range(max(20 * len(problems), 200)):
+    for _ in range(max(24 * len(problems), 200)):
         while len(running) < episode.in_flight and (chosen := queue.choose(rate)):
             at, expansion = int(chosen[0]), chosen[1].draw(uniform)
             running.append((at, expansion))
@@ -86,25 +86,51 @@ def play(model: Model, episode: Episode) -> float:
     return fmean(found + [fmean(quality for _, quality in best)] * len(marks)) / episode.slope
 
 
-def episode(seed: int) -> Episode:
+def episode(seed: int, suites: Sequence[str] = ()) -> Episode:
+    """On a simulated world, a simulated suite, or one of the recorded `suites`."""
     random.seed(seed)
-    return on_a_world(seed) if seed % SUITE_EVERY else on_a_suite(seed)
-
-
-def on_a_suite(seed: int) -> Episode:
-    """A study with a target of 1, limited by calls or by money."""
+    if seed % 10 >= 3:
+        return on_a_world(seed)
+    if seed % 10 and suites:
+        return on_recorded_runs(seed, random.choice(suites))
     suite = Suite()
-    problems = [Problem(suite.problem()) for _ in range(int(family.scaled(random.random(), 15, 50)))]
-    is_priced = suite.actions > 1 and random.random() < 0.6
-    first = (2.5 if suite.is_graded else 1.4) * (min(suite.price) ** 0.3 * fmean(suite.price) ** 0.7) ** is_priced
+    problems = [Problem(suite.problem()) for _ in range(int(family.scaled(random.random(), 15, 60)))]
+    return study(seed, problems, suite.price, suite.is_graded)
+
+
+@functools.cache
+def fitting_part(name: str) -> recorded.Suite:
+    return recorded.part(recorded.SUITES[name][0](random), "fitting")
+
+
+def on_recorded_runs(seed: int, name: str) -> Episode:
+    """Some problems of a suite's fitting part, at times with fewer models or other prices."""
+    suite, worth = fitting_part(name), recorded.SUITES[name][1]
+    suite = {each: suite[each] for each in random.sample(list(suite), 25 if worth is float else 60)}
+    for change in recorded.with_fewer_models, recorded.repriced:
+        suite = change(suite, random) if random.random() < 0.2 else suite
+    models = [list(problem.values()) for problem in suite.values()]
+
+    def call(generators, parent, action):
+        answer, score, dollars = generators[action](parent)
+        return answer, score, worth(score), dollars
+
+    prices = [fmean(generate(None)[2] for generate in column) for column in zip(*models, strict=True)]
+    return study(seed, [Problem(functools.partial(call, each)) for each in models], prices, worth is float)
+
+
+def study(seed: int, problems: list[Problem], prices: list[float], is_graded: bool) -> Episode:
+    """With a target of 1, limited by calls or by money."""
+    is_priced = len(prices) > 1 and random.random() < 0.65
+    first = 1.2 * fmean(prices) if is_priced else 1.8
     return Episode(
         seed,
         problems,
-        suite.actions,
-        marks=[first * 1.22**step for step in range(8)],
-        slope=0.08 if suite.is_graded else 0.04,
+        len(prices),
+        marks=[first * (1 + 0.6 * is_graded) * 1.17**step for step in range(8)],
+        slope=0.08 if is_graded else 0.04,
         target=1.0,
-        in_flight=random.choice([1, 16]),
+        in_flight=random.choice([1, 1, len(problems) // 6]),
         is_priced=is_priced,
         call_price=1.0 - is_priced,
         left=Remaining(cost=1.0) if is_priced else Remaining(),
@@ -114,7 +140,7 @@ def on_a_suite(seed: int) -> Episode:
 def on_a_world(seed: int) -> Episode:
     """One search on a world of the family, or now and then a study of a few of its problems."""
     world = family.World()
-    calls = random.choice([40, 40, 128])
+    calls = random.choice([40, 128])
     count = int(family.sometimes(0.05, 2, 7, 1))
     call_price = MAX_CALL_PRICE * max(world.price) or 1.0
     usual = (fmean(world.price) + call_price) / count**0.7
@@ -122,7 +148,7 @@ def on_a_world(seed: int) -> Episode:
         seed,
         [problem_in(world) for _ in range(count)],
         world.actions,
-        marks=[usual * calls * 0.85**step for step in range(7, -1, -1)],
+        marks=[usual * calls * 0.88**step for step in range(7, -1, -1)],
         slope=slope_in(world),
         target=1.0 if random.random() < 0.15 else math.inf,
         in_flight=world.in_flight,

@@ -107,8 +107,8 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
     return next((is_used for word, is_used in uses.items() if constant.startswith(word)), True)
 
 
-def play_twice(numbers: Numbers, seed: int) -> Statistics:
-    episode, rng, rewards = episodes.episode(seed), np.random.default_rng(seed), []
+def play_twice(numbers: Numbers, suites: Sequence[str], seed: int) -> Statistics:
+    episode, rng, rewards = episodes.episode(seed, suites), np.random.default_rng(seed), []
     change = rng.choice([-1, 1], len(numbers.rule)) * [matters(constant, episode) for constant in Rule._fields]
     for sign in (1, -1):
         priors = numbers._replace(rule=numbers.rule + sign * CHANGE * change).priors()
@@ -142,12 +142,12 @@ def moved(numbers: Numbers, seen: Statistics, step: float) -> Numbers:
     )
 
 
-def fit(rounds: Iterable[int], seed: int, numbers: Numbers = Numbers(), without=(), each: Callable = map) -> Numbers:
+def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], numbers: Numbers = Numbers(), without=(), each: Callable = map) -> Numbers:
     """The mean of the numbers over the later half of the rounds. `each` maps a function over episodes, in order."""
     history = []
     for at in rounds:
         first = (seed * 10_000 + at) * EPISODES
-        played = list(each(partial(play_twice, numbers.without(without)), range(first, first + EPISODES)))
+        played = list(each(partial(play_twice, numbers.without(without), suites), range(first, first + EPISODES)))
         seen = Statistics(*map(np.array, zip(*played, strict=True)))
         numbers = moved(numbers, seen, 0.2 / (1 + at / 8) ** 0.5).without(without)
         history.append(numbers)

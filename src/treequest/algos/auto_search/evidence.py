@@ -1,6 +1,7 @@
 """What has happened on one problem, kept so that no question about it takes longer in a larger tree."""
 
 from bisect import bisect_left, insort
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
@@ -44,7 +45,7 @@ class NodeEvidence:
 @dataclass(slots=True)
 class ActionEvidence:
     effect: Effect
-    answers: int = 0
+    answers: list[int] = field(default_factory=list)
     repeats: int = 0  # answers with a score that had been seen before
     standing: list[int] = field(default_factory=lambda: [0, 0])
     tries: list[int] = field(default_factory=lambda: [0, 0])
@@ -76,6 +77,7 @@ class Evidence:
         self._unrefined: Ranking = []  # drafts
         self._first_scores: list[float] = []  # the different ones among the root and its children, sorted
         self.latest_gain = ROOT
+        self.edits = Counter()
 
     def is_draft(self, parent: int) -> bool:
         """Whether a call on `parent` writes from nothing."""
@@ -104,11 +106,12 @@ class Evidence:
 
     def add(self, parent: int, action: str, score: float, is_open: bool) -> None:
         above, node, by_action = self.nodes[parent], self.size, self.actions[action]
-        by_action.answers += 1
+        by_action.answers.append(node)
         by_action.repeats += score in self._score_effects
         is_draft = self.is_draft(parent)
         usual = self.median_draft if is_draft else above.score
         by_action.standing[is_draft] += node and (score > usual) - (score < usual)
+        self.edits[above.same_score] += 1
         by_action.tries[is_draft] += 1
         if above.depth == 1 and not above.children:
             _remove(self._unrefined, (above.score, parent))

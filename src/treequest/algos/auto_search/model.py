@@ -68,7 +68,7 @@ class Model:
         bar = evidence.nodes[to_beat].score
         row = features.of_problem(evidence, self.log_distance(evidence.to_target))
         row += features.of_node(evidence, parent, bar, evidence.distance(evidence.best, bar))
-        row += features.of_action(here, is_draft)
+        row += features.of_action(evidence, here, is_draft)
         of_action = here.effect, self.by_action[action], self.by_role[action, is_draft]
         effects = *evidence.effects(parent), *of_action
         seen = Observation(np.array(row, dtype=float), effects, to_beat if node or not is_draft else None)

@@ -26,11 +26,9 @@ class Rule(NamedTuple):
     draft_reach: float = 0.0
     reach_by_chance: float = 0.0
     reach_by_calls: float = 0.0
-    action_size_power: float = 1.0
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
     target_by_ease: float = 0.0
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
-    price_power: float = 1.0
     optimism: float = 0.0  # about an action that has had few tries
     optimism_by_problems: float = 0.0
     running_on_node: float = 0.0  # for the logarithm of the calls in flight

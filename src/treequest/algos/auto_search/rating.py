@@ -43,6 +43,7 @@ class Ratings:
         self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
         of_nodes, drafts = self._forecast_nodes(), int(not evidence.has_start)
+        self._size = of_nodes[min(drafts, len(of_nodes) - 1)][2]
         for is_draft, of_role in (True, of_nodes[:drafts]), (False, of_nodes[drafts:]):
             if of_role:
                 of_actions = self._forecast_actions(is_draft)
@@ -79,13 +80,13 @@ class Ratings:
     def _forecast_actions(self, is_draft: bool):
         model, evidence, rule, forecasts = self.model, self.evidence, self._rule, []
         optimism = 2 * rule.optimism + 0.5 * rule.optimism_by_problems * log(model.problems or 1)
-        rows = [features.of_action(evidence.actions[action], is_draft) for action in self.actions]
+        rows = [features.of_action(evidence, evidence.actions[action], is_draft) for action in self.actions]
         means = np.array(rows).dot(model.regression.mean[:, _ACTION:].T).tolist()
         for action, mean in zip(self.actions, means, strict=True):
             role = action, is_draft
             overall, in_role = model.by_action[action], model.by_role[role]
             price = model.prices.usual(*role) * evidence.price_factor.value + self._call_price
-            always = optimism / sqrt(1 + model.tries.get(role, 0)) - rule.price_power * log(price)
+            always = optimism / sqrt(1 + model.tries.get(role, 0)) - log(price)
             if action in self._running:
                 always -= rule.running_on_action * log1p(self._running[action])
             if role in model.reliability:
@@ -99,7 +100,7 @@ class Ratings:
         gain, gain_variance, size, target, target_variance, always, bonus, gap, is_draft = of_node
         rule = self._rule
         gain = log(chance(gain + of_action[0], gain_variance + of_action[1]))
-        worth = gain + rule.size_power * (size + 2) - 2 + bonus + 2 * (rule.action_size_power - 0.5) * of_action[2]
+        worth = gain + rule.size_power * (size - self._size) + self._size + bonus + of_action[2]
         size += of_action[2]
         if gap:
             reach = size + (rule.draft_reach if is_draft else rule.reach)
