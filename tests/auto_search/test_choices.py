@@ -167,8 +167,8 @@ def test_an_explanation_prints_the_likeliest_option_first_with_its_reasons():
     assert first.chance == max(candidate.chance for candidate in explanation.candidates)
     heading, reason = str(explanation).splitlines()[:2]
     assert f"refine node {first.node} " in heading
-    assert first.reasons[0].feature in reason
-    assert str(AUTO.explain(AUTO.init_tree(), ["a"])) == "100% draft a fresh answer with 'a'"
+    assert reason.strip() == first.reasons[0]
+    assert str(AUTO.explain(AUTO.init_tree(), ["a"])) .splitlines()[0] == "100% draft a fresh answer with 'a'"
 
 
 def test_explain_refuses_what_ask_refuses():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tqdm import trange
 
+from benchmarks.quality import recorded
 from benchmarks.quality.fit.fitting import fit
 from treequest.algos.auto_search.priors import PATH
 
@@ -26,12 +27,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rounds", type=int, default=200, help="of 100 episodes (default: 200)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="processes to run at once; the result is the same")
+    parser.add_argument("--suites", nargs="*", choices=recorded.SUITES, default=list(recorded.SUITES))
     parser.add_argument("--without", nargs="+", default=[], metavar="NAME", help="features, effects or constants")
     parser.add_argument("--output", type=Path, default=PATH, help="(default: the package's own file)")
     options = parser.parse_args(arguments)
     with ProcessPoolExecutor(options.jobs) as pool:
         rounds = trange(options.rounds, disable=None)
-        numbers = fit(rounds, options.seed, without=options.without, each=partial(pool.map, chunksize=5))
+        numbers = fit(rounds, options.seed, options.suites, without=options.without, each=partial(pool.map, chunksize=5))
     options.output.write_text(as_text(numbers.as_tables()), encoding="utf-8")
 
 

@@ -20,6 +20,8 @@ from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT
 
+LEAD_WEIGHT, LOSS_WEIGHT = 0.4, 2.0  # to fall behind a wide search is worse than to lead it is good
+
 
 class Problem(NamedTuple):
     call: Callable  # from a parent and an action's number to an answer, its score, its true quality and its cost
@@ -37,6 +39,12 @@ class Episode(NamedTuple):
     is_priced: bool = False
     call_price: float = 1.0  # what a call spends besides its cost
     left: Remaining = Remaining()
+    to_match: float | None = None  # the quality that a wide search has at the marks
+
+
+def share_luck(seed: int, problem: int, is_draft: bool, number: int) -> None:
+    """A problem's nth draft, and its nth edit, meet the same luck under every policy."""
+    random.seed(hash((seed, problem, is_draft, number)))
 
 
 def play(model: Model, episode: Episode) -> float:
@@ -66,9 +74,8 @@ def play(model: Model, episode: Episode) -> float:
             break
         at, (node, action) = running.popleft()
         evidence[at].running -= {(node, action): 1}
-        # A problem's nth draft, and its nth edit, meet the same luck under every policy.
         made[at, node == ROOT] += 1
-        random.seed(hash((episode.seed, at, node == ROOT, made[at, node == ROOT])))
+        share_luck(episode.seed, at, node == ROOT, made[at, node == ROOT])
         answer, score, quality, cost = problems[at].call(answers[at][node], int(action))
         spent += (cost * episode.is_priced + episode.call_price) / len(problems)
         while marks and spent > marks[0]:
@@ -79,18 +86,22 @@ def play(model: Model, episode: Episode) -> float:
         model.observe(evidence[at], node, action, score)
         if score > best[at][0]:
             best[at] = score, quality
-        if best[at][0] >= episode.target:
+        if best[at][0] >= episode.target or best[at] == (1, 1):
             queue.remove(str(at))
         else:
             queue.put(str(at), is_opened=True)
-    return fmean(found + [fmean(quality for _, quality in best)] * len(marks)) / episode.slope
+    quality = fmean(found + [fmean(quality for _, quality in best)] * len(marks))
+    if episode.to_match is None:
+        return quality / episode.slope
+    lead = (quality - episode.to_match) / episode.slope
+    return lead * (LEAD_WEIGHT if lead > 0 else LOSS_WEIGHT)
 
 
 def episode(seed: int, suites: Sequence[str] = ()) -> Episode:
     """On a simulated world, a simulated suite, or one of the recorded `suites`."""
     random.seed(seed)
     if seed % 10 >= 3:
-        return on_a_world(seed)
+        return on_one_problem(seed)
     if seed % 10 and suites:
         return on_recorded_runs(seed, random.choice(suites))
     suite = Suite()
@@ -137,23 +148,32 @@ def study(seed: int, problems: list[Problem], prices: list[float], is_graded: bo
     )
 
 
-def on_a_world(seed: int) -> Episode:
-    """One search on a world of the family, or now and then a study of a few of its problems."""
-    world = family.World()
+def on_one_problem(seed: int) -> Episode:
+    """Of a world of the family or, now and then, of a simulated suite. It is not told how high scores can go."""
+    if random.random() < 0.12:
+        world = Suite()
+        world.ease -= 4
+        problem = Problem(world.problem())
+    else:
+        world = family.World()
+        problem = problem_in(world)
     calls = random.choice([40, 128])
-    count = int(family.sometimes(0.05, 2, 7, 1))
+    marks = [round(calls * 0.88**step) for step in range(7, -1, -1)]
+    runs = [wide_run(seed + copy * 2**50, problem, world.actions, calls) for copy in range(3)]
+    wide = [fmean(qualities) for qualities in zip(*runs, strict=True)]
+    luck = pstdev(quality for run in runs for quality in (run[calls // 4], run[-1]))
     call_price = MAX_CALL_PRICE * max(world.price) or 1.0
-    usual = (fmean(world.price) + call_price) / count**0.7
     return Episode(
         seed,
-        [problem_in(world) for _ in range(count)],
+        [problem],
         world.actions,
-        marks=[usual * calls * 0.88**step for step in range(7, -1, -1)],
-        slope=slope_in(world),
+        marks=[mark * (fmean(world.price) + call_price) for mark in marks],
+        slope=max((wide[-1] - wide[calls // 4]) / math.log(4), 0.5 * luck, 0.02),
         target=1.0 if random.random() < 0.15 else math.inf,
-        in_flight=world.in_flight,
+        in_flight=int(family.sometimes(0.15, 3, 17, 1)),
         is_priced=any(world.price),
         call_price=call_price,
+        to_match=fmean(wide[mark - 1] for mark in marks),
     )
 
 
@@ -175,21 +195,18 @@ def problem_in(world: family.World) -> Problem:
     return Problem(call, ((hidden, False), score, quality))
 
 
-def slope_in(world: family.World) -> float:
-    """What a plain rule gains by e times the calls, or a share of its luck if that is more."""
-    runs = [plain_run(world, is_greedy) for is_greedy in (True, False) * 2]
-    gain = fmean(late - early for early, late in runs) / math.log(4)
-    return max(gain, 0.4 * pstdev(quality for run in runs for quality in run), 0.02)
-
-
-def plain_run(world: family.World, is_greedy: bool) -> tuple[float, float]:
-    """The quality after 24 calls and after 96, of mostly refining the best, or of drafting and refining at random."""
-    problem, found = problem_in(world), []
-    answers, best = [problem.start] if problem.start else [], problem.start
-    for call in range(96):
-        parent = best if is_greedy or call % 2 or not answers else random.choice(answers)
-        is_draft = not world.start and (call < 10 or call % 8 == 0 if is_greedy else call % 2 or not best)
-        answers.append(problem.call(None if is_draft else parent[0], random.randrange(world.actions)))
+def wide_run(seed: int, problem: Problem, actions: int, calls: int) -> list[float]:
+    """The quality after each call of a rule that, like AB-MCTS, drafts often and edits many of the better answers."""
+    rng, found, drafts = random.Random(seed), [], 0
+    root = problem.start[0] if problem.start else None
+    answers, best = [], problem.start
+    for _ in range(calls):
+        if not answers or rng.random() < 0.3:
+            parent, drafts = root, drafts + 1
+            share_luck(seed % 2**50, 0, True, drafts)
+        else:
+            parent = max(rng.choices(answers, k=8), key=lambda answer: answer[1])[0]
+        answers.append(problem.call(parent, rng.randrange(actions)))
         best = answers[-1] if not best or answers[-1][1] > best[1] else best
         found.append(best[2])
-    return found[23], found[-1]
+    return found

@@ -2,7 +2,7 @@
 
 A world is one of eleven mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
 complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
-price, calls in flight. Everything here draws from `random`'s own generator, which the caller seeds.
+price. Everything here draws from `random`'s own generator, which the caller seeds.
 """
 
 import math
@@ -21,7 +21,6 @@ class World:
         (self.mechanism,) = random.choices(range(len(SHARES)), SHARES)
         self.knobs = [random.random() for _ in range(10)]
         self.actions = int(sometimes(0.38, 2, 5.5, sometimes(0.02, 6, 20, 1)))
-        self.in_flight = int(sometimes(0.2, 3, 17, 1))
         self.stock = int(sometimes(0.1 + 0.5 * (self.mechanism == 9), 12, 100))  # of different drafts
         self.start = int(sometimes(0.15, 1, 40))  # the calls' worth of work that went into it
         self.marks = int(sometimes(0.22, 6, 100))

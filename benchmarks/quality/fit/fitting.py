@@ -12,48 +12,62 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.quality.fit import episodes
-from treequest.algos.auto_search import features
-from treequest.algos.auto_search.model import EFFECTS, Model
-from treequest.algos.auto_search.priors import Priors, Rule
+from treequest.algos.auto_search.features import EFFECTS, FEATURES
+from treequest.algos.auto_search.model import Model
+from treequest.algos.auto_search.priors import OUTCOMES, Priors, Rule
 from treequest.bayes.regression import Regression
 
-TERMS = features.NAMES + EFFECTS
 EPISODES = 100  # in a round
-CHANGE = 0.35  # the standard deviation of the random change of a constant
-MAX_DIFFERENCE = 1.5  # of two rewards, so that one lucky episode does not steer a round
+MAX_DIFFERENCE = 2.0  # of two rewards, so that one lucky episode does not steer a round
+
+# The features and effects that each outcome is predicted from.
+TERMS = {
+    "gain": [*(name for name in FEATURES if name != "action's answers"), "lineage", *EFFECTS[2::2]],
+    "size": [
+        *("answers", "distance to the target", "draft", "edit", "depth", "gap"),
+        *("action's answers", "action's repeated scores", "lineage", "action in a role"),
+    ],
+    "target": [
+        *("answers", "distance to the target", "draft", "edit", "edits of this score", "gap", "action untried"),
+        *("depth on a problem", "action on a problem", "action"),
+    ],
+}
+# How far each constant is changed to see what it does. Some act on a wider scale than the rest.
+WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
+CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
 class Numbers(NamedTuple):
     """The defaults are neutral: no feature says anything, and a call is worth its expected gain over its price."""
 
-    mean: np.ndarray = np.zeros((3, len(features.NAMES)))
-    deviations: np.ndarray = np.full((3, len(TERMS)), 0.3)
+    mean: np.ndarray = np.zeros((len(OUTCOMES), len(FEATURES)))
+    deviations: np.ndarray = 0.3 * np.array([np.isin(FEATURES + EFFECTS, TERMS[outcome]) for outcome in OUTCOMES])
     rule: np.ndarray = np.array(Rule())
 
     @classmethod
-    def of_tables(cls, tables: dict) -> "Numbers":
-        priors = Priors(tables)
-        variances = np.hstack([priors.variance, np.transpose([*priors.effect_variances.values()])])
+    def of_priors(cls, priors: Priors) -> "Numbers":
+        variances = np.hstack([priors.variance, np.transpose([priors.effect(kind).variance for kind in EFFECTS])])
         return cls(priors.mean, variances**0.5, np.array(priors.rule))
 
     def as_tables(self) -> dict:
-        def table(names, rows):
-            return dict(zip(names, (np.round(rows, 3) + 0.0).tolist(), strict=True))
-
-        of_features, of_effects = np.hsplit(self.deviations, [len(features.NAMES)])
-        return {
-            "features": table(features.NAMES, np.vstack([self.mean, of_features]).T),
-            "effects": table(EFFECTS, of_effects.T),
-            "rule": table(Rule._fields, self.rule),
+        mean, deviations, rule = ((np.round(values, 3) + 0.0).tolist() for values in self)
+        tables = {
+            outcome: {
+                name: [mean[row][at], deviations[row][at]] if name in FEATURES else deviations[row][at]
+                for at, name in enumerate(FEATURES + EFFECTS)
+                if self.deviations[row, at]
+            }
+            for row, outcome in enumerate(OUTCOMES)
         }
+        return tables | {"rule": dict(zip(Rule._fields, rule, strict=True))}
 
     def priors(self) -> Priors:
         return Priors(self.as_tables())
 
     def without(self, names: Sequence[str]) -> "Numbers":
         """With these features and effects left out, and these constants neutral."""
-        kept, rule = ~np.isin(TERMS, names), np.where(np.isin(Rule._fields, names), Rule(), self.rule)
-        return Numbers(self.mean * kept[: len(features.NAMES)], self.deviations * kept, rule)
+        kept, rule = ~np.isin(FEATURES + EFFECTS, names), np.where(np.isin(Rule._fields, names), Rule(), self.rule)
+        return Numbers(self.mean * kept[: len(FEATURES)], self.deviations * kept, rule)
 
 
 class RecordingRegression(Regression):
@@ -98,9 +112,6 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "running": episode.in_flight > 1,
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
-        "price": episode.is_priced and episode.actions > 1,
-        "optimism_by": is_study and episode.actions > 1,
-        "action_size": episode.actions > 1,
         "draft": not episode.problems[0].start,
         "behind_start": bool(episode.problems[0].start),
     }
@@ -111,7 +122,7 @@ def play_twice(numbers: Numbers, suites: Sequence[str], seed: int) -> Statistics
     episode, rng, rewards = episodes.episode(seed, suites), np.random.default_rng(seed), []
     change = rng.choice([-1, 1], len(numbers.rule)) * [matters(constant, episode) for constant in Rule._fields]
     for sign in (1, -1):
-        priors = numbers._replace(rule=numbers.rule + sign * CHANGE * change).priors()
+        priors = numbers._replace(rule=numbers.rule + sign * CHANGES * change).priors()
         model = Model(priors)
         model.regression = posterior = RecordingRegression(priors)
         rewards.append(episodes.play(model, episode))
@@ -122,14 +133,14 @@ def play_twice(numbers: Numbers, suites: Sequence[str], seed: int) -> Statistics
     difference = log_likelihoods(more.priors(), posterior.log) - log_likelihoods(less.priors(), posterior.log)
 
     precision = _ratio(1.0, priors.variance)
-    learnt = priors.variance[..., None] * np.eye(len(features.NAMES)) - posterior.covariance
+    learnt = priors.variance[..., None] * np.eye(len(FEATURES)) - posterior.covariance
     information = learnt * precision[:, None] * precision[..., None]
     return Statistics((posterior.mean - priors.mean) * precision, information, change * difference[:, None], by_rule)
 
 
 def moved(numbers: Numbers, seen: Statistics, step: float) -> Numbers:
     """By a Newton step for the means, and for the rest by how clearly the episodes point one way."""
-    information = seen.information.sum(axis=0) + 10 * np.eye(len(features.NAMES))
+    information = seen.information.sum(axis=0) + 10 * np.eye(len(FEATURES))
     newton = np.linalg.solve(information, seen.score.sum(axis=0)[..., None])[..., 0]
 
     def clearness(gradients):
@@ -138,7 +149,7 @@ def moved(numbers: Numbers, seen: Statistics, step: float) -> Numbers:
     return Numbers(
         mean=numbers.mean + 3 * step * newton,
         deviations=numbers.deviations * np.exp(step * clearness(seen.by_deviations)),
-        rule=numbers.rule + step * clearness(seen.by_rule),
+        rule=numbers.rule + 2.5 * step * CHANGES * clearness(seen.by_rule),
     )
 
 

@@ -14,7 +14,7 @@ from treequest.algos.auto_search.rating import Ratings
 from treequest.algos.auto_search.prices import Remaining
 from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
-from treequest.state import ROOT, SearchState
+from treequest.state import ROOT, Ledger, SearchState
 from treequest.types import StateT
 
 
@@ -51,20 +51,31 @@ class AutoSearch(Algorithm[StateT]):
             return {}
         ratings = cls._ratings(search, tuple(dict.fromkeys(search.columns.action[:-1])))
         chances = dict(zip(ratings.nodes, ratings.node_chances(), strict=True))
-        metrics = {ROOT: {"chance_next": chances[ROOT]}}
-        for node, answer in enumerate(ratings.evidence.nodes):
-            metrics[node] = {
-                "chance_next": chances.get(node, 0.0),
-                "lineage_edits": float(answer.lineage.edits),
-                "lineage_records": float(answer.lineage.gains),
-                "lineage_stall": float(answer.lineage.stall),
-            }
-        return metrics
+        return {ROOT: {"chance_next": chances[ROOT]}} | {
+            node: {"chance_next": chances.get(node, 0.0)} | history
+            for node, history in enumerate(_lineage_histories(search.columns))
+        }
 
     @classmethod
     def _ratings(cls, search: Search[Any], actions: tuple[str, ...], target: float | None = None) -> Ratings:
         reader = Reader.alone(search, cls.priors, target)
         return Ratings(reader.model, reader.evidence, actions, Remaining())
+
+
+def _lineage_histories(columns: Ledger) -> list[dict[str, float]]:
+    """For each node, its lineage's edits, those that beat all before them, and the edits since the last of those."""
+    histories: list[dict[str, float]] = []
+    best: dict[int, float] = {}
+    for parent, score in zip(columns.parent[:-1], columns.score, strict=False):
+        history = {"lineage_edits": -1.0, "lineage_records": -1.0} if parent == ROOT else histories[parent]
+        is_record = parent == ROOT or score > best[id(history)]
+        history["lineage_edits"] += 1
+        history["lineage_records"] += is_record
+        history["lineage_stall"] = 0.0 if is_record else history["lineage_stall"] + 1
+        if is_record:
+            best[id(history)] = score
+        histories.append(history)
+    return histories
 
 
 class LearningAllocator(Allocator):

@@ -1,11 +1,11 @@
 """What has happened on one problem, kept so that no question about it takes longer in a larger tree."""
 
 from bisect import bisect_left, insort
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from treequest.algos.auto_search.prices import RunningMean
 from treequest.algos.auto_search.reliability import Reliability
@@ -23,32 +23,39 @@ GOLDEN_RATIO = 0.6180339887  # its multiples visit all of a ranking evenly
 class Lineage:
     """A child of the root, and all that was refined from it."""
 
-    first: int
     effect: Effect
     ranking: Ranking = field(default_factory=list)  # of its open answers
-    size: int = 0
 
 
 @dataclass(slots=True)
-class NodeEvidence:
-    parent: int
-    depth: int
-    score: float
-    is_open: bool
-    lineage: Lineage
-    place: int  # in its lineage
-    same_score: Effect  # answers with one score may well be one answer, so what one shows counts for all
-    best_ancestor: int
-    children: Ranking = field(default_factory=list)
+class SameScore:
+    """The answers with one score. They may well be one answer, so an edit of any counts for all."""
+
+    answers: int = 0
+    drafts: int = 0
+    edits: int = 0
 
 
 @dataclass(slots=True)
 class ActionEvidence:
     effect: Effect
-    answers: list[int] = field(default_factory=list)
-    repeats: int = 0  # answers with a score that had been seen before
-    standing: list[int] = field(default_factory=lambda: [0, 0])
-    tries: list[int] = field(default_factory=lambda: [0, 0])
+    answers: int = 0
+    repeats: int = 0  # answers with a score that another had already
+
+
+@dataclass(slots=True)
+class NodeEvidence:
+    lineage: Lineage
+    action: ActionEvidence
+    parent: int = ROOT
+    depth: int = 0
+    score: float = -inf
+    is_open: bool = False
+    best_ancestor: int = ROOT
+    first_ancestors: tuple[int, ...] = ()  # from its draft, at most three
+    children: Ranking = field(default_factory=list)
+    same_score: SameScore = field(default_factory=SameScore)
+    is_repeat: bool = False
 
 
 class Evidence:
@@ -56,37 +63,35 @@ class Evidence:
 
     def __init__(self, new_effect: Callable[[str], Effect], target: float) -> None:
         self.target = target
-        self.effect = new_effect("problem")
-        self.by_depth = [new_effect("depth on a problem") for _ in range(3)]  # of the parent: 0, 1, or more
-        root = NodeEvidence(ROOT, 0, -inf, False, Lineage(ROOT, new_effect("lineage")), 0, new_effect("score"), ROOT)
-        self.nodes = [root]  # the root stays last, where its id of -1 finds it
-        self.actions: dict[str, ActionEvidence] = {}
+        self.actions: dict[str, ActionEvidence] = defaultdict(lambda: ActionEvidence(new_effect("action on a problem")))
+        # The root stays last, where its id of -1 finds it.
+        self.nodes = [NodeEvidence(Lineage(new_effect("lineage")), self.actions[""])]
         self.running: Mapping[tuple[int, str], int] = {}
         self.reliability: dict[int | tuple[str, bool], Reliability] = {}  # by node, and by action and whether it drafts
         self.price_factor = RunningMean(1.0, 1)
         self.has_start = False
         self.size = self.stall = 0  # answers: in all, and since the best one
-        self.best = self.median_draft = -inf
-        self.spread = 0.0  # from the median draft to the best score
+        self.latest_gain = ROOT
+        self.best = -inf
+        self.spread = 0.0  # from the start, or the median draft, to the best score
         self.to_target = 0.0  # from the best score, if there are both
         self.unit = 1.0
         self._new_effect = new_effect
-        self._score_effects: dict[float, Effect] = {}
+        self._by_depth = [new_effect("depth on a problem") for _ in range(3)]  # of the parent: 0, 1, or more
+        self._by_score: dict[float, SameScore] = defaultdict(SameScore)
         self._ranking: Ranking = []  # of the open answers, and the start
         self._leaders: Ranking = []  # the best of each lineage
         self._unrefined: Ranking = []  # drafts
-        self._first_scores: list[float] = []  # the different ones among the root and its children, sorted
-        self.latest_gain = ROOT
-        self.edits = Counter()
+        self._draft_scores: list[float] = []  # sorted, and each once, so that many crashes do not set the unit
 
     def is_draft(self, parent: int) -> bool:
         """Whether a call on `parent` writes from nothing."""
         return parent == ROOT and not self.has_start
 
-    def effects(self, node: int) -> tuple[Effect, ...]:
+    def effects(self, node: int) -> tuple[Effect, Effect]:
         """Those of a call on `node`, whatever its action."""
         answer = self.nodes[node]
-        return self.effect, self.by_depth[min(answer.depth, 2)], answer.lineage.effect, answer.same_score
+        return self._by_depth[answer.depth if answer.depth < 2 else 2], answer.lineage.effect  # noqa: FURB136
 
     def distance(self, high: float, low: float) -> float:
         """In this problem's own unit, so that the scale of its scores does not matter."""
@@ -94,45 +99,34 @@ class Evidence:
 
     def to_beat(self, parent: int) -> int:
         """The best of a node, its ancestors and its children. A new child that beats that one is a *gain*."""
-        nodes = self.nodes
-        node = nodes[parent]
-        best = node.best_ancestor if nodes[node.best_ancestor].score > node.score else parent
-        return node.children[-1][1] if node.children and node.children[-1][0] > nodes[best].score else best
-
-    def stall_of(self, lineage: Lineage) -> int:
-        """Its answers since its best one."""
-        ranking = lineage.ranking
-        return lineage.size - 1 - self.nodes[_first_best(ranking)].place if ranking else 0
+        best, children = self._best_on_path(parent), self.nodes[parent].children
+        return children[-1][1] if children and children[-1][0] > self.nodes[best].score else best
 
     def add(self, parent: int, action: str, score: float, is_open: bool) -> None:
-        above, node, by_action = self.nodes[parent], self.size, self.actions[action]
-        by_action.answers.append(node)
-        by_action.repeats += score in self._score_effects
-        is_draft = self.is_draft(parent)
-        usual = self.median_draft if is_draft else above.score
-        by_action.standing[is_draft] += node and (score > usual) - (score < usual)
-        self.edits[above.same_score] += 1
-        by_action.tries[is_draft] += 1
-        if above.depth == 1 and not above.children:
+        above = self.nodes[parent]
+        if above.depth == 1 and above.is_open and not above.children:
             _remove(self._unrefined, (above.score, parent))
-        lineage = Lineage(node, self._new_effect("lineage")) if parent == ROOT else above.lineage
-        ancestor = above.best_ancestor if self.nodes[above.best_ancestor].score > above.score else parent
-        effect = self._score_effect(score)
-        self.nodes.insert(-1, NodeEvidence(parent, above.depth + 1, score, is_open, lineage, lineage.size, effect, ancestor))
-        self.size, lineage.size = node + 1, lineage.size + 1
-        self._rank(node, insort)
+        above.same_score.edits += 1
+        answer = NodeEvidence(above.lineage, self.actions[action], parent, above.depth + 1, score, is_open)
+        answer.action.answers += 1
+        if parent == ROOT:
+            answer.lineage = Lineage(self._new_effect("lineage"))
+        else:
+            answer.best_ancestor = self._best_on_path(parent)
+            answer.first_ancestors = (*above.first_ancestors, parent) if above.depth <= 3 else above.first_ancestors
+        self.nodes.insert(-1, answer)
+        self.size += 1
+        self._enter(self.size - 1, 1)
         self._measure()
 
     def revise(self, node: int, score: float) -> None:
         """Change a node's score. The root's first makes it a start."""
-        answer = self.nodes[node]
-        self._rank(node, _remove)
-        answer.score = score
-        if node == ROOT:
-            self.has_start = answer.is_open = True
-        if not answer.children:
-            answer.same_score = self._score_effect(score)
-        self._rank(node, insort)
+        if node != ROOT or self.has_start:
+            self._enter(node, -1)
+        else:
+            self.has_start = self.nodes[ROOT].is_open = True
+        self.nodes[node].score = score
+        self._enter(node, 1)
         self._measure()
 
     def shortlist(self) -> list[int]:
@@ -140,34 +134,33 @@ class Evidence:
         if not self._ranking:
             return []
         leader, turn = self._ranking[-1][1], self.size * GOLDEN_RATIO % 1
-        listed = [leader, self.nodes[leader].parent, self.nodes[leader].lineage.first, self.latest_gain]
-        listed += [node for _, node in self._leaders[-3:] + self._unrefined[-1:]]
+        ancestors = (*self.nodes[leader].first_ancestors, self.nodes[leader].parent)
+        listed = [leader, self.latest_gain, ancestors[self.size % len(ancestors)]]
+        listed += [node for _, node in self._leaders[-2:] + self._unrefined[-1:]]
         listed += [each[int(turn * len(each))][1] for each in (self._ranking, self._leaders) if each]
         return [node for node in dict.fromkeys(listed) if self.nodes[node].is_open]
 
-    def _score_effect(self, score: float) -> Effect:
-        if score not in self._score_effects:
-            self._score_effects[score] = self._new_effect("score")
-        return self._score_effects[score]
-
-    def _rank(self, node: int, change: Callable[[Ranking, tuple[float, int]], None]) -> None:
-        """Put a node into every ranking that it belongs in, or take it out."""
+    def _best_on_path(self, node: int) -> int:
         answer = self.nodes[node]
+        return answer.best_ancestor if self.nodes[answer.best_ancestor].score > answer.score else node
+
+    def _enter(self, node: int, count: int) -> None:
+        """Put a node's score into every count and ranking that it belongs in or, with a count of -1, take it out."""
+        answer, change = self.nodes[node], insort if count > 0 else _remove
         entry, own = (answer.score, node), answer.lineage.ranking
+        same = answer.same_score = self._by_score[answer.score]
+        answer.is_repeat = same.answers > 0 if count > 0 else answer.is_repeat
+        answer.action.repeats += count * answer.is_repeat
+        same.answers, same.edits = same.answers + count, same.edits + count * len(answer.children)
         if answer.is_open:
             change(self._ranking, entry)
         if node == ROOT:
             return
-        drafts = self.nodes[answer.parent].children
-        change(drafts, entry)
+        change(self.nodes[answer.parent].children, entry)
         if answer.depth == 1 and answer.score > -inf:
-            # Only different scores count, so that many crashes do not set the unit.
-            at = bisect_left(drafts, (answer.score, ROOT))
-            count = sum(score == answer.score for score, _ in drafts[at : at + 2])
-            if change is insort and count == 1:
-                insort(self._first_scores, answer.score)
-            elif not count:
-                self._first_scores.remove(answer.score)
+            same.drafts += count
+            if same.drafts == (count > 0):
+                change(self._draft_scores, answer.score)
         if answer.is_open:
             if own:
                 _remove(self._leaders, own[-1])
@@ -178,13 +171,11 @@ class Evidence:
                 change(self._unrefined, entry)
 
     def _measure(self) -> None:
-        ranking, firsts = self._ranking, self._first_scores
+        ranking, drafts = self._ranking, self._draft_scores
         self.best = best = ranking[-1][0] if ranking else -inf
         below = bisect_left(ranking, (best, ROOT))
         self.stall = self.size - 1 - ranking[below][1] if ranking else self.size
-        self.median_draft = low = firsts[len(firsts) // 2] if firsts else -inf
-        if self.has_start:
-            low = self.nodes[ROOT].score
+        low = drafts[len(drafts) // 2] if drafts and not self.has_start else self.nodes[ROOT].score
         if not -inf < low < best:
             low = ranking[below - 1][0] if below else best
         self.spread = spread = best - low if -inf < low < best else 0.0
@@ -192,11 +183,5 @@ class Evidence:
         self.unit = spread + min(left, FAR * spread) or left or 1.0
 
 
-def _first_best(ranking: Ranking) -> int:
-    return ranking[bisect_left(ranking, (ranking[-1][0], ROOT))][1]
-
-
-def _remove(ranking: Ranking, entry: tuple[float, int]) -> None:
-    at = bisect_left(ranking, entry)
-    if ranking[at : at + 1] == [entry]:
-        del ranking[at]
+def _remove(ordered: list[Any], entry: Any) -> None:
+    del ordered[bisect_left(ordered, entry)]

@@ -1,17 +1,17 @@
 """A Bayesian model of what the next call will bring, shared by all the problems of a study.
 
 It predicts three outcomes: whether an answer will be a gain, the logarithm of the gain's size, and whether it will
-reach the target. Each is linear in the call's features, plus the effects of its problem, lineage, score and action.
+reach the target. Each is linear in the call's features, plus the effects of its depth, lineage and action.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
 from math import inf, log
 
 import numpy as np
 
 from treequest.algos.auto_search import features
-from treequest.algos.auto_search.evidence import ActionEvidence, Evidence
+from treequest.algos.auto_search.evidence import Evidence
 from treequest.algos.auto_search.prices import Prices, RunningMean
 from treequest.algos.auto_search.priors import Priors
 from treequest.algos.auto_search.reliability import Reliability
@@ -20,7 +20,6 @@ from treequest.bayes.regression import Effect, Regression, Update
 from treequest.state import ROOT
 
 GAIN, SIZE, TARGET = range(3)
-EFFECTS = ("problem", "depth on a problem", "lineage", "score", "action on a problem", "action", "action in a role")
 MIN_GAIN = 1e-3  # in units
 MAX_LOG_DISTANCE = 2.0
 
@@ -36,15 +35,34 @@ class Observation:
     updates: list[Update] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class Role:
+    """What all the problems have shown of one action at drafting, or at editing."""
+
+    effects: tuple[Effect, Effect]  # the action's, and the role's own
+    calls: int = 0
+    reliability: Reliability = field(default_factory=Reliability)
+
+
+class Roles(dict[tuple[str, bool], Role]):
+    """By action, and whether it drafts."""
+
+    def __init__(self, priors: Priors) -> None:
+        self._priors = priors
+
+    def __missing__(self, key: tuple[str, bool]) -> Role:
+        of_action = self._priors.effect("action")
+        for is_draft in (True, False):
+            self[key[0], is_draft] = Role((of_action, self._priors.effect("action in a role")))
+        return self[key]
+
+
 class Model:
     def __init__(self, priors: Priors) -> None:
         self.priors = priors
         self.regression = Regression(priors.mean, priors.variance)
         self.prices = Prices()
-        self.by_action: dict[str, Effect] = defaultdict(lambda: priors.effect("action"))
-        self.by_role: dict[tuple[str, bool], Effect] = defaultdict(lambda: priors.effect("action in a role"))
-        self.reliability: dict[tuple[str, bool], Reliability] = {}
-        self.tries: Counter[tuple[str, bool]] = Counter()
+        self.roles = Roles(priors)
         self.answers = self.problems = self.solved_at_once = 0
         self._observations: dict[Evidence, list[Observation]] = {}
         self._compared: dict[tuple[Evidence, int], list[int]] = defaultdict(list)  # the answers that had a node to beat
@@ -52,7 +70,6 @@ class Model:
 
     def new_problem(self, target: float = inf) -> Evidence:
         evidence = Evidence(self.priors.effect, target)
-        evidence.actions = defaultdict(lambda: ActionEvidence(self.priors.effect("action on a problem")))
         self._observations[evidence] = []
         return evidence
 
@@ -68,10 +85,9 @@ class Model:
         bar = evidence.nodes[to_beat].score
         row = features.of_problem(evidence, self.log_distance(evidence.to_target))
         row += features.of_node(evidence, parent, bar, evidence.distance(evidence.best, bar))
-        row += features.of_action(evidence, here, is_draft)
-        of_action = here.effect, self.by_action[action], self.by_role[action, is_draft]
-        effects = *evidence.effects(parent), *of_action
-        seen = Observation(np.array(row, dtype=float), effects, to_beat if node or not is_draft else None)
+        row += features.of_action(here)
+        effects = *evidence.effects(parent), here.effect, *self.roles[action, is_draft].effects
+        seen = Observation(np.array(row), effects, to_beat if node or not is_draft else None)
         self._observations[evidence].append(seen)
         self._compared[evidence, to_beat].append(node)
         evidence.add(parent, action, score, is_open)
@@ -94,10 +110,10 @@ class Model:
         """Take in how a call ended, before its answer. A cost of None is unknown."""
         role = action, evidence.is_draft(parent)
         self.answers += has_answered
-        self.tries[role] += 1
-        if not has_answered or self.reliability:
-            self.reliability.setdefault(role, Reliability()).count(has_answered, self.answers)
-            for key in parent, role:
+        self.roles[role].calls += 1
+        self.roles[role].reliability.count(has_answered, self.answers)
+        for key in parent, role:
+            if not has_answered or key in evidence.reliability:
                 evidence.reliability.setdefault(key, Reliability()).count(has_answered, evidence.size)
         if cost is not None:
             self.prices.observe(*role, cost, evidence.price_factor)

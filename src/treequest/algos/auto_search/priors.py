@@ -6,49 +6,50 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from treequest.algos.auto_search.features import EFFECTS, FEATURES
 from treequest.bayes.regression import Effect
 
 PATH = Path(__file__).with_name("priors.json")
+OUTCOMES = ("gain", "size", "target")
 
 
 class Rule(NamedTuple):
-    """How predictions become a rating, which is the logarithm of a call's worth. The defaults are neutral."""
+    """How predictions become a rating, the logarithm of a call's worth over its price. The defaults are neutral."""
 
-    size_power: float = 1.0  # how much the size of a gain counts beside its chance
+    size_power: float = 1.0  # how much the size of a gain counts beside its chance, in choosing a node
     draft_bonus: float = 0.0  # a draft also opens a lineage
     draft_by_calls: float = 0.0
-    behind: float = 0.0
-    behind_start: float = 0.0
-    gap_cost: float = 0.0
+    behind: float = 0.0  # against editing any answer but the best
+    behind_start: float = 0.0  # more with a start
+    behind_by_stall: float = 0.0  # less, the longer the best has stood
     gap_power: float = 1.0  # how fast a gain loses worth with the gap that it leaves to the best answer
     draft_gap_power: float = 1.0
     reach: float = 0.0  # the logarithm of how many gains' worth of that gap costs little
-    draft_reach: float = 0.0
-    reach_by_chance: float = 0.0
     reach_by_calls: float = 0.0
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
-    target_by_ease: float = 0.0
+    target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
-    optimism: float = 0.0  # about an action that has had few tries
-    optimism_by_problems: float = 0.0
-    running_on_node: float = 0.0  # for the logarithm of the calls in flight
+    optimism: float = 0.0  # about an action that has had few tries at drafting, or at editing
+    running_on_node: float = 0.0  # against each, for the logarithm of its calls in flight
     running_on_action: float = 0.0
     running_on_problem: float = 0.0
     log_temperature: float = -1.0
 
 
 class Priors:
-    """A feature has its weight's mean for each outcome, and one standard deviation. An effect has one for each."""
+    """Each outcome has a mean and a standard deviation for the weight of each feature that it uses, and a standard
+    deviation for each kind of effect.
+    """
 
-    def __init__(self, numbers: dict[str, Any]) -> None:
-        features = np.array(list(numbers["features"].values()), dtype=float).T
-        self.mean, self.variance = features[:3], features[3:] ** 2
-        self.effect_variances = {kind: [sd * sd for sd in row] for kind, row in numbers["effects"].items()}
-        self.rule = Rule(**numbers["rule"])
+    def __init__(self, tables: dict[str, Any]) -> None:
+        weights = np.array([[tables[outcome].get(name, (0.0, 0.0)) for name in FEATURES] for outcome in OUTCOMES])
+        self.mean, self.variance = weights[..., 0], weights[..., 1] ** 2
+        self._variances = {kind: [tables[outcome].get(kind, 0.0) ** 2 for outcome in OUTCOMES] for kind in EFFECTS}
+        self.rule = Rule(**tables["rule"])
 
     @classmethod
     def load(cls, path: Path = PATH) -> "Priors":
         return cls(json.loads(path.read_text(encoding="utf-8")))
 
     def effect(self, kind: str) -> Effect:
-        return Effect(self.effect_variances[kind])
+        return Effect(self._variances[kind])

@@ -1,23 +1,45 @@
 """What each possible call is worth for its price, and drawing one."""
 
 from bisect import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
 from math import exp, inf, log, log1p, sqrt
-from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
-from treequest.algos.auto_search.model import GAIN, Model
+from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
 from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
-Forecast: TypeAlias = tuple[float, float, float, float, float]
+USUAL_CALLS, MAX_CALLS = 32, 128  # no fitted search is longer, so trends with the number of calls stop there
 
-_NODE, _ACTION = len(features.OF_PROBLEM), -len(features.OF_ACTION)
+_ACTION = -len(features.OF_ACTION)
+
+
+class Forecast:
+    """What a node, or an action, adds to each prediction, and to the rating."""
+
+    __slots__ = ("bonus", "gain", "gain_variance", "gap", "size", "target", "target_variance")
+
+    def __init__(self, means: list[float], effects: Iterable[Effect], bonus: float, gap: float = 0.0) -> None:
+        gain, size, target = means
+        gain_variance = target_variance = 0.0
+        for effect in effects:
+            mean, variance = effect.mean, effect.variance
+            gain, size, target = gain + mean[GAIN], size + mean[SIZE], target + mean[TARGET]
+            gain_variance, target_variance = gain_variance + variance[GAIN], target_variance + variance[TARGET]
+        self.gain, self.size, self.target = gain, size, target
+        self.gain_variance, self.target_variance = gain_variance, target_variance
+        self.bonus, self.gap = bonus, gap
+
+    def chance_of_gain(self, other: "Forecast") -> float:
+        return chance(self.gain + other.gain, self.gain_variance + other.gain_variance)
+
+    def chance_of_target(self, other: "Forecast") -> float:
+        return chance(self.target + other.target, self.target_variance + other.target_variance)
 
 
 class Ratings:
@@ -30,85 +52,76 @@ class Ratings:
         self.model, self.evidence, self.actions = model, evidence, actions
         self._rule = rule = model.priors.rule
         self._log_distance = model.log_distance(evidence.to_target)
-        self._age = log1p(min(evidence.size, 128) / 16)
-        ease = log(4 * (model.solved_at_once + 0.5) / (model.problems + 2))
-        self._target_worth = exp(2 * rule.target_bonus + 2 * rule.target_by_ease * ease) if evidence.target < inf else 0.0
+        self._age = _log_calls(evidence.size)
+        ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
+        self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
         self._call_price = model.prices.of_a_call(left, evidence.size)
-        self._running: dict[int | str, int] = {}  # by node and by action
+        self.running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
-                self._running[part] = self._running.get(part, 0) + count
+                self.running[part] = self.running.get(part, 0) + count
 
-        self.nodes = [ROOT] * (not evidence.has_start) + evidence.shortlist()
+        drafts = int(not evidence.has_start)
+        self.nodes = [ROOT] * drafts + evidence.shortlist()
+        self.of_nodes = self._forecast_nodes()
+        self.of_actions: dict[bool, list[Forecast]] = {}  # by whether they draft
+        self._leaders_size = self.of_nodes[: drafts + 1][-1].size
         self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
-        of_nodes, drafts = self._forecast_nodes(), int(not evidence.has_start)
-        self._size = of_nodes[min(drafts, len(of_nodes) - 1)][2]
-        for is_draft, of_role in (True, of_nodes[:drafts]), (False, of_nodes[drafts:]):
-            if of_role:
-                of_actions = self._forecast_actions(is_draft)
-                self._by_action[is_draft] = ratings = [self._rate(of_role[0], each) for each in of_actions]
-                best = max(ratings)
-                of_action = of_actions[ratings.index(best)]
-                self._by_node += [best] + [self._rate(each, of_action) for each in of_role[1:]]
-        self.best = max(self._by_node) - rule.running_on_problem * 2 * log1p(sum(evidence.running.values()))
+        means = np.array([features.of_action(evidence.actions[action]) for action in actions])
+        means = means.dot(model.regression.mean[:, _ACTION:].T).tolist()
+        for is_draft, of_nodes in (True, self.of_nodes[:drafts]), (False, self.of_nodes[drafts:]):
+            if of_nodes:
+                self.of_actions[is_draft] = of_actions = self._forecast_actions(means, is_draft)
+                self._by_action[is_draft] = ratings = [self._rate(of_nodes[0], each, is_draft) for each in of_actions]
+                of_action = of_actions[ratings.index(best := max(ratings))]
+                self._by_node += [best] + [self._rate(each, of_action, is_draft) for each in of_nodes[1:]]
+        self.best = max(self._by_node) - rule.running_on_problem * log1p(sum(evidence.running.values()))
 
-    def _forecast_nodes(self):
-        evidence, rule, nodes, rows, parts = self.evidence, self._rule, self.evidence.nodes, [], []
+    def _forecast_nodes(self) -> list[Forecast]:
+        evidence, rule, rows, parts = self.evidence, self._rule, [], []
         shared = features.of_problem(evidence, self._log_distance)
+        behind = rule.behind + rule.behind_start * evidence.has_start - rule.behind_by_stall * _log_calls(evidence.stall)
         for node in self.nodes:
-            bar = nodes[evidence.to_beat(node)].score
-            gap, is_draft = evidence.distance(evidence.best, bar), evidence.is_draft(node)
-            rows.append(shared + features.of_node(evidence, node, bar, gap))
-            bonus = rule.distance_power * self._log_distance
-            if is_draft:
-                bonus += rule.draft_bonus + rule.draft_by_calls * (self._age - 1)
-            else:
-                bonus -= rule.gap_cost * gap
-            always = -rule.running_on_node * log1p(self._running[node]) if node in self._running else 0.0
-            if not is_draft and nodes[node].score < evidence.best:
-                always -= rule.behind + 2 * rule.behind_start * evidence.has_start
+            to_beat = evidence.nodes[evidence.to_beat(node)].score
+            gap = evidence.distance(evidence.best, to_beat)
+            rows.append(shared + features.of_node(evidence, node, to_beat, gap))
+            bonus = -behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
+            if node in self.running:
+                bonus -= rule.running_on_node * log1p(self.running[node])
             if node in evidence.reliability:
-                always += 2 * evidence.reliability[node].log_chance(evidence.size)
-            parts.append((always, bonus, gap, is_draft))
-        means = np.array(rows, dtype=float).dot(self.model.regression.mean[:, :_ACTION].T).tolist()
-        return [
-            _sum(mean, evidence.effects(node)) + part
-            for node, mean, part in zip(self.nodes, means, parts, strict=True)
-        ]
+                bonus += 2 * evidence.reliability[node].log_chance(evidence.size)  # an action's counts twice too
+            parts.append((evidence.effects(node), bonus, gap))
+        means = np.array(rows).dot(self.model.regression.mean[:, :_ACTION].T).tolist()
+        return [Forecast(mean, *part) for mean, part in zip(means, parts, strict=True)]
 
-    def _forecast_actions(self, is_draft: bool):
+    def _forecast_actions(self, means: list[list[float]], is_draft: bool) -> list[Forecast]:
         model, evidence, rule, forecasts = self.model, self.evidence, self._rule, []
-        optimism = 2 * rule.optimism + 0.5 * rule.optimism_by_problems * log(model.problems or 1)
-        rows = [features.of_action(evidence, evidence.actions[action], is_draft) for action in self.actions]
-        means = np.array(rows).dot(model.regression.mean[:, _ACTION:].T).tolist()
         for action, mean in zip(self.actions, means, strict=True):
-            role = action, is_draft
-            overall, in_role = model.by_action[action], model.by_role[role]
-            price = model.prices.usual(*role) * evidence.price_factor.value + self._call_price
-            always = optimism / sqrt(1 + model.tries.get(role, 0)) - log(price)
-            if action in self._running:
-                always -= rule.running_on_action * log1p(self._running[action])
-            if role in model.reliability:
-                always += model.reliability[role].log_chance(model.answers)
-            if role in evidence.reliability:
-                always += evidence.reliability[role].log_chance(evidence.size)
-            forecasts.append((*_sum(mean, (evidence.actions[action].effect, overall, in_role)), always))
+            overall = model.roles[action, is_draft]
+            price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
+            bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
+            if action in self.running:
+                bonus -= rule.running_on_action * log1p(self.running[action])
+            if overall.reliability.failures:
+                bonus += overall.reliability.log_chance(model.answers)
+                if here := evidence.reliability.get((action, is_draft)):
+                    bonus += here.log_chance(evidence.size)
+            forecasts.append(Forecast(mean, (evidence.actions[action].effect, *overall.effects), bonus))
         return forecasts
 
-    def _rate(self, of_node, of_action) -> float:
-        gain, gain_variance, size, target, target_variance, always, bonus, gap, is_draft = of_node
+    def _rate(self, node: Forecast, action: Forecast, is_draft: bool) -> float:
         rule = self._rule
-        gain = log(chance(gain + of_action[0], gain_variance + of_action[1]))
-        worth = gain + rule.size_power * (size - self._size) + self._size + bonus + of_action[2]
-        size += of_action[2]
-        if gap:
-            reach = size + (rule.draft_reach if is_draft else rule.reach)
-            reach += rule.reach_by_chance * 0.5 * (gain + 1.5) + rule.reach_by_calls * (self._age - 1)
-            worth -= (rule.draft_gap_power if is_draft else rule.gap_power) * log1p(gap * exp(-reach))
+        worth = log(node.chance_of_gain(action)) + action.size + rule.distance_power * self._log_distance
+        worth += self._leaders_size + rule.size_power * (node.size - self._leaders_size)
+        if is_draft:
+            worth += rule.draft_bonus + rule.draft_by_calls * self._age
+        if node.gap:
+            reach = exp(node.size + action.size + rule.reach + rule.reach_by_calls * self._age)
+            worth -= (rule.draft_gap_power if is_draft else rule.gap_power) * log1p(node.gap / reach)
         if self._target_worth:
-            worth = log(exp(worth) + self._target_worth * chance(target + of_action[3], target_variance + of_action[4]))
-        return worth + always + of_action[5]
+            worth = log(exp(worth) + self._target_worth * node.chance_of_target(action))
+        return worth + node.bonus + action.bonus
 
     def node_chances(self) -> list[float]:
         return self._chances(self._by_node)
@@ -127,14 +140,9 @@ class Ratings:
         return [weight / whole for weight in weights]
 
 
-def _sum(means: list[float], effects: tuple[Effect, ...]) -> Forecast:
-    gain, size, target = means
-    gain_variance = target_variance = 0.0
-    for effect in effects:
-        mean, variance = effect.mean, effect.variance
-        gain, size, target = gain + mean[0], size + mean[1], target + mean[2]
-        gain_variance, target_variance = gain_variance + variance[0], target_variance + variance[2]
-    return gain, gain_variance, size, target, target_variance
+def _log_calls(calls: int) -> float:
+    """0 at the usual number. It rises slowly over the first few, and stops at the most."""
+    return log((min(calls, MAX_CALLS) + USUAL_CALLS / 4) / (USUAL_CALLS * 5 / 4))
 
 
 def _draw(chances: list[float], uniform: float) -> int:
