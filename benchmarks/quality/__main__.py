@@ -9,15 +9,16 @@ from random import Random
 
 import numpy as np
 
-import treequest as tq
 from benchmarks.quality import recorded
-from benchmarks.quality.baselines import AB_MCTS, BASELINES
+from benchmarks.quality.baselines import AB_MCTS, BASELINES, EqualMoney
 from benchmarks.quality.curves import geometric_mean, mean_curve
-from benchmarks.quality.measure import kept, run_suite
+from benchmarks.quality.measure import auto_search, kept, run_suite
 from benchmarks.tables import print_heading, print_row
+from treequest.run.compare import Measurement
 from treequest.run.compare.curves import Curve, CurveEvent, saving
 
 BUDGETS = (8, 32)  # the calls that a baseline may make on each problem
+COLUMNS = ("AutoSearch", "equal money", "their ratio")
 CHANGES = {"none": lambda suite, rng: suite, "prices": recorded.repriced, "models": recorded.with_fewer_models}
 
 
@@ -29,8 +30,10 @@ def as_curve(runs: list[np.ndarray], problems: int, budget: float = math.inf) ->
 
 
 def savings(name: str, draw: int, options: argparse.Namespace) -> dict:
-    """On one suite, by what is spent, the budget and the baseline. `draw` fixes the change of prices or models."""
+    """On one suite, by what is spent, the budget and the column. `draw` fixes the change of prices or models."""
     make, worth = recorded.SUITES[name]
+    (source,) = (source for source, suites in recorded.SOURCES.items() if name in suites)
+    ours = auto_search(recorded.left_out_priors(source) if options.left_out else options.priors)
 
     def suite(repeat):
         rng = Random(draw)
@@ -38,32 +41,29 @@ def savings(name: str, draw: int, options: argparse.Namespace) -> dict:
         rng.seed(f"{draw} {repeat}")
         return recorded.part(changed, options.part)
 
-    def run(algo, repeat, **limits):
-        return run_suite(algo, suite(repeat), worth, repeat, **limits)
+    def runs(algo, key=None, **limits):
+        def run(repeat):
+            return run_suite(algo, suite(repeat), worth, repeat, **limits)
 
-    problems, repeats, found = len(suite(0)), range(options.repeats), {}
-    theirs = {
-        baseline: [
-            kept(
-                options.cache,
-                f"{name}.{options.part}.{options.change}.{draw}.{baseline}.{repeat}",
-                partial(run, BASELINES[baseline], repeat, budget_each=max(BUDGETS)),
-            )
-            for repeat in repeats
-        ]
-        for baseline in options.baselines
-    }
-    for budget in BUDGETS:
-        curves = {baseline: as_curve(runs, problems, budget) for baseline, runs in theirs.items()}
+        stem = f"{name}.{options.part}.{options.change}.{draw}.{key}"
+        repeats = range(options.repeats * (1 if name == "contests" else 3))
+        return [kept(key and options.cache, f"{stem}.{repeat}", partial(run, repeat)) for repeat in repeats]
+
+    problems, found = len(suite(0)), {}
+    theirs = {baseline: runs(BASELINES[baseline], baseline, budget_each=max(BUDGETS)) for baseline in options.baselines}
+    for budget, by in product(BUDGETS, options.by):
+        curves = [as_curve(each, problems, budget) for each in theirs.values()]
         # One study serves for all the baselines: it gets the most that any spent, and is read up to each one's total.
-        limits = {
-            "calls": {"budget": math.ceil(problems * max(c.calls[-1] for c in curves.values())), "priced": False},
-            "cost": {"max_cost": problems * max(curve.cost[-1] for curve in curves.values())},
-        }
-        for by in options.by:
-            runs = [run(tq.AutoSearch(), repeat, in_flight=options.in_flight, **limits[by]) for repeat in repeats]
-            ours = as_curve(runs, problems)
-            found |= {(by, budget, rival): saving(ours, curve, by, at=math.inf) for rival, curve in curves.items()}
+        total = problems * max(getattr(curve, by)[-1] for curve in curves)
+        limit = {"max_cost": total} if by == "cost" else {"budget": math.ceil(total), "priced": False}
+        limit["in_flight"] = options.in_flight
+        studies = runs(ours, **limit), runs(EqualMoney(), f"equal.{by}.{total:.4g}.{options.in_flight}", **limit)
+        auto, equal = (
+            min((saving(study, curve, by, at=math.inf) for curve in curves), key=lambda each: each.value)
+            for study in (as_curve(each, problems) for each in studies)
+        )
+        ratio = Measurement(auto.samples / equal.samples, problems, least=0.0)
+        found |= {(by, budget, column): value for column, value in zip(COLUMNS, (auto, equal, ratio), strict=True)}
     return found
 
 
@@ -71,13 +71,16 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     parser.add_argument("--suites", nargs="+", choices=recorded.SUITES, default=list(recorded.SUITES))
     parser.add_argument("--part", choices=["held-out", "fitting", "all"], default="held-out", help="of the problems")
-    parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=[*AB_MCTS, "plain"])
+    parser.add_argument("--baselines", nargs="+", choices=BASELINES, default=AB_MCTS, help="the best of them counts")
     parser.add_argument("--by", nargs="+", choices=["cost", "calls"], default=["cost", "calls"])
     parser.add_argument("--change", choices=CHANGES, default="none", help="shuffle the prices, or drop half the models")
     parser.add_argument("--draws", type=int, default=1, help="of that change (default: 1)")
-    parser.add_argument("--repeats", type=int, default=16, help="of each study (default: 16)")
-    parser.add_argument("--in-flight", type=int, default=1, help="AutoSearch's calls at once (default: 1)")
+    parser.add_argument("--repeats", type=int, default=4, help="of contests, and thrice that of the rest (default: 4)")
+    parser.add_argument("--in-flight", type=int, default=1, help="a study's calls at once (default: 1)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the baselines' runs for the next time")
+    priors = parser.add_mutually_exclusive_group()
+    priors.add_argument("--left-out", action="store_true", help="on each suite, use the priors that were fitted without it")
+    priors.add_argument("--priors", type=Path, help="a file that the fit wrote, in place of the package's own")
     options = parser.parse_args(arguments)
     if min(options.draws, options.repeats, options.in_flight) < 1:
         parser.error("--draws, --repeats and --in-flight must be at least 1")
@@ -85,10 +88,10 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"the suites resample the runs in {recorded.RUNS}, which is absent")
 
     found = {name: [savings(name, draw, options) for draw in range(options.draws)] for name in options.suites}
-    columns = list(product(BUDGETS, options.baselines))
+    columns = list(product(BUDGETS, COLUMNS))
     for by in options.by:
         print(f"\n## Savings in {by}, with 95% intervals\n")
-        print_heading("suite", *(f"{baseline} at {budget}" for budget, baseline in columns))
+        print_heading("suite", *(f"{column} at {budget}" for budget, column in columns))
         rows = {
             name: [geometric_mean([draw[by, *column] for draw in draws]) for column in columns]
             for name, draws in found.items()

@@ -1,11 +1,14 @@
 """The policies that AutoSearch is compared with."""
 
 import math
+from collections import Counter, defaultdict
 
 import numpy as np
 
 import treequest as tq
-from treequest.state import ROOT
+from treequest.algos.allocation import Allocator, Choice
+from treequest.algos.auto_search.prices import RunningMean
+from treequest.state import ROOT, Record
 from treequest.types import ANY_SCORE
 
 
@@ -46,6 +49,51 @@ class REx(tq.Algorithm):
         scores, children = np.maximum(columns.score, 0), np.array(list(map(len, columns.children)))
         node = int(search.rng.beta(1 + 20 * scores, 1 + 20 * (1 - scores) + children).argmax())
         return ROOT if node == columns.size else node, any_action(search, actions)
+
+
+class EqualMoney(tq.Algorithm):
+    """Learns nothing but prices. It needs the runner, which asks its allocator, and the same actions on all problems."""
+
+    score_range = ANY_SCORE
+
+    def allocator(self, seed):
+        return EqualMoneyAllocator()
+
+
+class EqualMoneyAllocator(Allocator):
+    """The next call goes to the open problem and action that will have had the least money after it, or with no costs
+    the fewest calls. On each problem, drafts alternate with refining the best.
+    """
+
+    def __init__(self):
+        super().__init__()
+        self._paid = defaultdict(lambda: defaultdict(float))  # by action and problem
+        self._costs = defaultdict(RunningMean)  # by action
+        self._running = defaultdict(Counter)  # by action and problem
+
+    def update(self, problem, state):
+        for trial in state.ledger.log[self.states[problem].length if problem in self.states else 0 : state.length]:
+            if type(trial) is Record:
+                self._paid[trial.action][problem] += trial.cost or 1.0
+                self._costs[trial.action].add(trial.cost or 1.0)
+                self._running[trial.action][problem] -= 1
+        self.states[problem] = state
+
+    def choose(self, usable, outlook):
+        problems, options = [problem for problem in self.states if problem in self.offered], []
+        for action in usable(problems[0]) if problems else ():
+            paid, running, price = self._paid[action], self._running[action], self._costs[action].value or 1e-9
+            money, _, problem = min(
+                (paid[problem] + price * (running[problem] + 1), self.states[problem].asked, problem)
+                for problem in problems
+            )
+            options.append((money, problem, action))
+        if not options:
+            return None
+        _, problem, action = min(options)
+        self._running[action][problem] += 1
+        state = self.states[problem]
+        return Choice(problem, (state.best_node if state.size and state.asked % 2 else ROOT, action))
 
 
 BASELINES = {

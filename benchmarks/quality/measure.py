@@ -1,6 +1,7 @@
 """Running a policy on a world or on a recorded suite, and keeping and printing what it did."""
 
-import time
+import asyncio
+import contextlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -12,9 +13,10 @@ import numpy as np
 import treequest as tq
 from benchmarks.quality.recorded import Suite
 from benchmarks.quality.shared_worlds import World
+from treequest.algos.auto_search.priors import Priors
 
 CALLS = 128
-LATENCY = 0.01  # seconds: long enough for the runner to fill every slot
+PATIENCE = 0.03  # seconds that a call waits for the runner to fill every slot
 
 
 def run_world(algo, world: World, problems: int, in_flight: int = 1, calls: int = CALLS) -> np.ndarray:
@@ -36,13 +38,21 @@ def run_world(algo, world: World, problems: int, in_flight: int = 1, calls: int 
 
 
 def run_suite(algo, suite: Suite, worth: Callable, seed: int, *, priced=True, in_flight=1, **limits) -> np.ndarray:
-    """A row for each call of one `search_many`: the problem's place, its calls so far, its worth, and the dollars."""
-    places, rows = {name: place for place, name in enumerate(suite)}, []
+    """A row for each call of one `search_many`: the problem's place, its calls so far, its worth, and the dollars.
 
-    def generate(model, parent):
+    The oldest call ends when every slot is full.
+    """
+    places, rows, waiting = {name: place for place, name in enumerate(suite)}, [], deque()
+
+    async def generate(model, parent):
         answer, score, dollars = model(parent)
-        if in_flight > 1:
-            time.sleep(LATENCY)
+        waiting.append(turn := asyncio.Event())
+        if len(waiting) == in_flight:
+            waiting[0].set()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                await turn.wait()
+        waiting.remove(turn)
         return tq.Result(answer, score, dollars * priced)
 
     def note(name, state, trial):
@@ -51,6 +61,11 @@ def run_suite(algo, suite: Suite, worth: Callable, seed: int, *, priced=True, in
     problems = {name: {key: partial(generate, model) for key, model in suite[name].items()} for name in suite}
     tq.search_many(problems, algo, target=1, seed=seed, concurrency=in_flight, on_result=note, progress=False, **limits)
     return np.array(rows)
+
+
+def auto_search(path: Path | None) -> tq.AutoSearch:
+    """With the priors in a file that the fit wrote, or with the package's own."""
+    return type("Refitted", (tq.AutoSearch,), {"priors": Priors.load(path)})() if path else tq.AutoSearch()
 
 
 def kept(folder: Path | None, name: str, measure: Callable[[], np.ndarray]) -> np.ndarray:

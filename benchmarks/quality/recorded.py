@@ -159,6 +159,13 @@ SUITES = {
     "contests": (contests, solved),
 }
 
+# The suites that share recorded runs, and so are left out of a fit together.
+SOURCES = {"verilog": ("verilog", "verilog_one_model"), "speedups": ("speedups",), "contests": ("contests",)}
+
+
+def left_out_priors(source: str) -> Path:
+    return Path(__file__).with_name("left_out") / f"{source}.json"
+
 
 def part(suite: Suite, which: str) -> Suite:
     """The problems "held-out" (every third, by a hash of the name), those left for "fitting", or "all"."""

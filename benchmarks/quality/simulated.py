@@ -7,11 +7,10 @@ from itertools import product
 from pathlib import Path
 from random import Random
 
-import treequest as tq
 from benchmarks.quality import shared_worlds, validation_worlds
 from benchmarks.quality.baselines import AB_MCTS, BASELINES
 from benchmarks.quality.curves import curve_of_rounds, geometric_mean
-from benchmarks.quality.measure import CALLS, kept, run_world
+from benchmarks.quality.measure import CALLS, auto_search, kept, run_world
 from benchmarks.tables import print_heading, print_row
 from treequest.run.compare.curves import saving
 
@@ -43,7 +42,7 @@ def check_baseline(world: str, baseline: str, quality) -> None:
 
 def savings(world: str, options: argparse.Namespace) -> list:
     run = partial(run_world, world=WORLDS[world], problems=options.problems, in_flight=options.in_flight)
-    ours, found = curve_of_rounds(run(tq.AutoSearch())), {}
+    ours, found = curve_of_rounds(run(auto_search(options.priors))), {}
     for baseline in options.baselines:
         name = f"{world}.{baseline}.{options.problems}.{options.in_flight}"
         if options.stored and baseline in REFERENCE.get(world, ()):
@@ -65,6 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--in-flight", type=int, default=1, help="calls at once, for every policy (default: 1)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the baselines' runs for the next time")
     parser.add_argument("--stored", action="store_true", help="take a baseline's stored mean curve, where it has one")
+    parser.add_argument("--priors", type=Path, help="a file that the fit wrote, in place of the package's own")
     options = parser.parse_args(arguments)
     if options.stored and options.in_flight > 1:
         parser.error("the stored curves are of one call at a time")

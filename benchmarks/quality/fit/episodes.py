@@ -38,7 +38,6 @@ class Episode(NamedTuple):
     in_flight: int = 1
     is_priced: bool = False
     call_price: float = 1.0  # what a call spends besides its cost
-    left: Remaining = Remaining()
     to_match: float | None = None  # the quality that a wide search has at the marks
 
 
@@ -59,12 +58,14 @@ def play(model: Model, episode: Episode) -> float:
             model.revise(evidence[at], ROOT, problem.start[1])
         queue.put(str(at), is_opened=False)
     actions, marks = [str(action) for action in range(episode.actions)], deque(episode.marks)
-    running, made, spent, found = deque(), Counter(), 0.0, []
+    running, made, spent, found, solved = deque(), Counter(), 0.0, [], set()
 
     def rate(name):
-        return Ratings(model, evidence[int(name)], actions, episode.left)
+        left = max(1e-9, episode.marks[-1] - spent) / (1 - len(solved) / len(problems)) if problems[1:] else math.inf
+        limit = Remaining(cost=left) if episode.is_priced else Remaining(calls=left)
+        return Ratings(model, evidence[int(name)], actions, limit)
 
-    for _ in range(max(24 * len(problems), 200)):
+    for _ in range(max(20 * len(problems), 200)):
         while len(running) < episode.in_flight and (chosen := queue.choose(rate)):
             at, expansion = int(chosen[0]), chosen[1].draw(uniform)
             running.append((at, expansion))
@@ -88,6 +89,7 @@ def play(model: Model, episode: Episode) -> float:
             best[at] = score, quality
         if best[at][0] >= episode.target or best[at] == (1, 1):
             queue.remove(str(at))
+            solved.add(at)
         else:
             queue.put(str(at), is_opened=True)
     quality = fmean(found + [fmean(quality for _, quality in best)] * len(marks))
@@ -105,7 +107,7 @@ def episode(seed: int, suites: Sequence[str] = ()) -> Episode:
     if seed % 10 and suites:
         return on_recorded_runs(seed, random.choice(suites))
     suite = Suite()
-    problems = [Problem(suite.problem()) for _ in range(int(family.scaled(random.random(), 15, 60)))]
+    problems = [Problem(suite.problem()) for _ in range(int(family.scaled(random.random(), 15, 45)))]
     return study(seed, problems, suite.price, suite.is_graded)
 
 
@@ -117,7 +119,7 @@ def fitting_part(name: str) -> recorded.Suite:
 def on_recorded_runs(seed: int, name: str) -> Episode:
     """Some problems of a suite's fitting part, at times with fewer models or other prices."""
     suite, worth = fitting_part(name), recorded.SUITES[name][1]
-    suite = {each: suite[each] for each in random.sample(list(suite), 25 if worth is float else 60)}
+    suite = {each: suite[each] for each in random.sample(list(suite), 20 if worth is float else 45)}
     for change in recorded.with_fewer_models, recorded.repriced:
         suite = change(suite, random) if random.random() < 0.2 else suite
     models = [list(problem.values()) for problem in suite.values()]
@@ -144,7 +146,6 @@ def study(seed: int, problems: list[Problem], prices: list[float], is_graded: bo
         in_flight=random.choice([1, 1, len(problems) // 6]),
         is_priced=is_priced,
         call_price=1.0 - is_priced,
-        left=Remaining(cost=1.0) if is_priced else Remaining(),
     )
 
 

@@ -9,7 +9,7 @@ import math
 import random
 from typing import NamedTuple
 
-SHARES = (14, 7, 22, 8, 5, 7, 7, 9, 6, 8, 7)  # of the mechanisms
+SHARES = (18, 7, 22, 8, 5, 7, 7, 9, 6, 8, 7)  # of the mechanisms
 
 
 def sometimes(chance, low, high, otherwise=0.0):
@@ -74,7 +74,7 @@ def walk(knobs, old, fresh, bold):
         return Hidden(first_value(knobs), 1.0, math.exp(random.gauss(0, max(0.0, between(knobs[2], -1, 1)))), 0)
     step = random.gauss(between(knobs[3], -1.3, 0.6), 1) * (random.expovariate(1.0) if knobs[4] < 0.3 else 1)
     step *= bold * old.pace * scaled(knobs[5], 0.012, 0.15) * (1 - old.value)
-    return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.45, 1.8)), 0)
+    return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.35, 1.6)), 0)
 
 
 def spoil(knobs, old, fresh, bold):
@@ -91,7 +91,7 @@ def ceiling(knobs, old, fresh, bold):
         top = random.betavariate(scaled(knobs[0], 1, 5), scaled(knobs[1], 2, 6))
         middle = between(knobs[2], 0.3, 0.85)
         start = top * (middle + (2 * random.random() - 1) * min(middle, 1 - middle) * between(knobs[3], 0.2, 1))
-        if knobs[4] < 0.25:
+        if knobs[4] < 0.33:
             start = min(top, first_value(knobs) * (1 - 0.5 * top))
         return Hidden(start, top, 0.0, 0)
     pace = bold * scaled(knobs[5], 0.15, 0.95)

@@ -22,18 +22,18 @@ MAX_DIFFERENCE = 2.0  # of two rewards, so that one lucky episode does not steer
 
 # The features and effects that each outcome is predicted from.
 TERMS = {
-    "gain": [*(name for name in FEATURES if name != "action's answers"), "lineage", *EFFECTS[2::2]],
+    "gain": [*(name for name in FEATURES if name != "children"), "lineage", *EFFECTS[2::2]],
     "size": [
         *("answers", "distance to the target", "draft", "edit", "depth", "gap"),
-        *("action's answers", "action's repeated scores", "lineage", "action in a role"),
+        *("lineage", "action in a role"),
     ],
     "target": [
-        *("answers", "distance to the target", "draft", "edit", "edits of this score", "gap", "action untried"),
+        *("answers", "distance to the target", "draft", "edit", "edits of this score", "action untried", "action's misses"),
         *("depth on a problem", "action on a problem", "action"),
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
+WIDE = ("behind", "behind_start", "behind_by_stagnation", "reach_by_stagnation", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -112,6 +112,7 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "running": episode.in_flight > 1,
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
+        "misses": episode.actions > 1 or is_study,
         "draft": not episode.problems[0].start,
         "behind_start": bool(episode.problems[0].start),
     }

@@ -40,6 +40,7 @@ class SameScore:
 class ActionEvidence:
     effect: Effect
     answers: int = 0
+    gains: int = 0
     repeats: int = 0  # answers with a score that another had already
 
 
@@ -70,7 +71,7 @@ class Evidence:
         self.reliability: dict[int | tuple[str, bool], Reliability] = {}  # by node, and by action and whether it drafts
         self.price_factor = RunningMean(1.0, 1)
         self.has_start = False
-        self.size = self.stall = 0  # answers: in all, and since the best one
+        self.size = 0  # answers
         self.latest_gain = ROOT
         self.best = -inf
         self.spread = 0.0  # from the start, or the median draft, to the best score
@@ -81,6 +82,7 @@ class Evidence:
         self._by_score: dict[float, SameScore] = defaultdict(SameScore)
         self._ranking: Ranking = []  # of the open answers, and the start
         self._leaders: Ranking = []  # the best of each lineage
+        self._past_leaders = [ROOT]  # the best after each number of answers
         self._unrefined: Ranking = []  # drafts
         self._draft_scores: list[float] = []  # sorted, and each once, so that many crashes do not set the unit
 
@@ -96,6 +98,10 @@ class Evidence:
     def distance(self, high: float, low: float) -> float:
         """In this problem's own unit, so that the scale of its scores does not matter."""
         return min((high - low) / self.unit, MAX_DISTANCE) if high > low else 0.0
+
+    def progress(self) -> float:
+        """The distance that the best score has risen over the later half of the answers."""
+        return self.distance(self.best, self.nodes[self._past_leaders[self.size // 2]].score)
 
     def to_beat(self, parent: int) -> int:
         """The best of a node, its ancestors and its children. A new child that beats that one is a *gain*."""
@@ -117,6 +123,7 @@ class Evidence:
         self.nodes.insert(-1, answer)
         self.size += 1
         self._enter(self.size - 1, 1)
+        self._past_leaders.append(self._ranking[-1][1] if self._ranking else ROOT)
         self._measure()
 
     def revise(self, node: int, score: float) -> None:
@@ -174,7 +181,6 @@ class Evidence:
         ranking, drafts = self._ranking, self._draft_scores
         self.best = best = ranking[-1][0] if ranking else -inf
         below = bisect_left(ranking, (best, ROOT))
-        self.stall = self.size - 1 - ranking[below][1] if ranking else self.size
         low = drafts[len(drafts) // 2] if drafts and not self.has_start else self.nodes[ROOT].score
         if not -inf < low < best:
             low = ranking[below - 1][0] if below else best

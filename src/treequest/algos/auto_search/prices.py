@@ -48,6 +48,9 @@ class Prices:
         known = self._known(action, is_draft)
         return known.value if known else self.lowest
 
+    def calls_left(self, left: Remaining) -> float:
+        return min(left.calls, 2 * left.cost / (self.lowest + self.highest) if self.highest else inf)
+
     def of_a_call(self, left: Remaining, calls_made: int) -> float:
         """What using up a call adds to its price: the more, the less money is what binds."""
         if not self.highest:

@@ -14,7 +14,8 @@ from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
-USUAL_CALLS, MAX_CALLS = 32, 128  # no fitted search is longer, so trends with the number of calls stop there
+USUAL_CALLS, MAX_CALLS = 16, 128  # no fitted search is longer, so trends with the number of calls stop there
+SMALL_PROGRESS = 0.1  # in units
 
 _ACTION = -len(features.OF_ACTION)
 
@@ -52,7 +53,11 @@ class Ratings:
         self.model, self.evidence, self.actions = model, evidence, actions
         self._rule = rule = model.priors.rule
         self._log_distance = model.log_distance(evidence.to_target)
-        self._age = _log_calls(evidence.size)
+        calls = min(evidence.size, MAX_CALLS)
+        self._stagnation = log1p(calls / USUAL_CALLS / (1 + evidence.progress() / SMALL_PROGRESS))
+        # What a draft is worth besides its score takes later calls to collect.
+        time_left = min(1.0, model.prices.calls_left(left) / USUAL_CALLS)
+        self._draft_bonus = time_left * (rule.draft_bonus + rule.draft_by_calls * log(0.5 + calls / USUAL_CALLS))
         ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
         self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
         self._call_price = model.prices.of_a_call(left, evidence.size)
@@ -81,7 +86,7 @@ class Ratings:
     def _forecast_nodes(self) -> list[Forecast]:
         evidence, rule, rows, parts = self.evidence, self._rule, [], []
         shared = features.of_problem(evidence, self._log_distance)
-        behind = rule.behind + rule.behind_start * evidence.has_start - rule.behind_by_stall * _log_calls(evidence.stall)
+        behind = rule.behind + rule.behind_start * evidence.has_start - rule.behind_by_stagnation * self._stagnation
         for node in self.nodes:
             to_beat = evidence.nodes[evidence.to_beat(node)].score
             gap = evidence.distance(evidence.best, to_beat)
@@ -98,16 +103,17 @@ class Ratings:
     def _forecast_actions(self, means: list[list[float]], is_draft: bool) -> list[Forecast]:
         model, evidence, rule, forecasts = self.model, self.evidence, self._rule, []
         for action, mean in zip(self.actions, means, strict=True):
-            overall = model.roles[action, is_draft]
+            overall, own = model.roles[action, is_draft], evidence.actions[action]
             price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
             bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
+            bonus -= rule.misses_power * log((1 + own.answers) / (1 + own.gains))
             if action in self.running:
                 bonus -= rule.running_on_action * log1p(self.running[action])
             if overall.reliability.failures:
                 bonus += overall.reliability.log_chance(model.answers)
                 if here := evidence.reliability.get((action, is_draft)):
                     bonus += here.log_chance(evidence.size)
-            forecasts.append(Forecast(mean, (evidence.actions[action].effect, *overall.effects), bonus))
+            forecasts.append(Forecast(mean, (own.effect, *overall.effects), bonus))
         return forecasts
 
     def _rate(self, node: Forecast, action: Forecast, is_draft: bool) -> float:
@@ -115,9 +121,9 @@ class Ratings:
         worth = log(node.chance_of_gain(action)) + action.size + rule.distance_power * self._log_distance
         worth += self._leaders_size + rule.size_power * (node.size - self._leaders_size)
         if is_draft:
-            worth += rule.draft_bonus + rule.draft_by_calls * self._age
+            worth += self._draft_bonus
         if node.gap:
-            reach = exp(node.size + action.size + rule.reach + rule.reach_by_calls * self._age)
+            reach = exp(node.size + action.size + rule.reach + rule.reach_by_stagnation * self._stagnation)
             worth -= (rule.draft_gap_power if is_draft else rule.gap_power) * log1p(node.gap / reach)
         if self._target_worth:
             worth = log(exp(worth) + self._target_worth * node.chance_of_target(action))
@@ -138,11 +144,6 @@ class Ratings:
         weights = [exp((rating - top) / temperature) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
-
-
-def _log_calls(calls: int) -> float:
-    """0 at the usual number. It rises slowly over the first few, and stops at the most."""
-    return log((min(calls, MAX_CALLS) + USUAL_CALLS / 4) / (USUAL_CALLS * 5 / 4))
 
 
 def _draw(chances: list[float], uniform: float) -> int:
