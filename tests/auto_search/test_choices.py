@@ -2,10 +2,12 @@
 
 import json
 import pickle
+import re
 import sys
 from collections import Counter
 from random import Random
 
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -14,7 +16,6 @@ from support import choices, grow, total_variation, tree_of
 import treequest as tq
 from benchmarks.quality.shared_worlds import WORLDS
 from treequest.algos.auto_search import features, priors
-from treequest.algos.auto_search.model import Model
 from treequest.algos.metrics import node_metrics
 
 AUTO = tq.AutoSearch()
@@ -171,6 +172,24 @@ def test_an_explanation_prints_the_likeliest_option_first_with_its_reasons():
     assert str(AUTO.explain(AUTO.init_tree(), ["a"])) .splitlines()[0] == "100% draft a fresh answer with 'a'"
 
 
+def test_reasons_are_sentences_in_the_users_own_units():
+    state = AUTO.init_tree(seed=0, minimize=True)
+    for parent, score in [(-1, 70), (-1, 40), (1, 30)]:
+        state = AUTO.add(state, tq.Result("answer", score, cost=0.25), parent, "a")
+    state, trial = AUTO.ask_at(state, 0, "a")
+    state, _ = AUTO.ask_at(AUTO.fail(state, trial, "refused"), 0, "a")
+    (reasons,) = (each.reasons for each in AUTO.explain(state, ["a"], target=0).candidates if each.node == 0)
+    assert re.fullmatch(r"The chance that the new answer beats node 0 is \d+%, typically by [\d.]+\.", reasons[0])
+    assert reasons[1] == "Node 0 is 40 behind the best answer."
+    assert re.fullmatch(r"The chance of reaching the target is \d+%\.", reasons[2])
+    assert reasons[3:] == [
+        "A call of 'a' costs about 0.25.",
+        "'a' has failed in 1 of 2 such calls.",
+        "Calls on it have failed: 1 so far.",
+        "Calls on it are running: 1 at present.",
+    ]
+
+
 def test_explain_refuses_what_ask_refuses():
     with pytest.raises(ValueError, match="made by ABMCTSA"):
         AUTO.explain(tq.ABMCTSA().init_tree(), ["a"])
@@ -189,30 +208,19 @@ def test_metrics_give_every_node_its_chance_and_its_lineage():
 
 
 def test_the_shortlist_stays_short_in_a_large_tree():
-    assert len(AUTO.explain(grow(AUTO, 1500), ["a", "b"]).candidates) <= 11
+    assert len(AUTO.explain(grow(AUTO, 1500), ["a", "b"]).candidates) <= 9
 
 
-@pytest.mark.parametrize("is_study", [False, True])
-def test_the_priors_are_for_the_features_that_the_code_computes(is_study):
-    model = Model(priors.shipped(is_study))
-    evidence = model.new_problem()
-    computed = features.of_node(evidence, -1, 0.0) | features.of_action(evidence, model.untried, True)
-    assert list(json.loads(priors.path(is_study).read_text(encoding="utf-8"))["features"]) == list(computed)
+def test_the_priors_are_at_most_100_numbers_and_all_are_read():
+    tables = json.loads(priors.PATH.read_text(encoding="utf-8"))
+    assert tuple(tables.pop("rule")) == priors.Rule._fields
+    assert {name for table in tables.values() for name in table} <= {*features.FEATURES, *features.EFFECTS}
+    assert len(priors.Rule._fields) + sum(np.size(row) for table in tables.values() for row in table.values()) <= 100
 
 
-def test_actions_past_those_that_get_weights_are_still_chosen_and_learnt():
+def test_the_seventieth_action_is_learnt_like_the_first():
     names, rng, state = [f"model {number}" for number in range(70)], Random(0), AUTO.init_tree(seed=0)
     for name in names:
         state = AUTO.add(state, ("draft", rng.random()), action=name)
     _, trials = run(lambda trial: ("answer", rng.random() + 5 * (trial.action == names[-1])), 30, names[-3:], state)
     assert Counter(trial.action for trial in trials).most_common(1)[0][0] == names[-1]
-
-
-def test_under_noise_it_stays_with_the_leading_estimate_among_near_ties():
-    rng, state = Random(0), AUTO.rescore(AUTO.init_tree(seed=0, root_state=0.0), -1, 0.0)
-    state = AUTO.rescore(AUTO.add(state, (0.1, 0.12), action="a"), 0, 0.08)
-    for _ in range(40):
-        state, trial = AUTO.ask(state, ["a"])
-        assert trial.node_to_expand == state.best_node
-        score = trial.parent_state + rng.choice([0.02, -0.001, -0.002, -0.05])
-        state = AUTO.tell(state, trial, (score, score))

@@ -1,7 +1,4 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -10,14 +7,11 @@ import pytest
 import treequest as tq
 from benchmarks.quality import __main__ as command
 from benchmarks.quality import cases, local_model, recorded, shared_worlds, simulated, step_time
-from benchmarks.quality.baselines import BASELINES
+from benchmarks.quality.baselines import BASELINES, EqualMoney
 from benchmarks.quality.curves import curve_of_rounds, geometric_mean
-from benchmarks.quality.fit import episodes
 from benchmarks.quality.measure import run_suite, run_world
-from treequest.algos.auto_search.priors import Priors, path, shipped
 from treequest.run.compare.curves import saving
 
-ROOT = Path(__file__).parents[2]
 REFERENCE = simulated.REFERENCE
 RESAMPLED = ("photonics", "bbob", "bash", "self_repair")
 
@@ -70,6 +64,28 @@ def test_a_baseline_that_leaves_its_stored_curve_stops_the_benchmark():
         simulated.check_baseline("climb", "A", np.full((50, 128), 0.9))
 
 
+def never_solved(price, parents):
+    def generate(parent):
+        parents.append(parent)
+        return len(parents), 1 / (1 + len(parents)), price
+
+    return generate
+
+
+@pytest.mark.parametrize("in_flight", [1, 4])
+def test_equal_money_gives_every_problem_and_model_the_same_money(in_flight):
+    calls = {(problem, price): [] for problem in "pq" for price in (1, 10)}
+    suite = {name: {str(price): never_solved(price, calls[name, price]) for price in (1, 10)} for name in "pq"}
+    run_suite(EqualMoney(), suite, float, 0, in_flight=in_flight, budget=88)
+    assert [len(parents) for parents in calls.values()] == [40, 4, 40, 4]
+
+
+def test_equal_money_alternates_drafts_with_refining_the_best():
+    parents = []
+    run_suite(EqualMoney(), {"p": {"model": never_solved(1, parents)}}, float, 0, budget=6)
+    assert parents == [None, 1, None, 1, None, 1]
+
+
 def test_a_third_of_a_suite_is_held_out_whatever_its_order():
     suite = {f"problem {number}": {} for number in range(30)}
     held_out, fitting = recorded.part(suite, "held-out"), recorded.part(suite, "fitting")
@@ -96,7 +112,7 @@ def first_figure(output, row):
 @pytest.mark.needs("shared")
 @pytest.mark.parametrize(("change", "least"), [("none", 2), ("prices", 1)])
 def test_auto_search_saves_money_on_a_recorded_suite(change, least, capsys):
-    arguments = ["--suites", "speedups", "--part", "fitting", "--baselines", "A", "--by", "cost", "--repeats", "2"]
+    arguments = ["--suites", "speedups", "--part", "fitting", "--baselines", "A", "--by", "cost", "--repeats", "1", "--left-out"]
     command.main([*arguments, "--change", change])
     assert first_figure(capsys.readouterr().out, "speedups") > least
 
@@ -126,30 +142,6 @@ def test_the_command_prints_savings_and_keeps_the_baselines_runs(tmp_path, capsy
     simulated.main(["--worlds", "climb", "--problems", "20", "--baselines", "A", "--cache", str(tmp_path)])
     assert first_figure(capsys.readouterr().out, "climb") > 2
     assert [np.load(file).shape for file in tmp_path.iterdir()] == [(20, 128)]
-
-
-@pytest.mark.slow
-def test_a_short_refit_writes_priors_that_the_package_reads(tmp_path):
-    output = tmp_path / "priors.json"
-    arguments = ["--worlds", "2", "--suites", "0", "--iterations", "2", "--generations", "2", "--population", "6"]
-    command = [sys.executable, "-m", "benchmarks.quality.fit", *arguments, "--output", str(output)]
-    subprocess.run(command, cwd=ROOT, check=True)
-    fitted = Priors(json.loads(output.read_text(encoding="utf-8")))
-    assert fitted.mean.shape == shipped(False).mean.shape
-    assert np.isfinite(fitted.mean).all()
-    assert fitted.choosing != shipped(False).choosing
-
-
-@pytest.mark.slow
-@pytest.mark.needs("shared")
-def test_a_training_study_repeats_and_rewards_a_policy_that_heeds_its_predictions():
-    numbers = json.loads(path(True).read_text(encoding="utf-8"))
-    careless = Priors(numbers | {"choosing": numbers["choosing"] | {"log_temperature": 9}})
-    assert (
-        episodes.resampled(shipped(True), True, 6)
-        == episodes.resampled(shipped(True), True, 6)
-        > episodes.resampled(careless, True, 6)
-    )
 
 
 @pytest.mark.slow

@@ -20,7 +20,8 @@ from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT
 
-LEAD_WEIGHT, LOSS_WEIGHT = 0.4, 2.0  # to fall behind a wide search is worse than to lead it is good
+# A short search should gain fast. A long one should above all not end behind a wide search.
+LEAD_WEIGHT, LOSS_WEIGHT = 0.15, 2.0
 
 
 class Problem(NamedTuple):
@@ -38,7 +39,7 @@ class Episode(NamedTuple):
     in_flight: int = 1
     is_priced: bool = False
     call_price: float = 1.0  # what a call spends besides its cost
-    to_match: float | None = None  # the quality that a wide search has at the marks
+    to_match: float | None = None  # a quality a little above that of a wide search
 
 
 def share_luck(seed: int, problem: int, is_draft: bool, number: int) -> None:
@@ -158,23 +159,24 @@ def on_one_problem(seed: int) -> Episode:
     else:
         world = family.World()
         problem = problem_in(world)
-    calls = random.choice([40, 128])
-    marks = [round(calls * 0.88**step) for step in range(7, -1, -1)]
-    runs = [wide_run(seed + copy * 2**50, problem, world.actions, calls) for copy in range(3)]
+    is_long = random.random() < 0.45
+    calls, marks = (128, range(72, 129, 8)) if is_long else (44, range(16, 45, 4))
+    runs = [wide_run(seed, copy, problem, world.actions, calls) for copy in range(3)]
     wide = [fmean(qualities) for qualities in zip(*runs, strict=True)]
     luck = pstdev(quality for run in runs for quality in (run[calls // 4], run[-1]))
+    slope = max((wide[-1] - wide[calls // 4]) / math.log(4), 0.5 * luck, 0.02)
     call_price = MAX_CALL_PRICE * max(world.price) or 1.0
     return Episode(
         seed,
         [problem],
         world.actions,
         marks=[mark * (fmean(world.price) + call_price) for mark in marks],
-        slope=max((wide[-1] - wide[calls // 4]) / math.log(4), 0.5 * luck, 0.02),
+        slope=slope,
         target=1.0 if random.random() < 0.15 else math.inf,
         in_flight=int(family.sometimes(0.15, 3, 17, 1)),
         is_priced=any(world.price),
         call_price=call_price,
-        to_match=fmean(wide[mark - 1] for mark in marks),
+        to_match=wide[-1] + slope / 2 if is_long and not problem.start else None,
     )
 
 
@@ -196,15 +198,15 @@ def problem_in(world: family.World) -> Problem:
     return Problem(call, ((hidden, False), score, quality))
 
 
-def wide_run(seed: int, problem: Problem, actions: int, calls: int) -> list[float]:
+def wide_run(seed: int, copy: int, problem: Problem, actions: int, calls: int) -> list[float]:
     """The quality after each call of a rule that, like AB-MCTS, drafts often and edits many of the better answers."""
-    rng, found, drafts = random.Random(seed), [], 0
+    rng, found, drafts = random.Random(3 * seed + copy), [], 0
     root = problem.start[0] if problem.start else None
     answers, best = [], problem.start
     for _ in range(calls):
         if not answers or rng.random() < 0.3:
             parent, drafts = root, drafts + 1
-            share_luck(seed % 2**50, 0, True, drafts)
+            share_luck(seed, 0, True, drafts)
         else:
             parent = max(rng.choices(answers, k=8), key=lambda answer: answer[1])[0]
         answers.append(problem.call(parent, rng.randrange(actions)))

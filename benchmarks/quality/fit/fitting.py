@@ -1,8 +1,7 @@
-"""The fit. Each round plays new episodes with the numbers so far, and moves all of them.
+"""The fit. Each round plays new episodes with the numbers so far, and then moves all of them a little.
 
-The priors move towards their maximum marginal likelihood (empirical Bayes), which takes only the posteriors that the
-searches end with. The rule's constants move by an evolution strategy: each episode is played twice with the same luck,
-with a random change of them and with its opposite.
+The priors move towards the maximum likelihood of the round's logs. The rule's constants move by an evolution strategy:
+each episode is played twice with the same luck, with a random change of the constants and with its opposite.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -21,19 +20,19 @@ EPISODES = 100  # in a round
 MAX_DIFFERENCE = 2.0  # of two rewards, so that one lucky episode does not steer a round
 
 # The features and effects that each outcome is predicted from.
-TERMS = {
-    "gain": [*(name for name in FEATURES if name != "children"), "lineage", *EFFECTS[2::2]],
-    "size": [
-        *("answers", "distance to the target", "draft", "edit", "depth", "gap"),
-        *("lineage", "action in a role"),
+USED = {
+    "gain": [
+        *(name for name in FEATURES if name not in ("children", "action's misses")),
+        *("lineage", "action on a problem", "action in a role"),
     ],
+    "size": ["answers", "distance to the target", "draft", "edit", "depth", "gap", "lineage", "action in a role"],
     "target": [
-        *("answers", "distance to the target", "draft", "edit", "edits of this score", "action untried", "action's misses"),
-        *("depth on a problem", "action on a problem", "action"),
+        *("answers", "distance to the target", "draft", "edit", "edits of this score"),
+        *("action untried", "action's misses", "depth on a problem", "action on a problem", "action"),
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("behind", "behind_start", "behind_by_stagnation", "reach_by_stagnation", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
+WIDE = ("behind", "behind_start", "behind_by_stagnation", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -41,7 +40,7 @@ class Numbers(NamedTuple):
     """The defaults are neutral: no feature says anything, and a call is worth its expected gain over its price."""
 
     mean: np.ndarray = np.zeros((len(OUTCOMES), len(FEATURES)))
-    deviations: np.ndarray = 0.3 * np.array([np.isin(FEATURES + EFFECTS, TERMS[outcome]) for outcome in OUTCOMES])
+    deviations: np.ndarray = 0.3 * np.array([np.isin(FEATURES + EFFECTS, USED[outcome]) for outcome in OUTCOMES])
     rule: np.ndarray = np.array(Rule())
 
     @classmethod
@@ -64,44 +63,47 @@ class Numbers(NamedTuple):
     def priors(self) -> Priors:
         return Priors(self.as_tables())
 
-    def without(self, names: Sequence[str]) -> "Numbers":
-        """With these features and effects left out, and these constants neutral."""
-        kept, rule = ~np.isin(FEATURES + EFFECTS, names), np.where(np.isin(Rule._fields, names), Rule(), self.rule)
-        return Numbers(self.mean * kept[: len(FEATURES)], self.deviations * kept, rule)
-
 
 class RecordingRegression(Regression):
-    """Keeps what it is shown."""
+    """Keeps what it is shown, and the likelihood that it gave to each outcome."""
 
     def __init__(self, priors: Priors) -> None:
         super().__init__(priors.mean, priors.variance)
-        self.log = []
+        self.priors, self.log, self.log_likelihood = priors, [], np.zeros(len(OUTCOMES))
 
     def observe(self, *observation):
         self.log.append(observation)
-        return super().observe(*observation)
+        update = super().observe(*observation)
+        self.log_likelihood[update.outcome] += update.log_likelihood
+        return update
+
+    def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """The marginal likelihood's gradient by the prior means, and minus its Hessian. The posterior gives both."""
+        precision = _ratio(1.0, self.priors.variance)
+        learnt = self.priors.variance[..., None] * np.eye(len(FEATURES)) - self.covariance
+        return (self.mean - self.priors.mean) * precision, learnt * precision[:, None] * precision[..., None]
 
 
-def log_likelihoods(priors: Priors, log: list) -> np.ndarray:
-    """For each outcome, of predicting every observation from those before it."""
-    regression, anew, total = Regression(priors.mean, priors.variance), {}, [0.0] * 3
+def play(numbers: Numbers, episode: episodes.Episode) -> tuple[float, RecordingRegression]:
+    """The reward, and what the search learnt."""
+    model = Model(numbers.priors())
+    model.regression = RecordingRegression(model.priors)
+    return episodes.play(model, episode), model.regression
+
+
+def replay(priors: Priors, log: list) -> RecordingRegression:
+    """Learn a search's observations again, from other priors."""
+    regression, anew = RecordingRegression(priors), {}
     for outcome, row, effects, value in log:
-        effects = [anew.get(old) or anew.setdefault(old, priors.effect(kind)) for old, kind in zip(effects, EFFECTS)]
-        total[outcome] += regression.observe(outcome, row, effects, value).log_likelihood
-    return np.array(total)
+        kinds = zip(effects, EFFECTS, strict=True)
+        effects = [anew.get(old) or anew.setdefault(old, priors.effect(kind)) for old, kind in kinds]
+        regression.observe(outcome, row, effects, value)
+    return regression
 
 
-class Statistics(NamedTuple):
-    """What one episode says."""
-
-    score: np.ndarray  # the marginal likelihood's gradient by the weights' means
-    information: np.ndarray  # minus its second derivative
-    by_deviations: np.ndarray  # a noisy gradient of the likelihood
-    by_rule: np.ndarray  # a noisy gradient of the reward
-
-
-def reward(priors: Priors, seed: int) -> float:
-    return episodes.play(Model(priors), episodes.episode(seed))
+def newton_step(gradients: np.ndarray, hessians: np.ndarray) -> np.ndarray:
+    """For the prior means, from each episode's derivatives. A ridge holds those that the episodes say little of."""
+    return np.linalg.solve(hessians.sum(axis=0) + 10 * np.eye(len(FEATURES)), gradients.sum(axis=0)[..., None])[..., 0]
 
 
 def matters(constant: str, episode: episodes.Episode) -> bool:
@@ -112,6 +114,7 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "running": episode.in_flight > 1,
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
+        "price": episode.is_priced and episode.actions > 1,
         "misses": episode.actions > 1 or is_study,
         "draft": not episode.problems[0].start,
         "behind_start": bool(episode.problems[0].start),
@@ -119,51 +122,42 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
     return next((is_used for word, is_used in uses.items() if constant.startswith(word)), True)
 
 
-def play_twice(numbers: Numbers, suites: Sequence[str], seed: int) -> Statistics:
-    episode, rng, rewards = episodes.episode(seed, suites), np.random.default_rng(seed), []
+def gradients(numbers: Numbers, suites: Sequence[str], seed: int) -> tuple[np.ndarray, ...]:
+    """What one episode says: the derivatives for the means, and noisy gradients for the deviations and the rule."""
+    episode, rng = episodes.episode(seed, suites), np.random.default_rng(seed)
     change = rng.choice([-1, 1], len(numbers.rule)) * [matters(constant, episode) for constant in Rule._fields]
-    for sign in (1, -1):
-        priors = numbers._replace(rule=numbers.rule + sign * CHANGES * change).priors()
-        model = Model(priors)
-        model.regression = posterior = RecordingRegression(priors)
-        rewards.append(episodes.play(model, episode))
-    by_rule = change * np.clip(rewards[0] - rewards[1], -MAX_DIFFERENCE, MAX_DIFFERENCE)
+    (reward, _), (opposite, seen) = (
+        play(numbers._replace(rule=numbers.rule + sign * CHANGES * change), episode) for sign in (1, -1)
+    )
+    by_rule = change * np.clip(reward - opposite, -MAX_DIFFERENCE, MAX_DIFFERENCE)
 
     change = rng.choice([-1, 1], numbers.deviations.shape)
-    more, less = (numbers._replace(deviations=numbers.deviations * np.exp(sign * 0.1 * change)) for sign in (1, -1))
-    difference = log_likelihoods(more.priors(), posterior.log) - log_likelihoods(less.priors(), posterior.log)
-
-    precision = _ratio(1.0, priors.variance)
-    learnt = priors.variance[..., None] * np.eye(len(FEATURES)) - posterior.covariance
-    information = learnt * precision[:, None] * precision[..., None]
-    return Statistics((posterior.mean - priors.mean) * precision, information, change * difference[:, None], by_rule)
-
-
-def moved(numbers: Numbers, seen: Statistics, step: float) -> Numbers:
-    """By a Newton step for the means, and for the rest by how clearly the episodes point one way."""
-    information = seen.information.sum(axis=0) + 10 * np.eye(len(FEATURES))
-    newton = np.linalg.solve(information, seen.score.sum(axis=0)[..., None])[..., 0]
-
-    def clearness(gradients):
-        return _ratio(gradients.sum(axis=0), np.linalg.norm(gradients, axis=0))
-
-    return Numbers(
-        mean=numbers.mean + 3 * step * newton,
-        deviations=numbers.deviations * np.exp(step * clearness(seen.by_deviations)),
-        rule=numbers.rule + 2.5 * step * CHANGES * clearness(seen.by_rule),
+    more, less = (
+        replay(numbers._replace(deviations=numbers.deviations * np.exp(sign * 0.1 * change)).priors(), seen.log)
+        for sign in (1, -1)
     )
+    return *seen.derivatives(), change * (more.log_likelihood - less.log_likelihood)[:, None], by_rule
 
 
-def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], numbers: Numbers = Numbers(), without=(), each: Callable = map) -> Numbers:
+def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], each: Callable = map) -> Numbers:
     """The mean of the numbers over the later half of the rounds. `each` maps a function over episodes, in order."""
-    history = []
+    numbers, history = Numbers(), []
     for at in rounds:
-        first = (seed * 10_000 + at) * EPISODES
-        played = list(each(partial(play_twice, numbers.without(without), suites), range(first, first + EPISODES)))
-        seen = Statistics(*map(np.array, zip(*played, strict=True)))
-        numbers = moved(numbers, seen, 0.2 / (1 + at / 8) ** 0.5).without(without)
+        first, step = (seed * 10_000 + at) * EPISODES, 0.2 / (1 + at / 8) ** 0.5
+        played = each(partial(gradients, numbers, suites), range(first, first + EPISODES))
+        *by_means, by_deviations, by_rule = map(np.array, zip(*played, strict=True))
+        numbers = Numbers(
+            mean=numbers.mean + 3 * step * newton_step(*by_means),
+            deviations=numbers.deviations * np.exp(step * _z_score(by_deviations)),
+            rule=numbers.rule + 2.5 * step * CHANGES * _z_score(by_rule),
+        )
         history.append(numbers)
     return Numbers(*(np.mean(values, axis=0) for values in zip(*history[len(history) // 2 :], strict=True)))
+
+
+def _z_score(gradients: np.ndarray) -> np.ndarray:
+    """How clearly the episodes point one way."""
+    return _ratio(gradients.sum(axis=0), np.linalg.norm(gradients, axis=0))
 
 
 def _ratio(top, bottom):

@@ -51,7 +51,7 @@ class AutoSearch(Algorithm[StateT]):
             return {}
         ratings = cls._ratings(search, tuple(dict.fromkeys(search.columns.action[:-1])))
         chances = dict(zip(ratings.nodes, ratings.node_chances(), strict=True))
-        return {ROOT: {"chance_next": chances[ROOT]}} | {
+        return {ROOT: {"chance_next": chances.get(ROOT, 0.0)}} | {
             node: {"chance_next": chances.get(node, 0.0)} | history
             for node, history in enumerate(_lineage_histories(search.columns))
         }

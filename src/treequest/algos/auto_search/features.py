@@ -7,7 +7,7 @@ from treequest.algos.auto_search.evidence import ActionEvidence, Evidence
 OF_PROBLEM = ("answers", "first answer", "all scores equal", "distance to the target")
 OF_DRAFT = ("draft", "drafts so far", "gap of the drafts")
 OF_EDIT = ("edit", "depth", "children", "edits of this score", "gap", "below the score to beat")
-OF_ACTION = ("action untried", "action's gains", "action's misses", "action's repeated scores")
+OF_ACTION = ("action untried", "action's misses", "action's repeated scores")
 FEATURES = OF_PROBLEM + OF_DRAFT + OF_EDIT + OF_ACTION
 
 EFFECTS = ("depth on a problem", "lineage", "action on a problem", "action", "action in a role")
@@ -30,5 +30,4 @@ def of_node(evidence: Evidence, node: int, to_beat: float, gap: float) -> tuple[
 
 
 def of_action(action: ActionEvidence) -> tuple[float, ...]:
-    misses = action.answers - action.gains
-    return 0.0 if action.answers else 1.0, log1p(action.gains), log1p(misses), log1p(action.repeats)
+    return 0.0 if action.answers else 1.0, log1p(action.answers - action.gains), log1p(action.repeats)

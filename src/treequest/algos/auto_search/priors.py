@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
     target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
+    price_power: float = 1.0
     misses_power: float = 0.0  # against an action, for its answers on this problem that were no gain
     optimism: float = 0.0  # about an action that has had few tries at drafting, or at editing
     running_on_node: float = 0.0  # against each, for the logarithm of its calls in flight

@@ -105,7 +105,7 @@ class Ratings:
         for action, mean in zip(self.actions, means, strict=True):
             overall, own = model.roles[action, is_draft], evidence.actions[action]
             price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
-            bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
+            bonus = rule.optimism / sqrt(1 + overall.calls) - rule.price_power * log(price)
             bonus -= rule.misses_power * log((1 + own.answers) / (1 + own.gains))
             if action in self.running:
                 bonus -= rule.running_on_action * log1p(self.running[action])
