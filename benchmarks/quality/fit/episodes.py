@@ -1,4 +1,4 @@
-"""Searches on simulated problems, played by the package's own model, and what each is worth.
+"""Searches on the training problems, played by the package's own model, and what each is worth.
 
 A reward is about the logarithm of a saving: quality, over what a plain rule gains by spending e times as much.
 """
@@ -8,6 +8,7 @@ import math
 import random
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from statistics import fmean, pstdev
 from typing import Any, NamedTuple
 
@@ -19,9 +20,6 @@ from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
 from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT
-
-# A short search should gain fast. A long one should above all not end behind a wide search.
-LEAD_WEIGHT, LOSS_WEIGHT = 0.15, 2.0
 
 
 class Problem(NamedTuple):
@@ -39,12 +37,6 @@ class Episode(NamedTuple):
     in_flight: int = 1
     is_priced: bool = False
     call_price: float = 1.0  # what a call spends besides its cost
-    to_match: float | None = None  # a quality a little above that of a wide search
-
-
-def share_luck(seed: int, problem: int, is_draft: bool, number: int) -> None:
-    """A problem's nth draft, and its nth edit, meet the same luck under every policy."""
-    random.seed(hash((seed, problem, is_draft, number)))
 
 
 def play(model: Model, episode: Episode) -> float:
@@ -76,8 +68,9 @@ def play(model: Model, episode: Episode) -> float:
             break
         at, (node, action) = running.popleft()
         evidence[at].running -= {(node, action): 1}
+        # A problem's nth draft, and its nth edit, meet the same luck under every policy.
         made[at, node == ROOT] += 1
-        share_luck(episode.seed, at, node == ROOT, made[at, node == ROOT])
+        random.seed(hash((episode.seed, at, node == ROOT, made[at, node == ROOT])))
         answer, score, quality, cost = problems[at].call(answers[at][node], int(action))
         spent += (cost * episode.is_priced + episode.call_price) / len(problems)
         while marks and spent > marks[0]:
@@ -93,11 +86,7 @@ def play(model: Model, episode: Episode) -> float:
             solved.add(at)
         else:
             queue.put(str(at), is_opened=True)
-    quality = fmean(found + [fmean(quality for _, quality in best)] * len(marks))
-    if episode.to_match is None:
-        return quality / episode.slope
-    lead = (quality - episode.to_match) / episode.slope
-    return lead * (LEAD_WEIGHT if lead > 0 else LOSS_WEIGHT)
+    return fmean(found + [fmean(quality for _, quality in best)] * len(marks)) / episode.slope
 
 
 def episode(seed: int, suites: Sequence[str] = ()) -> Episode:
@@ -159,12 +148,10 @@ def on_one_problem(seed: int) -> Episode:
     else:
         world = family.World()
         problem = problem_in(world)
-    is_long = random.random() < 0.45
-    calls, marks = (128, range(72, 129, 8)) if is_long else (44, range(16, 45, 4))
-    runs = [wide_run(seed, copy, problem, world.actions, calls) for copy in range(3)]
-    wide = [fmean(qualities) for qualities in zip(*runs, strict=True)]
-    luck = pstdev(quality for run in runs for quality in (run[calls // 4], run[-1]))
-    slope = max((wide[-1] - wide[calls // 4]) / math.log(4), 0.5 * luck, 0.02)
+    marks = range(72, 129, 8) if random.random() < 0.3 else range(12, 41, 4)
+    runs = [plain_run(problem, world.actions) for _ in range(4)]
+    luck = pstdev(quality for run in runs for quality in run)
+    slope = max(fmean(late - early for early, late in runs) / math.log(4), 0.4 * luck, 0.02)
     call_price = MAX_CALL_PRICE * max(world.price) or 1.0
     return Episode(
         seed,
@@ -176,7 +163,6 @@ def on_one_problem(seed: int) -> Episode:
         in_flight=int(family.sometimes(0.15, 3, 17, 1)),
         is_priced=any(world.price),
         call_price=call_price,
-        to_match=wide[-1] + slope / 2 if is_long and not problem.start else None,
     )
 
 
@@ -198,18 +184,12 @@ def problem_in(world: family.World) -> Problem:
     return Problem(call, ((hidden, False), score, quality))
 
 
-def wide_run(seed: int, copy: int, problem: Problem, actions: int, calls: int) -> list[float]:
-    """The quality after each call of a rule that, like AB-MCTS, drafts often and edits many of the better answers."""
-    rng, found, drafts = random.Random(3 * seed + copy), [], 0
-    root = problem.start[0] if problem.start else None
-    answers, best = [], problem.start
-    for _ in range(calls):
-        if not answers or rng.random() < 0.3:
-            parent, drafts = root, drafts + 1
-            share_luck(seed, 0, True, drafts)
-        else:
-            parent = max(rng.choices(answers, k=8), key=lambda answer: answer[1])[0]
-        answers.append(problem.call(parent, rng.randrange(actions)))
+def plain_run(problem: Problem, actions: int) -> tuple[float, float]:
+    """The quality after 24 calls and after 96, of a rule that drafts often and edits the better answers."""
+    answers, best, found = [], problem.start, []
+    for call in range(96):
+        parent = problem.start if call < 5 or call % 4 == 0 else max(random.choices(answers, k=16), key=itemgetter(1))
+        answers.append(problem.call(parent and parent[0], random.randrange(actions)))
         best = answers[-1] if not best or answers[-1][1] > best[1] else best
         found.append(best[2])
-    return found
+    return found[23], found[-1]

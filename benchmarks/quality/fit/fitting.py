@@ -32,7 +32,7 @@ USED = {
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("behind", "behind_start", "behind_by_stagnation", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
+WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -114,7 +114,6 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "running": episode.in_flight > 1,
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
-        "price": episode.is_priced and episode.actions > 1,
         "misses": episode.actions > 1 or is_study,
         "draft": not episode.problems[0].start,
         "behind_start": bool(episode.problems[0].start),

@@ -18,18 +18,14 @@ class Rule(NamedTuple):
 
     size_power: float = 1.0  # how much the size of a gain counts beside its chance, in choosing a node
     draft_bonus: float = 0.0  # a draft also opens a lineage
-    draft_by_calls: float = 0.0
     behind: float = 0.0  # against editing any answer but the best
     behind_start: float = 0.0  # more with a start
-    behind_by_stagnation: float = 0.0  # less, when the best score has hardly risen for long
     gap_power: float = 1.0  # how fast a gain loses worth with the gap that it leaves to the best answer
     draft_gap_power: float = 1.0
     reach: float = 0.0  # the logarithm of how many gains' worth of that gap costs little
-    reach_by_stagnation: float = 0.0
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
     target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
-    price_power: float = 1.0
     misses_power: float = 0.0  # against an action, for its answers on this problem that were no gain
     optimism: float = 0.0  # about an action that has had few tries at drafting, or at editing
     running_on_node: float = 0.0  # against each, for the logarithm of its calls in flight

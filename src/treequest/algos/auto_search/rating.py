@@ -14,8 +14,8 @@ from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
-USUAL_CALLS, MAX_CALLS = 16, 128  # no fitted search is longer, so trends with the number of calls stop there
-SMALL_PROGRESS = 0.1  # in units
+PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
+FEW_CALLS = 16
 
 _ACTION = -len(features.OF_ACTION)
 
@@ -53,11 +53,13 @@ class Ratings:
         self.model, self.evidence, self.actions = model, evidence, actions
         self._rule = rule = model.priors.rule
         self._log_distance = model.log_distance(evidence.to_target)
-        calls = min(evidence.size, MAX_CALLS)
-        self._stagnation = log1p(calls / USUAL_CALLS / (1 + evidence.progress() / SMALL_PROGRESS))
+        # The fitted way of choosing a node gains fast, but can be stuck. In a stall it fades to the neutral one.
+        trust = 1 / (1 + (evidence.size / PATIENCE) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2))
+        self._size_power, self._reach = 1 + trust * (rule.size_power - 1), trust * rule.reach
+        self._gap_power = 1 + trust * (rule.gap_power - 1), 1 + trust * (rule.draft_gap_power - 1)
+        self._behind = trust * rule.behind + rule.behind_start * evidence.has_start
         # What a draft is worth besides its score takes later calls to collect.
-        time_left = min(1.0, model.prices.calls_left(left) / USUAL_CALLS)
-        self._draft_bonus = time_left * (rule.draft_bonus + rule.draft_by_calls * log(0.5 + calls / USUAL_CALLS))
+        self._draft_bonus = trust * rule.draft_bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
         ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
         self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
         self._call_price = model.prices.of_a_call(left, evidence.size)
@@ -86,12 +88,11 @@ class Ratings:
     def _forecast_nodes(self) -> list[Forecast]:
         evidence, rule, rows, parts = self.evidence, self._rule, [], []
         shared = features.of_problem(evidence, self._log_distance)
-        behind = rule.behind + rule.behind_start * evidence.has_start - rule.behind_by_stagnation * self._stagnation
         for node in self.nodes:
             to_beat = evidence.nodes[evidence.to_beat(node)].score
             gap = evidence.distance(evidence.best, to_beat)
             rows.append(shared + features.of_node(evidence, node, to_beat, gap))
-            bonus = -behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
+            bonus = -self._behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
             if node in self.running:
                 bonus -= rule.running_on_node * log1p(self.running[node])
             if node in evidence.reliability:
@@ -105,7 +106,7 @@ class Ratings:
         for action, mean in zip(self.actions, means, strict=True):
             overall, own = model.roles[action, is_draft], evidence.actions[action]
             price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
-            bonus = rule.optimism / sqrt(1 + overall.calls) - rule.price_power * log(price)
+            bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
             bonus -= rule.misses_power * log((1 + own.answers) / (1 + own.gains))
             if action in self.running:
                 bonus -= rule.running_on_action * log1p(self.running[action])
@@ -119,12 +120,12 @@ class Ratings:
     def _rate(self, node: Forecast, action: Forecast, is_draft: bool) -> float:
         rule = self._rule
         worth = log(node.chance_of_gain(action)) + action.size + rule.distance_power * self._log_distance
-        worth += self._leaders_size + rule.size_power * (node.size - self._leaders_size)
+        worth += self._leaders_size + self._size_power * (node.size - self._leaders_size)
         if is_draft:
             worth += self._draft_bonus
         if node.gap:
-            reach = exp(node.size + action.size + rule.reach + rule.reach_by_stagnation * self._stagnation)
-            worth -= (rule.draft_gap_power if is_draft else rule.gap_power) * log1p(node.gap / reach)
+            reach = exp(node.size + action.size + self._reach)
+            worth -= self._gap_power[is_draft] * log1p(node.gap / reach)
         if self._target_worth:
             worth = log(exp(worth) + self._target_worth * node.chance_of_target(action))
         return worth + node.bonus + action.bonus
