@@ -53,8 +53,8 @@ def actions_used(generators: dict, seed: int, **limits) -> tuple[list[str], str]
     return [node.action for node in result.state.tree.get_nodes()[1:]], result.stop_reason
 
 
-def expensive_calls_beside_an_equal(seed: int) -> int:
-    """Of 132 calls, when two actions differ only in price and scores are noisy. $20 would buy 22."""
+def expensive_calls_beside_an_equal(seed: int, max_cost: float | None = None) -> int:
+    """Of 132 calls, when two actions differ only in price and scores are noisy."""
     rng = Random(seed)
 
     def model(price):
@@ -64,7 +64,7 @@ def expensive_calls_beside_an_equal(seed: int) -> int:
 
         return generate
 
-    used, _ = actions_used({"a": model(CHEAP), "b": model(EXPENSIVE)}, seed, budget=132, max_cost=20)
+    used, _ = actions_used({"a": model(CHEAP), "b": model(EXPENSIVE)}, seed, budget=132, max_cost=max_cost)
     return used.count("b")
 
 
@@ -90,8 +90,10 @@ def main(arguments: list[str] | None = None) -> None:
     for budget in BUDGETS:
         ours, rule = (shortening(algo, budget, runs) for algo in (tq.AutoSearch(), DraftsThenBest(drafts=0)))
         print_row(str(budget), f"{saving(ours, rule, at=budget):.2f}")
-    calls = [expensive_calls_beside_an_equal(seed) for seed in range(runs)]
-    print(f"\nOf two equal actions, the expensive one gets {fmean(calls):.1f} of 132 calls, and at most {max(calls)}.")
+    print("\nOf two equal actions, the expensive one gets, of 132 calls:")
+    for max_cost in (None, 20):
+        calls = [expensive_calls_beside_an_equal(seed, max_cost) for seed in range(runs)]
+        print(f"  {fmean(calls):.1f} on average and at most {max(calls)}, with max_cost={max_cost}.")
     dollars = [dollars_to_solve(seed) for seed in range(runs)]
     solved = sum(map(math.isfinite, dollars))
     print(

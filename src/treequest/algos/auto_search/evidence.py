@@ -40,7 +40,7 @@ class SameScore:
 class ActionEvidence:
     effect: Effect
     answers: int = 0
-    gains: int = 0
+    records: int = 0  # answers that beat the best before them
     repeats: int = 0  # answers with a score that another had already
 
 
@@ -57,6 +57,7 @@ class NodeEvidence:
     children: Ranking = field(default_factory=list)
     same_score: SameScore = field(default_factory=SameScore)
     is_repeat: bool = False
+    is_record: bool = False
 
 
 class Evidence:
@@ -156,8 +157,11 @@ class Evidence:
         answer, change = self.nodes[node], insort if count > 0 else _remove
         entry, own = (answer.score, node), answer.lineage.ranking
         same = answer.same_score = self._by_score[answer.score]
-        answer.is_repeat = same.answers > 0 if count > 0 else answer.is_repeat
+        if count > 0:
+            answer.is_repeat = same.answers > 0
+            answer.is_record = node != ROOT and answer.score > self.nodes[self._past_leaders[node]].score > -inf
         answer.action.repeats += count * answer.is_repeat
+        answer.action.records += count * answer.is_record
         same.answers, same.edits = same.answers + count, same.edits + count * len(answer.children)
         if answer.is_open:
             change(self._ranking, entry)

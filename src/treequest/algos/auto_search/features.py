@@ -30,4 +30,4 @@ def of_node(evidence: Evidence, node: int, to_beat: float, gap: float) -> tuple[
 
 
 def of_action(action: ActionEvidence) -> tuple[float, ...]:
-    return 0.0 if action.answers else 1.0, log1p(action.answers - action.gains), log1p(action.repeats)
+    return 0.0 if action.answers else 1.0, log1p(action.answers - action.records), log1p(action.repeats)

@@ -125,7 +125,6 @@ class Model:
         outcomes: dict[int, bool | float] = {}
         if seen.to_beat is not None:
             bar = evidence.nodes[seen.to_beat].score
-            evidence.nodes[node].action.gains += (score > bar) - bool(seen.is_gain)
             outcomes[GAIN] = seen.is_gain = score > bar
             if seen.is_gain:
                 outcomes[SIZE] = log(max(MIN_GAIN, evidence.distance(score, bar)))

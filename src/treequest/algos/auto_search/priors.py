@@ -20,13 +20,11 @@ class Rule(NamedTuple):
     draft_bonus: float = 0.0  # a draft also opens a lineage
     behind: float = 0.0  # against editing any answer but the best
     behind_start: float = 0.0  # more with a start
-    gap_power: float = 1.0  # how fast a gain loses worth with the gap that it leaves to the best answer
-    draft_gap_power: float = 1.0
-    reach: float = 0.0  # the logarithm of how many gains' worth of that gap costs little
+    draft_gap_power: float = 1.0  # how fast a draft's gain loses worth with the gap that it leaves to the best answer
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
     target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
-    misses_power: float = 0.0  # against an action, for its answers on this problem that were no gain
+    misses_power: float = 0.0  # against an action, for its answers on this problem that did not beat the best
     optimism: float = 0.0  # about an action that has had few tries at drafting, or at editing
     running_on_node: float = 0.0  # against each, for the logarithm of its calls in flight
     running_on_action: float = 0.0

@@ -16,6 +16,8 @@ from treequest.state import ROOT
 
 PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
 FEW_CALLS = 16
+GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
+MAX_MISSES = 256  # past so many, an action yields to the others whatever their prices, so that none is starved
 
 _ACTION = -len(features.OF_ACTION)
 
@@ -55,8 +57,8 @@ class Ratings:
         self._log_distance = model.log_distance(evidence.to_target)
         # The fitted way of choosing a node gains fast, but can be stuck. In a stall it fades to the neutral one.
         trust = 1 / (1 + (evidence.size / PATIENCE) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2))
-        self._size_power, self._reach = 1 + trust * (rule.size_power - 1), trust * rule.reach
-        self._gap_power = 1 + trust * (rule.gap_power - 1), 1 + trust * (rule.draft_gap_power - 1)
+        self._size_power = 1 + trust * (rule.size_power - 1)
+        self._gap_power = 1 + trust * (GAP_POWER - 1)
         self._behind = trust * rule.behind + rule.behind_start * evidence.has_start
         # What a draft is worth besides its score takes later calls to collect.
         self._draft_bonus = trust * rule.draft_bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
@@ -107,7 +109,8 @@ class Ratings:
             overall, own = model.roles[action, is_draft], evidence.actions[action]
             price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
             bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
-            bonus -= rule.misses_power * log((1 + own.answers) / (1 + own.gains))
+            misses = (1 + own.answers) / (1 + own.records)
+            bonus -= rule.misses_power * log(misses) + misses / MAX_MISSES
             if action in self.running:
                 bonus -= rule.running_on_action * log1p(self.running[action])
             if overall.reliability.failures:
@@ -124,8 +127,8 @@ class Ratings:
         if is_draft:
             worth += self._draft_bonus
         if node.gap:
-            reach = exp(node.size + action.size + self._reach)
-            worth -= self._gap_power[is_draft] * log1p(node.gap / reach)
+            power = rule.draft_gap_power if is_draft else self._gap_power
+            worth -= power * log1p(node.gap / exp(node.size + action.size))
         if self._target_worth:
             worth = log(exp(worth) + self._target_worth * node.chance_of_target(action))
         return worth + node.bonus + action.bonus
