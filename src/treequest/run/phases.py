@@ -13,9 +13,9 @@ from treequest.run.scheduler import Scheduler
 from treequest.run.trial import TrialRun
 from treequest.scoring.conclusion import by_verdict, with_holdout
 from treequest.scoring.resume_check import ResumeCheck
-from treequest.scoring.second_looks import Claim, SecondLooks
+from treequest.scoring.second_looks import SecondLooks
 from treequest.scoring.verdict import RepeatVerdict
-from treequest.state import ROOT, Record
+from treequest.state import ROOT, Evaluation, Record
 from treequest.state.entries import GIVEN, Purpose
 from treequest.state.trials import new_trial_id
 from treequest.storage.equality import states_equal
@@ -27,20 +27,26 @@ NOISY_HOLDOUT_ROUNDS = 6
 
 
 async def solve(problem: ProblemRun, scheduler: Scheduler) -> None:
-    pool, looks = problem.shared.pool, problem.looks
     if _is_finished(problem) and problem.stored:
         problem.stop_reason = problem.stored.stop_reason  # type: ignore[assignment]
+    try:
+        await _search_and_judge(problem, scheduler)
+    finally:
+        scheduler.release(problem)
+    if problem.stop_reason and not problem.shared.pool.is_stopping:
+        problem.is_concluded = True
+        problem.conclude(problem.stop_reason, problem.error)
+
+
+async def _search_and_judge(problem: ProblemRun, scheduler: Scheduler) -> None:
+    looks = problem.looks
     if looks is None or await _prepare(problem, looks, scheduler):
         await scheduler.search(problem)
         await _score_kept(problem, problem.to_score_again)
         while looks and not await _reach_verdict(problem, looks, scheduler):
             await scheduler.search(problem)
-        scheduler.held_back.hold(problem, Claim(), 0)
+        scheduler.release(problem)
         await _hold_out(problem, scheduler)
-    scheduler.held_back.hold(problem, Claim(), 0)
-    if problem.stop_reason and not pool.is_stopping:
-        problem.is_concluded = True
-        problem.conclude(problem.stop_reason, problem.error)
 
 
 def _is_finished(problem: ProblemRun) -> bool:
@@ -68,7 +74,11 @@ async def _prepare(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler
         problem.stop_reason = "error" if problem.error else None if problem.shared.pool.is_stopping else "max_cost"
         return False
     _add_candidates(problem)
-    await _score_kept(problem, [record for record in problem.state.latest_records() if record.is_unscored])
+    kept = [record for record in problem.state.latest_records() if record.is_unscored and record.status != "COMPLETE"]
+    await _score_kept(problem, [record for record in kept if record.action != GIVEN])
+    scheduler.held_back.update(problem)
+    has_spare = lambda: scheduler.held_back.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
+    await _score_kept(problem, [record for record in kept if record.action == GIVEN], has_spare)
     return True
 
 
@@ -97,45 +107,47 @@ def _add_candidates(problem: ProblemRun) -> None:
             problem.write(record)
 
 
-async def _score_kept(problem: ProblemRun, records: list[Record]) -> None:
+async def _score_kept(problem: ProblemRun, records: list[Record], is_wanted: Callable[[], bool] = lambda: True) -> None:
     """Answers that were paid for, or given, and have no score."""
     actions = [problem.scoring_action(record.action) for record in records]
     trials = [TrialRun(problem, record, action) for record, action in zip(records, actions, strict=True) if action]
     if trials:
-        await asyncio.gather(*(trial.score() for trial in trials))
+        await asyncio.gather(*(trial.score(is_wanted) for trial in trials))
 
 
 async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
-    """Return False if the search is to go on after all, as the target was met by what proved a lucky score."""
-    pool, history, held_back = problem.shared.pool, looks.history, scheduler.held_back
-    was_exact = history.estimates.is_exact
+    """Return False to search on: the candidate was rejected, or had met the target by what proved a lucky score."""
+    pool, estimates, held_back = problem.shared.pool, looks.history.estimates, scheduler.held_back
+    candidate, was_exact = looks.candidate(), estimates.is_exact
+    if problem.verdict or problem.shared.options.rescores == 0 or pool.is_stopping:
+        return True
+    if candidate is None or not looks.history.has_evaluator(candidate):
+        return True
 
-    def is_void() -> bool:
-        has_lost_target = problem.stop_reason == "target" and was_exact and not history.estimates.is_exact
-        return has_lost_target or history.estimates.is_rejected(verdict.candidate)
+    def stands() -> bool:
+        has_lost_target = problem.stop_reason == "target" and was_exact and not estimates.is_exact
+        return not (has_lost_target or estimates.is_rejected(candidate))
 
-    while problem.verdict is None and problem.shared.options.rescores != 0 and not pool.is_stopping:
-        problem.revise(is_pausing=True)
-        candidate = looks.candidate()
-        if candidate is None or not history.has_evaluator(candidate):
-            break
-        verdict = RepeatVerdict(candidate, problem.state.has_start, history.estimates)
-        usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
-        while not is_void() and (
-            rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))
-        ):
-            scores = await _scores(problem, verdict.sides * rounds, "confirm", lambda: not is_void())
-            for first in range(0, len(scores), len(verdict.sides)):
-                verdict.add_round(scores[first : first + len(verdict.sides)])
-        if pool.error is not None:
-            break  # to judge at the moment that a person chose to stop would favour luck
-        if not is_void():
-            if finding := verdict.finding():
-                problem.verdict = by_verdict(problem.state, candidate, finding)._replace(evaluator=problem.evaluator)
-            break
-        if problem.stop_reason == "target":
-            problem.stop_reason = None
-            return False
+    async def measure(node: NodeId) -> float | None:
+        score = await _score(problem, node, "confirm", stands)
+        held_back.use(problem)
+        return score
+
+    verdict = RepeatVerdict(candidate, problem.state.has_start, estimates)
+    usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
+    while stands() and (rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))):
+        scores = await asyncio.gather(*map(measure, verdict.sides * rounds))
+        for first in range(0, len(scores), len(verdict.sides)):
+            verdict.add_round(scores[first : first + len(verdict.sides)])
+    if pool.error is not None:
+        return True  # to judge at the moment that a person chose to stop would favour luck
+    if not stands():
+        problem.stop_reason = None if problem.stop_reason == "target" else problem.stop_reason
+        return False
+    if finding := verdict.finding():
+        problem.verdict = by_verdict(problem.state, candidate, finding)._replace(
+            evaluator=problem.evaluator, rescores=problem.shared.options.rescores
+        )
     return True
 
 
@@ -152,9 +164,20 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
         return
     scores: dict[NodeId, list[float]] = {side: [] for side in (finding.node, *[ROOT] * problem.state.has_start)}
     may_be_noisy = problem.looks is not None and problem.looks.history.estimates.belief is not None
+    for entry in problem.state.entries(problem.earlier_entries):  # a comparison has marked its leaders already
+        if (
+            type(entry) is Evaluation
+            and entry.purpose == "holdout"
+            and entry.node in scores
+            and entry.score is not None
+        ):
+            scores[entry.node] = [problem.sign * entry.score]
     for done in range(1, NOISY_HOLDOUT_ROUNDS + 1):
-        for own, score in zip(scores.values(), await _scores(problem, list(scores), "holdout"), strict=True):
-            own += [] if score is None else [score]
+        sides = [side for side in scores if len(scores[side]) < done]
+        # What was held back for a holdout of unknown price may be too little, and half a round is of no use.
+        must_fit = problem.holdout.route in pool.budget.prices or pool.budget.left <= 0
+        for side, score in zip(sides, await _scores(problem, sides, "holdout", must_fit), strict=True):
+            scores[side] += [] if score is None else [score]
         is_in_doubt = done == 1 and (may_be_noisy or not all(scores.values()))
         is_affordable = scheduler.held_back.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
         if not (is_affordable and (is_in_doubt or any(len(set(own)) > 1 for own in scores.values()))):
@@ -164,9 +187,19 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
 
 
 async def _scores(
-    problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose, is_wanted: Callable[[], bool] = lambda: True
+    problem: ProblemRun, nodes: Sequence[NodeId], purpose: Purpose, must_fit: bool = True
 ) -> list[float | None]:
-    """Evaluate these in order, side by side where there are slots. Higher is better, and None is no score."""
-    evaluations = await asyncio.gather(*(evaluate(problem, node, purpose, is_wanted) for node in nodes))
-    sign = -1.0 if problem.posed.minimize else 1.0
-    return [None if one is None or one.score is None else sign * one.score for one in evaluations]
+    """In order, and side by side where there are slots."""
+    return await asyncio.gather(*(_score(problem, node, purpose, must_fit=must_fit) for node in nodes))
+
+
+async def _score(
+    problem: ProblemRun,
+    node: NodeId,
+    purpose: Purpose,
+    is_wanted: Callable[[], bool] = lambda: True,
+    must_fit: bool = True,
+) -> float | None:
+    """Higher is better, and None is no score."""
+    evaluation = await evaluate(problem, node, purpose, is_wanted, must_fit)
+    return None if evaluation is None or evaluation.score is None else problem.sign * evaluation.score

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from time import time
 from typing import Any
 
@@ -10,13 +11,13 @@ from treequest.algos.base import Expansion
 from treequest.run.budget import Reservation
 from treequest.run.evaluations import wait_for_slot
 from treequest.run.failures import Failure
-from treequest.run.jobs import Job
-from treequest.run.pool import Outcome
+from treequest.run.jobs import Gives, Job
+from treequest.run.pool import AttemptResult
 from treequest.run.problem import Action
 from treequest.run.problem_run import ProblemRun
 from treequest.run.result import search_error
 from treequest.state import ROOT, Record
-from treequest.state.entries import TrialStatus
+from treequest.state.entries import GIVEN, TrialStatus
 from treequest.state.private_copy import PrivateCopy, copy_of
 from treequest.types import Rejected, Result
 from treequest.words import error_text
@@ -31,9 +32,8 @@ def begin_trial(
     algo, pool = problem.shared.algo, problem.shared.pool
     if is_last_resort:  # what keeps failing may be a node's prompt, and not the action
         expansion = ROOT, actions[0]
-    state, trial = algo.ask(problem.state, actions) if expansion is None else algo.ask_at(problem.state, *expansion)
+    state, record = algo.begin(problem.state, actions, expansion)
     problem.commit(state)
-    record = state.running[trial.trial_id]
     action = problem.actions[record.action]
     reservation = pool.reserve_call(action.routes, is_last_resort)
     problem.breakers[record.action].admit(reservation, is_last_resort)
@@ -57,7 +57,8 @@ class TrialRun:
         """The scheduler has saved the trial by the time that this begins."""
         with reservation:
             self._is_to_blame = True
-            outcome = await self._attempt(self._generation(), reservation)
+            outcome = await self._pool.attempt(self._generation(), reservation, self._problem.shared.backend)
+            self._count(outcome)
             if outcome.failure and outcome.failure.is_free:
                 reservation.refund_call()
                 self._problem.commit(self._problem.state.withdraw(self._record.trial_id))
@@ -70,19 +71,18 @@ class TrialRun:
         if outcome.late:
             await self._collect_late(outcome)
 
-    async def score(self) -> Outcome | None:
-        """For an answer that is kept without a score. One that the evaluator has failed on must fit in the limit."""
+    async def score(self, is_wanted: Callable[[], bool] = lambda: True) -> None:
+        """For an answer that is kept without a score. One that was paid for and not tried yet may pass the limit."""
         assert self._action.evaluate is not None
-        problem, must_fit = self._problem, self._record.status == "FAILED"
-        reservation = await wait_for_slot(problem, self._action.evaluate.route, must_fit, is_trial=True)
-        if reservation is None:
-            return None
-        with reservation:
-            outcome = await self._evaluate(reservation)
-            self._end(outcome)
-        return outcome
+        route, must_fit = self._action.evaluate.route, self._record.status == "FAILED" or self._record.action == GIVEN
+        if reservation := await wait_for_slot(self._problem, route, must_fit, is_trial=True, is_wanted=is_wanted):
+            with reservation:
+                outcome = await self._evaluate(reservation)
+                self._end(outcome)
+            if outcome.late:
+                self._problem.shared.spawn(self._collect_late(outcome))
 
-    async def _collect_late(self, given_up: Outcome) -> None:
+    async def _collect_late(self, given_up: AttemptResult) -> None:
         """Its slot is free again, but its answer and its cost still count if they come."""
         self._is_to_blame = False
         outcome = await self._pool.late_outcome(given_up)
@@ -90,6 +90,7 @@ class TrialRun:
         if outcome is None or stored is None:
             return
         self._pool.budget.spent -= stored.cost - self._cost  # what was presumed
+        self._problem.shared.uncounted.pop(stored.trial_id, None)
         self._count(outcome)
         if self._keep_answer(outcome):
             error = "TimeoutError: its answer came late, and is not scored yet"
@@ -105,11 +106,10 @@ class TrialRun:
 
     def _generation(self) -> Job:
         problem, parent, stage = self._problem, self._record.parent, self._action.generate
-        gives = "answer" if self._action.evaluate else "answer and score"
-        argument = copy_of(problem.state, parent)
-        return Job(stage.function, stage.route, argument, gives, problem.parent(parent), problem.posed.minimize)  # type: ignore[arg-type]
+        gives: Gives = "answer" if self._action.evaluate else "answer and score"
+        return stage.job(copy_of(problem.state, parent), gives, problem.parent(parent), problem.posed.minimize)
 
-    def _keep_answer(self, outcome: Outcome) -> bool:
+    def _keep_answer(self, outcome: AttemptResult) -> bool:
         """Whether a generator's outcome is an answer for the evaluator."""
         if outcome.failure or self._action.evaluate is None or self._record.is_unscored:
             return False
@@ -123,21 +123,18 @@ class TrialRun:
             outcome.failure = Failure("own", error)
         return outcome.failure is None
 
-    async def _evaluate(self, reservation: Reservation) -> Outcome:
+    async def _evaluate(self, reservation: Reservation) -> AttemptResult:
         problem, record, stage = self._problem, self._record, self._action.evaluate
         assert stage is not None
         if problem.original_of(record.payload, self._action) is not None:
-            return Outcome()
+            return AttemptResult()
         argument = PrivateCopy(record.payload, problem.state)
-        job = Job(stage.function, stage.route, argument, "other", problem.parent(record.parent), problem.posed.minimize)
-        return await self._attempt(job, reservation)
-
-    async def _attempt(self, job: Job, reservation: Reservation) -> Outcome:
-        outcome = await self._pool.attempt(job, reservation, self._problem.shared.backend)
+        job = stage.job(argument, "other", problem.parent(record.parent), problem.posed.minimize)
+        outcome = await self._pool.evaluate(job, reservation, problem.shared.backend)
         self._count(outcome)
         return outcome
 
-    def _count(self, outcome: Outcome) -> None:
+    def _count(self, outcome: AttemptResult) -> None:
         self._cost += outcome.cost
         self._evaluation_cost += outcome.cost * self._record.is_unscored
         self._tokens += outcome.tokens
@@ -147,7 +144,7 @@ class TrialRun:
 
     # How it ends
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: AttemptResult) -> None:
         failure = outcome.failure
         if outcome.is_distrusted:
             logger.warning(
@@ -218,7 +215,7 @@ class TrialRun:
             message = f"max_cost needs costs, and {name!r} gave none: {how}"
             pool.halt(search_error(message, ValueError(message)))
 
-    def _fail(self, failure: Failure, outcome: Outcome) -> None:
+    def _fail(self, failure: Failure, outcome: AttemptResult) -> None:
         problem, pool, name = self._problem, self._pool, self._record.action
         problem.last_error = failure.error
         logger.info("A call of %r failed.", name, exc_info=failure.error)
@@ -231,7 +228,7 @@ class TrialRun:
         if failure.kind == "doubtful" and self._is_to_blame:
             problem.to_score_again.append(failed)
 
-    def _close(self, status: TrialStatus, error: str | None, outcome: Outcome, is_news: bool) -> Record:
+    def _close(self, status: TrialStatus, error: str | None, outcome: AttemptResult, is_news: bool) -> Record:
         """End with no score, and keep whatever came."""
         record = self._record
         record = self._with_costs(record)._replace(
@@ -243,8 +240,8 @@ class TrialRun:
             is_cost_presumed=outcome.presumed is not None,
         )
         self._problem.write(record, is_news)
-        if record.tokens or (record.is_cost_presumed and not record.cost):
-            self._problem.shared.uncounted[record.trial_id] = self._problem
+        if record.tokens or outcome.unpriced:
+            self._problem.shared.uncounted[record.trial_id] = self._problem, outcome.unpriced
         return record
 
     def _with_costs(self, record: Record) -> Record:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from treequest.scoring import verdict
@@ -14,7 +15,7 @@ DEFAULT_RESCORES = 3
 VERDICT_SHARE = 0.15
 """Of the looks, at most, is set aside for a long verdict."""
 CALLS_PER_PROBE, CALLS_WORTH_A_PROBE = 10, 3
-"""While scores seem exact an answer is probed at first and once in so many calls, if so many are still to come."""
+"""While scores seem exact an answer is probed once in so many calls, and at first if so many are to come."""
 FEWEST_REPEATS = 4
 """Until there are this many, too little is known of the noise to say which look is worth its cost."""
 WORTHWHILE, WORTHLESS, SAVED_LOOKS = 0.004, 0.0001, 20
@@ -31,7 +32,7 @@ class Claim(NamedTuple):
 
 
 class SecondLooks:
-    """An `allowance` is the number of evaluations that money and time leave. `rescores` is None unless it was given."""
+    """An `allowance` counts the evaluations that money and time leave. `rescores` is None unless it was given."""
 
     def __init__(self, history: History, rescores: float | None) -> None:
         self.history = history
@@ -40,13 +41,13 @@ class SecondLooks:
         self._reserve, self._reserved_at = 0, -1  # the looks left for the verdict, as of so many calls
         self._hit: NodeId | None = None  # the answer that seems to meet the target
 
-    def has_reached(self, allowance: float) -> bool | None:
+    def has_reached(self, allowance: Callable[[], float]) -> bool | None:
         """Whether the target is met. None while that is being verified, and calls wait."""
         history, self._hit = self.history, None
         for node in list(history.hits):
             assert history.target is not None
             if not history.estimates.is_rejected(node):
-                can_look = min(self._spare(), allowance) >= 1 and history.can_evaluate(node)
+                can_look = min(self._spare(), allowance()) >= 1 and history.can_evaluate(node)
                 is_met = meets_target(history.estimates, node, history.target, can_look)
                 if is_met is not False or not history.has_evaluator(node):
                     self._hit = node
@@ -60,16 +61,17 @@ class SecondLooks:
         is_verified_hit = hit is not None and estimates.belief is not None and not estimates.is_rejected(hit)
         return hit if is_verified_hit else self.history.leader()
 
-    def next_look(self, running: Counter[NodeId], allowance: float, calls_left: float) -> NodeId | None:
+    def next_look(self, running: Counter[NodeId], allowance: Callable[[], float], calls_left: float) -> NodeId | None:
         """With no `calls_left`, these are the last looks, which choose the candidate."""
         history, estimates = self.history, self.history.estimates
         if self._hit is not None and calls_left:
             return None if running.total() else self._hit
-        spare = min(self._spare() - running.total(), allowance)
+        if estimates.is_exact:
+            node = None if running else self._probe(calls_left)
+            return node if node is not None and min(self._spare(), allowance()) >= 1 else None
+        spare = min(self._spare() - running.total(), allowance())
         if spare < 1:
             return None
-        if estimates.is_exact:
-            return None if running.total() or calls_left < CALLS_WORTH_A_PROBE else self._probe()
         reserve = self.claim().wanted if calls_left else self._verdict_size()
         node = None
         if estimates.flakiness.is_found and (spare > reserve or estimates.belief is None):
@@ -92,7 +94,8 @@ class SecondLooks:
 
     def most_for_verdict(self) -> float:
         """A search of a few calls earns too few looks, and would otherwise throw away even a hundredfold gain."""
-        floor = 2 * verdict.FEWEST_ROUNDS if self._is_default and self.history.has_start else 0
+        rounds = verdict.FEWEST_ROUNDS if self._hit is None else verdict.MOST_ROUNDS  # a target ends a search early
+        floor = 2 * rounds if self._is_default and self.history.has_start else 0
         return max(self._spare() + self.history.verdict_looks, floor)
 
     def _spare(self) -> float:
@@ -106,13 +109,15 @@ class SecondLooks:
             return 2 * verdict.FEWEST_ROUNDS
         return 2 * verdict.rounds_needed(max(means.values()) - means[ROOT], estimates.meter.noise)
 
-    def _probe(self) -> NodeId | None:
+    def _probe(self, calls_left: float) -> NodeId | None:
         """Luck gathers at the top, so that is where rare noise shows soonest."""
         history, estimates = self.history, self.history.estimates
-        if history.looks - history.verdict_looks > history.calls // CALLS_PER_PROBE:
-            return None
+        probes = history.looks - history.verdict_looks
+        is_early = calls_left >= (CALLS_PER_PROBE if probes else CALLS_WORTH_A_PROBE)
+        if probes > history.calls // CALLS_PER_PROBE or not (is_early or (probes and not calls_left)):
+            return None  # the last one is saved for the end
         node = history.leader()
-        if node is not None and estimates.count(node) > 1:
+        if node is not None and estimates.count(node) > 1 and calls_left:
             # A judge may never waver on a very good answer, and still do so on the rest.
             newest = next(reversed(estimates.scores))
             node = newest if history.can_evaluate(newest) else node
