@@ -79,7 +79,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--in-flight", type=int, default=1, help="a study's calls at once (default: 1)")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the baselines' runs for the next time")
     priors = parser.add_mutually_exclusive_group()
-    priors.add_argument("--left-out", action="store_true", help="on each suite, use the priors that were fitted without it")
+    priors.add_argument(
+        "--left-out", action="store_true", help="on each suite, use the priors that were fitted without it"
+    )
     priors.add_argument("--priors", type=Path, help="a file that the fit wrote, in place of the package's own")
     options = parser.parse_args(arguments)
     if min(options.draws, options.repeats, options.in_flight) < 1:

@@ -169,7 +169,7 @@ def test_an_explanation_prints_the_likeliest_option_first_with_its_reasons():
     heading, reason = str(explanation).splitlines()[:2]
     assert f"refine node {first.node} " in heading
     assert reason.strip() == first.reasons[0]
-    assert str(AUTO.explain(AUTO.init_tree(), ["a"])) .splitlines()[0] == "100% draft a fresh answer with 'a'"
+    assert str(AUTO.explain(AUTO.init_tree(), ["a"])).splitlines()[0] == "100% draft a fresh answer with 'a'"
 
 
 def test_reasons_are_sentences_in_the_users_own_units():

@@ -112,7 +112,19 @@ def first_figure(output, row):
 @pytest.mark.needs("shared")
 @pytest.mark.parametrize(("change", "least"), [("none", 2), ("prices", 1)])
 def test_auto_search_saves_money_on_a_recorded_suite(change, least, capsys):
-    arguments = ["--suites", "speedups", "--part", "fitting", "--baselines", "A", "--by", "cost", "--repeats", "1", "--left-out"]
+    arguments = [
+        "--suites",
+        "speedups",
+        "--part",
+        "fitting",
+        "--baselines",
+        "A",
+        "--by",
+        "cost",
+        "--repeats",
+        "1",
+        "--left-out",
+    ]
     command.main([*arguments, "--change", change])
     assert first_figure(capsys.readouterr().out, "speedups") > least
 

@@ -27,7 +27,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="processes to run at once; the result is the same")
     parser.add_argument("--leave-out", nargs="+", choices=recorded.SOURCES, default=[], help="these recorded runs")
-    parser.add_argument("--output", type=Path, help="(default: the package's file, or the benchmark's for one left out)")
+    parser.add_argument(
+        "--output", type=Path, help="(default: the package's file, or the benchmark's for one left out)"
+    )
     options = parser.parse_args(arguments)
     suites = [name for source, names in recorded.SOURCES.items() if source not in options.leave_out for name in names]
     if min(options.rounds, options.jobs) < 1 or options.seed < 0:

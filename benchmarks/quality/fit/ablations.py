@@ -41,7 +41,9 @@ def print_constants(numbers: Numbers, played: list[tuple[episodes.Episode, float
     for constant in Rule._fields:
         neutral = numbers._replace(rule=np.where(np.array(Rule._fields) == constant, Rule(), numbers.rule))
         losses = [
-            reward - fitting.play(neutral, episode)[0] for episode, reward in played if fitting.matters(constant, episode)
+            reward - fitting.play(neutral, episode)[0]
+            for episode, reward in played
+            if fitting.matters(constant, episode)
         ]
         losses = np.clip(losses, -fitting.MAX_DIFFERENCE, fitting.MAX_DIFFERENCE)
         print_row(constant, f"{losses.mean():.2f} ± {1.96 * losses.std() / len(losses) ** 0.5:.2f}", len(losses))

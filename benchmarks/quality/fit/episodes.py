@@ -35,8 +35,8 @@ class Episode(NamedTuple):
     slope: float  # the quality that spending e times as much would add
     target: float = math.inf
     in_flight: int = 1
-    is_priced: bool = False
-    call_price: float = 1.0  # what a call spends besides its cost
+    is_priced: bool = False  # costs are reported
+    call_price: float | None = None  # what a call spends besides its cost; None if only calls count
 
 
 def play(model: Model, episode: Episode) -> float:
@@ -55,7 +55,7 @@ def play(model: Model, episode: Episode) -> float:
 
     def rate(name):
         left = max(1e-9, episode.marks[-1] - spent) / (1 - len(solved) / len(problems)) if problems[1:] else math.inf
-        limit = Remaining(cost=left) if episode.is_priced else Remaining(calls=left)
+        limit = Remaining(calls=left) if episode.call_price is None else Remaining(cost=left)
         return Ratings(model, evidence[int(name)], actions, limit)
 
     for _ in range(max(20 * len(problems), 200)):
@@ -72,7 +72,7 @@ def play(model: Model, episode: Episode) -> float:
         made[at, node == ROOT] += 1
         random.seed(hash((episode.seed, at, node == ROOT, made[at, node == ROOT])))
         answer, score, quality, cost = problems[at].call(answers[at][node], int(action))
-        spent += (cost * episode.is_priced + episode.call_price) / len(problems)
+        spent += (1 if episode.call_price is None else cost + episode.call_price) / len(problems)
         while marks and spent > marks[0]:
             marks.popleft()
             found.append(fmean(quality for _, quality in best))
@@ -124,8 +124,8 @@ def on_recorded_runs(seed: int, name: str) -> Episode:
 
 def study(seed: int, problems: list[Problem], prices: list[float], is_graded: bool) -> Episode:
     """With a target of 1, limited by calls or by money."""
-    is_priced = len(prices) > 1 and random.random() < 0.65
-    first = 1.2 * fmean(prices) if is_priced else 1.8
+    by_money = len(prices) > 1 and random.random() < 0.6
+    first = 1.2 * fmean(prices) if by_money else 1.8
     return Episode(
         seed,
         problems,
@@ -134,8 +134,8 @@ def study(seed: int, problems: list[Problem], prices: list[float], is_graded: bo
         slope=0.08 if is_graded else 0.04,
         target=1.0,
         in_flight=random.choice([1, 1, len(problems) // 6]),
-        is_priced=is_priced,
-        call_price=1.0 - is_priced,
+        is_priced=by_money or random.random() < 0.4,
+        call_price=0.0 if by_money else None,
     )
 
 
@@ -161,7 +161,7 @@ def on_one_problem(seed: int) -> Episode:
         slope=slope,
         target=1.0 if random.random() < 0.15 else math.inf,
         in_flight=int(family.sometimes(0.15, 3, 17, 1)),
-        is_priced=any(world.price),
+        is_priced=True,
         call_price=call_price,
     )
 

@@ -32,7 +32,7 @@ USED = {
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "optimism", "running_on_problem")
+WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -115,6 +115,7 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
         "misses": episode.actions > 1 or is_study,
+        "optimism": is_study and episode.call_price is None,
         "draft": not episode.problems[0].start,
         "behind_start": bool(episode.problems[0].start),
     }
@@ -130,12 +131,16 @@ def gradients(numbers: Numbers, suites: Sequence[str], seed: int) -> tuple[np.nd
     )
     by_rule = change * np.clip(reward - opposite, -MAX_DIFFERENCE, MAX_DIFFERENCE)
 
-    change = rng.choice([-1, 1], numbers.deviations.shape)
+    # The effects' posteriors are too rough to give a gradient, so their deviations are changed at random too.
+    change = rng.choice([-1, 1], numbers.deviations.shape) * np.isin(FEATURES + EFFECTS, EFFECTS)
     more, less = (
         replay(numbers._replace(deviations=numbers.deviations * np.exp(sign * 0.1 * change)).priors(), seen.log)
         for sign in (1, -1)
     )
-    return *seen.derivatives(), change * (more.log_likelihood - less.log_likelihood)[:, None], by_rule
+    by_deviations = change * (more.log_likelihood - less.log_likelihood)[:, None]
+    gradient, hessian = seen.derivatives()
+    by_deviations[:, : len(FEATURES)] = seen.priors.variance * (gradient**2 - np.einsum("oii->oi", hessian))
+    return gradient, hessian, by_deviations, by_rule
 
 
 def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], each: Callable = map) -> Numbers:
@@ -147,7 +152,7 @@ def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], each: Callable 
         *by_means, by_deviations, by_rule = map(np.array, zip(*played, strict=True))
         numbers = Numbers(
             mean=numbers.mean + 3 * step * newton_step(*by_means),
-            deviations=numbers.deviations * np.exp(step * _z_score(by_deviations)),
+            deviations=numbers.deviations * np.exp(0.6 * step * _z_score(by_deviations)),
             rule=numbers.rule + 2.5 * step * CHANGES * _z_score(by_rule),
         )
         history.append(numbers)

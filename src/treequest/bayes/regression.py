@@ -39,7 +39,7 @@ class Update(NamedTuple):
 def chance(mean: float, variance: float) -> float:
     """Of an event under a probit link, averaged over what is unknown. It is never 0."""
     margin = -mean / sqrt(2 + 2 * variance)
-    return 0.5 * erfc(margin if margin < 8 else 8.0)  # noqa: FURB136 (`min` takes as long as all the rest)
+    return 0.5 * erfc(margin if margin < 8 else 8.0)
 
 
 class Regression:

@@ -6,12 +6,12 @@ from typing import Any
 
 from treequest import checks
 from treequest.algos.allocation import Allocator, Choice, Outlook, Usable
-from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.model import Model
-from treequest.algos.auto_search.priors import Priors
-from treequest.algos.auto_search.rating import Ratings
 from treequest.algos.auto_search.prices import Remaining
+from treequest.algos.auto_search.priors import Priors
+from treequest.algos.auto_search.problem_queue import ProblemQueue
+from treequest.algos.auto_search.rating import Ratings
 from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
 from treequest.state import ROOT, Ledger, SearchState

@@ -94,7 +94,7 @@ class Evidence:
     def effects(self, node: int) -> tuple[Effect, Effect]:
         """Those of a call on `node`, whatever its action."""
         answer = self.nodes[node]
-        return self._by_depth[answer.depth if answer.depth < 2 else 2], answer.lineage.effect  # noqa: FURB136
+        return self._by_depth[answer.depth if answer.depth < 2 else 2], answer.lineage.effect
 
     def distance(self, high: float, low: float) -> float:
         """In this problem's own unit, so that the scale of its scores does not matter."""
@@ -124,7 +124,6 @@ class Evidence:
         self.nodes.insert(-1, answer)
         self.size += 1
         self._enter(self.size - 1, 1)
-        self._past_leaders.append(self._ranking[-1][1] if self._ranking else ROOT)
         self._measure()
 
     def revise(self, node: int, score: float) -> None:
@@ -184,6 +183,7 @@ class Evidence:
     def _measure(self) -> None:
         ranking, drafts = self._ranking, self._draft_scores
         self.best = best = ranking[-1][0] if ranking else -inf
+        self._past_leaders[self.size :] = [ranking[-1][1] if ranking else ROOT]
         below = bisect_left(ranking, (best, ROOT))
         low = drafts[len(drafts) // 2] if drafts and not self.has_start else self.nodes[ROOT].score
         if not -inf < low < best:

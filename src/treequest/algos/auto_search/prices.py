@@ -51,13 +51,13 @@ class Prices:
     def calls_left(self, left: Remaining) -> float:
         return min(left.calls, 2 * left.cost / (self.lowest + self.highest) if self.highest else inf)
 
-    def of_a_call(self, left: Remaining, calls_made: int) -> float:
-        """What using up a call adds to its price: the more, the less money is what binds."""
-        if not self.highest:
-            return 1.0
+    def call_share(self, left: Remaining, calls_made: int) -> float:
+        """What using up a call adds to its price, as a share of the highest: the more, the less money is what binds."""
+        if not self.highest or left.cost == inf:
+            return MAX_CALL_PRICE
         # The calls made count too, or it would end by spending what is left on an action that is no better.
-        affordable = left.cost / max(1.0, left.calls + calls_made) / self.highest if left.cost < inf else 1.0
-        return self.highest * min(MAX_CALL_PRICE, max(MIN_CALL_PRICE, min(1.0, affordable) ** 2))
+        affordable = min(1.0, left.cost / max(1.0, left.calls + calls_made) / self.highest)
+        return min(MAX_CALL_PRICE, max(MIN_CALL_PRICE, affordable**2))
 
     def _known(self, action: str, is_draft: bool) -> RunningMean | None:
         return self._usual.get((action, is_draft)) or self._usual.get((action, not is_draft))

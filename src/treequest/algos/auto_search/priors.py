@@ -25,10 +25,9 @@ class Rule(NamedTuple):
     target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
     misses_power: float = 0.0  # against an action, for its answers on this problem that did not beat the best
-    optimism: float = 0.0  # about an action that has had few tries at drafting, or at editing
-    running_on_node: float = 0.0  # against each, for the logarithm of its calls in flight
-    running_on_action: float = 0.0
-    running_on_problem: float = 0.0
+    optimism: float = 0.0  # about an action with few tries, where many problems can use what it shows
+    running: float = 0.0  # against a node and an action, for the logarithm of their calls in flight
+    running_on_problem: float = 0.0  # the same, in choosing a problem
     log_temperature: float = -1.0
 
 

@@ -10,14 +10,14 @@ import numpy as np
 from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
 from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
-from treequest.algos.auto_search.prices import Remaining
+from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
 PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
 FEW_CALLS = 16
 GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
-MAX_MISSES = 256  # past so many, an action yields to the others whatever their prices, so that none is starved
+MAX_MISSES = 128  # past so many, an action yields to the others whatever their prices, so that none is starved
 
 _ACTION = -len(features.OF_ACTION)
 
@@ -64,7 +64,10 @@ class Ratings:
         self._draft_bonus = trust * rule.draft_bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
         ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
         self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
-        self._call_price = model.prices.of_a_call(left, evidence.size)
+        share = model.prices.call_share(left, evidence.size)
+        self._call_price = share * model.prices.highest or 1.0
+        # Where money is the limit, trying an expensive action costs too much for that.
+        self._optimism = rule.optimism * log1p(model.problems) * share / MAX_CALL_PRICE
         self.running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
@@ -96,7 +99,7 @@ class Ratings:
             rows.append(shared + features.of_node(evidence, node, to_beat, gap))
             bonus = -self._behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
             if node in self.running:
-                bonus -= rule.running_on_node * log1p(self.running[node])
+                bonus -= rule.running * log1p(self.running[node])
             if node in evidence.reliability:
                 bonus += 2 * evidence.reliability[node].log_chance(evidence.size)  # an action's counts twice too
             parts.append((evidence.effects(node), bonus, gap))
@@ -108,11 +111,11 @@ class Ratings:
         for action, mean in zip(self.actions, means, strict=True):
             overall, own = model.roles[action, is_draft], evidence.actions[action]
             price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
-            bonus = rule.optimism / sqrt(1 + overall.calls) - log(price)
+            bonus = self._optimism / sqrt(1 + overall.calls) - log(price)
             misses = (1 + own.answers) / (1 + own.records)
             bonus -= rule.misses_power * log(misses) + misses / MAX_MISSES
             if action in self.running:
-                bonus -= rule.running_on_action * log1p(self.running[action])
+                bonus -= rule.running * log1p(self.running[action])
             if overall.reliability.failures:
                 bonus += overall.reliability.log_chance(model.answers)
                 if here := evidence.reliability.get((action, is_draft)):
