@@ -2,14 +2,14 @@
 
 A world is one of eleven mechanisms, a row of uniform `knobs` that set its constants, and a random choice of
 complications: a noisy or coarse judge, crashes, edits that change nothing, dead ends, actions of unequal skill and
-price, calls in flight. Everything here draws from `random`'s own generator, which the caller seeds.
+price. Everything here draws from `random`'s own generator, which the caller seeds.
 """
 
 import math
 import random
 from typing import NamedTuple
 
-SHARES = (14, 7, 22, 8, 5, 7, 7, 9, 6, 8, 7)  # of the mechanisms
+SHARES = (18, 7, 22, 8, 5, 7, 7, 9, 6, 8, 7)  # of the mechanisms
 
 
 def sometimes(chance, low, high, otherwise=0.0):
@@ -21,7 +21,6 @@ class World:
         (self.mechanism,) = random.choices(range(len(SHARES)), SHARES)
         self.knobs = [random.random() for _ in range(10)]
         self.actions = int(sometimes(0.38, 2, 5.5, sometimes(0.02, 6, 20, 1)))
-        self.in_flight = int(sometimes(0.2, 3, 17, 1))
         self.stock = int(sometimes(0.1 + 0.5 * (self.mechanism == 9), 12, 100))  # of different drafts
         self.start = int(sometimes(0.15, 1, 40))  # the calls' worth of work that went into it
         self.marks = int(sometimes(0.22, 6, 100))
@@ -75,7 +74,7 @@ def walk(knobs, old, fresh, bold):
         return Hidden(first_value(knobs), 1.0, math.exp(random.gauss(0, max(0.0, between(knobs[2], -1, 1)))), 0)
     step = random.gauss(between(knobs[3], -1.3, 0.6), 1) * (random.expovariate(1.0) if knobs[4] < 0.3 else 1)
     step *= bold * old.pace * scaled(knobs[5], 0.012, 0.15) * (1 - old.value)
-    return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.45, 1.8)), 0)
+    return Hidden(old.value + step, 1.0, old.pace * min(1.0, between(knobs[6], 0.35, 1.6)), 0)
 
 
 def spoil(knobs, old, fresh, bold):
@@ -92,7 +91,7 @@ def ceiling(knobs, old, fresh, bold):
         top = random.betavariate(scaled(knobs[0], 1, 5), scaled(knobs[1], 2, 6))
         middle = between(knobs[2], 0.3, 0.85)
         start = top * (middle + (2 * random.random() - 1) * min(middle, 1 - middle) * between(knobs[3], 0.2, 1))
-        if knobs[4] < 0.25:
+        if knobs[4] < 0.33:
             start = min(top, first_value(knobs) * (1 - 0.5 * top))
         return Hidden(start, top, 0.0, 0)
     pace = bold * scaled(knobs[5], 0.15, 0.95)

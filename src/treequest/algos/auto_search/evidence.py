@@ -1,224 +1,177 @@
 """What has happened on one problem, kept so that no question about it takes longer in a larger tree."""
 
 from bisect import bisect_left, insort
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from math import inf, log
-from typing import TypeAlias
+from math import inf
+from typing import Any, TypeAlias
 
 from treequest.algos.auto_search.prices import RunningMean
+from treequest.algos.auto_search.reliability import Reliability
 from treequest.bayes.regression import Effect
 from treequest.state import ROOT
 
 Ranking: TypeAlias = list[tuple[float, int]]  # sorted (score, node), so the newest of the best is last
 
 FAR = 10.0  # in spreads: a target further off than this does not set the unit
-MOST_DISTANCE = 2.0
-OUTLIER = 100  # a score this many spreads below the others is a penalty, and says nothing of their scale
-SLOW_FADE, FAST_FADE = 0.998, 0.8  # what is left of a failure after each later answer
+MAX_DISTANCE = 2.0  # in units, so that a penalty of -1e9 is only a poor score
+GOLDEN_RATIO = 0.6180339887  # its multiples visit all of a ranking evenly
 
 
 @dataclass(slots=True)
-class Reliability:
-    """How often calls of some kind come back with an answer. `now` counts the answers to calls of every kind.
-
-    Failures in a row suggest a cause that lasts, if other calls were answered between them. If not, it may have
-    been an outage, so those fade fast.
-    """
-
-    answers: int = 0
-    failures: int = 0
-    last_failure: int = -1
-    lasting: float = 0.0
-    passing: float = 0.0
-
-    def count(self, has_answered: bool, now: int) -> None:
-        if has_answered:
-            self.answers, self.lasting, self.passing = self.answers + 1, 0.0, 0.0
-        else:
-            lasting, passing = self._in_a_row(now)
-            self.lasting, self.passing = lasting + (now > self.last_failure), passing + (now == self.last_failure)
-            self.failures, self.last_failure = self.failures + 1, now
-
-    def log_chance(self, now: int) -> float:
-        if not self.failures:
-            return 0.0
-        rate = (self.answers + 1) / (self.answers + self.failures + 1)
-        return 0.5 * log(rate) - max(0.0, sum(self._in_a_row(now)) - 1)
-
-    def _in_a_row(self, now: int) -> tuple[float, float]:
-        age = now - self.last_failure
-        return self.lasting * SLOW_FADE**age, self.passing * FAST_FADE**age
-
-
 class Lineage:
-    """A draft and all that was refined from it. The root's holds the drafts themselves, and the start."""
-
-    __slots__ = ("best", "draft", "edits", "effect", "gains", "ranking", "stall")
-
-    def __init__(self, draft: int, effect: Effect) -> None:
-        self.draft, self.effect = draft, effect
-        self.ranking: Ranking = []
-        self.best = -inf
-        self.edits = 0
-        self.gains = 0  # edits that beat all its earlier answers
-        self.stall = 0  # edits since the last of those
-
-
-@dataclass(slots=True)
-class Level:
-    """The answers with one score. They may well be the same answer, so what one shows counts for all."""
+    """A child of the root, and all that was refined from it."""
 
     effect: Effect
-    children: int = 0
+    ranking: Ranking = field(default_factory=list)  # of its open answers
+
+
+@dataclass(slots=True)
+class SameScore:
+    """The answers with one score. They may well be one answer, so an edit of any counts for all."""
+
+    answers: int = 0
+    drafts: int = 0
+    edits: int = 0
+
+
+@dataclass(slots=True)
+class ActionEvidence:
+    effect: Effect
+    answers: int = 0
+    records: int = 0  # answers that beat the best before them
+    repeats: int = 0  # answers with a score that another had already
 
 
 @dataclass(slots=True)
 class NodeEvidence:
-    parent: int
-    depth: int
-    score: float
     lineage: Lineage
-    level: Level
-    is_open: bool
-    children: int = 0
-    reliability: Reliability = field(default_factory=Reliability)
-
-
-@dataclass(slots=True)
-class RoleEvidence:
-    """One action's record at drafting, or at refining."""
-
-    effect: Effect
-    reliability: Reliability = field(default_factory=Reliability)
-    repeats: int = 0  # answers with a score that had been seen before
-    standing: int = 0  # answers above their parent, or the median draft, less those below
-
-
-class ActionEvidence:
-    __slots__ = ("best", "effect", "misses", "roles")
-
-    def __init__(self, new_effect: Callable[[str], Effect]) -> None:
-        self.effect = new_effect("problem_action")
-        self.roles = (
-            RoleEvidence(new_effect("problem_job")),
-            RoleEvidence(new_effect("problem_job")),
-        )  # by whether it drafts
-        self.best = -inf
-        self.misses = 0  # answers since it last raised the best score
+    action: ActionEvidence
+    parent: int = ROOT
+    depth: int = 0
+    score: float = -inf
+    is_open: bool = False
+    best_ancestor: int = ROOT
+    first_ancestors: tuple[int, ...] = ()  # from its draft, at most three
+    children: Ranking = field(default_factory=list)
+    same_score: SameScore = field(default_factory=SameScore)
+    is_repeat: bool = False
+    is_record: bool = False
 
 
 class Evidence:
-    """One problem's tree. Higher scores are better, and a rejected answer's is -inf."""
+    """One problem's tree, by the current scores. Higher is better, and a rejected answer's is -inf."""
 
     def __init__(self, new_effect: Callable[[str], Effect], target: float) -> None:
         self.target = target
-        self.drafts = Lineage(ROOT, new_effect("drafts"))
-        level = Level(new_effect("level"))
-        self.root = NodeEvidence(parent=ROOT, depth=0, score=-inf, lineage=self.drafts, level=level, is_open=False)
-        self.nodes: list[NodeEvidence] = []
-        self.actions: dict[str, ActionEvidence] = {}
+        self.actions: dict[str, ActionEvidence] = defaultdict(lambda: ActionEvidence(new_effect("action on a problem")))
+        # The root stays last, where its id of -1 finds it.
+        self.nodes = [NodeEvidence(Lineage(new_effect("lineage")), self.actions[""])]
         self.running: Mapping[tuple[int, str], int] = {}
-        self.has_start = False
-        self.is_noisy = False  # some answer's score has been revised
-        self.calls = 0  # that have ended
-        self.stall = 0  # answers since the best score rose
+        self.reliability: dict[int | tuple[str, bool], Reliability] = {}  # by node, and by action and whether it drafts
         self.price_factor = RunningMean(1.0, 1)
-        self.ranking: Ranking = []  # of the open nodes, and the start
+        self.has_start = False
+        self.size = 0  # answers
+        self.latest_gain = ROOT
         self.best = -inf
-        self.ties = 0  # other open answers with the best score
-        self.spread = 0.0  # from the median draft to the best score
-        self.way = 0.0  # from the best score to the target, if there are both
-        self._unit = 1.0
+        self.spread = 0.0  # from the start, or the median draft, to the best score
+        self.to_target = 0.0  # from the best score, if there are both
+        self.unit = 1.0
         self._new_effect = new_effect
-        self._effect = new_effect("problem")
-        self._step_effects = [new_effect("problem_step") for _ in range(3)]  # by the parent's depth
-        self._levels: dict[float, Level] = {}
+        self._by_depth = [new_effect("depth on a problem") for _ in range(3)]  # of the parent: 0, 1, or more
+        self._by_score: dict[float, SameScore] = defaultdict(SameScore)
+        self._ranking: Ranking = []  # of the open answers, and the start
         self._leaders: Ranking = []  # the best of each lineage
+        self._past_leaders = [ROOT]  # the best after each number of answers
         self._unrefined: Ranking = []  # drafts
-        self._latest_gain = ROOT
+        self._draft_scores: list[float] = []  # sorted, and each once, so that many crashes do not set the unit
 
     def is_draft(self, parent: int) -> bool:
         """Whether a call on `parent` writes from nothing."""
         return parent == ROOT and not self.has_start
 
-    def node(self, node: int) -> NodeEvidence:
-        return self.root if node == ROOT else self.nodes[node]
-
-    def action(self, name: str) -> ActionEvidence:
-        if name not in self.actions:
-            self.actions[name] = ActionEvidence(self._new_effect)
-        return self.actions[name]
-
-    def effects(self, node: int) -> tuple[Effect, ...]:
+    def effects(self, node: int) -> tuple[Effect, Effect]:
         """Those of a call on `node`, whatever its action."""
-        answer = self.node(node)
-        return answer.lineage.effect, answer.level.effect, self._effect, self._step_effects[min(answer.depth, 2)]
+        answer = self.nodes[node]
+        return self._by_depth[answer.depth if answer.depth < 2 else 2], answer.lineage.effect
 
     def distance(self, high: float, low: float) -> float:
         """In this problem's own unit, so that the scale of its scores does not matter."""
-        return min((high - low) / self._unit, MOST_DISTANCE) if high > low else 0.0
+        return min((high - low) / self.unit, MAX_DISTANCE) if high > low else 0.0
+
+    def progress(self) -> float:
+        """The distance that the best score has risen over the later half of the answers."""
+        return self.distance(self.best, self.nodes[self._past_leaders[self.size // 2]].score)
+
+    def to_beat(self, parent: int) -> int:
+        """The best of a node, its ancestors and its children. A new child that beats that one is a *gain*."""
+        best, children = self._best_on_path(parent), self.nodes[parent].children
+        return children[-1][1] if children and children[-1][0] > self.nodes[best].score else best
 
     def add(self, parent: int, action: str, score: float, is_open: bool) -> None:
-        above, node, here, is_draft = self.node(parent), len(self.nodes), self.action(action), self.is_draft(parent)
-        lineage, role, is_first = above.lineage, here.roles[is_draft], not above.lineage.ranking
-        usual = self._median_draft() if is_draft else above.score
-        role.standing += 0 if is_first else (score > usual) - (score < usual)
-        role.repeats += score in self._levels
-        here.best, here.misses = max(here.best, score), 0 if score > self.best and not is_first else here.misses + 1
-        self.stall = 0 if score > self.best else self.stall + 1
-        lineage.edits, lineage.stall = lineage.edits + 1, lineage.stall + 1
-        if score > lineage.best:
-            lineage.gains, lineage.stall, self._latest_gain = lineage.gains + 1, 0, node
+        above = self.nodes[parent]
         if above.depth == 1 and above.is_open and not above.children:
             _remove(self._unrefined, (above.score, parent))
-        above.children += 1
-        above.level.children += 1
-        if score not in self._levels:
-            self._levels[score] = Level(self._new_effect("level"))
+        above.same_score.edits += 1
+        answer = NodeEvidence(above.lineage, self.actions[action], parent, above.depth + 1, score, is_open)
+        answer.action.answers += 1
         if parent == ROOT:
-            lineage = Lineage(node, self._new_effect("lineage"))
-        level = self._levels[score]
-        self.nodes.append(
-            NodeEvidence(
-                parent=parent, depth=above.depth + 1, score=score, lineage=lineage, level=level, is_open=is_open
-            )
-        )
-        self._rank(node, insort)
+            answer.lineage = Lineage(self._new_effect("lineage"))
+        else:
+            answer.best_ancestor = self._best_on_path(parent)
+            answer.first_ancestors = (*above.first_ancestors, parent) if above.depth <= 3 else above.first_ancestors
+        self.nodes.insert(-1, answer)
+        self.size += 1
+        self._enter(self.size - 1, 1)
         self._measure()
 
     def revise(self, node: int, score: float) -> None:
         """Change a node's score. The root's first makes it a start."""
-        self.is_noisy = self.is_noisy or (node != ROOT and score != self.nodes[node].score)
-        self._rank(node, _remove)
-        self.node(node).score = score
-        if node == ROOT:
-            self.has_start = self.root.is_open = True
-            self._levels.setdefault(score, self.root.level)
-        self._rank(node, insort)
+        if node != ROOT or self.has_start:
+            self._enter(node, -1)
+        else:
+            self.has_start = self.nodes[ROOT].is_open = True
+        self.nodes[node].score = score
+        self._enter(node, 1)
         self._measure()
 
     def shortlist(self) -> list[int]:
-        """The root, and the few answers that may deserve the next call."""
-        ranking = self.ranking
-        if not ranking:
-            return [ROOT]
-        listed = [node for _, node in ranking[-1:] + self._leaders[:-4:-1] + self._unrefined[-1:]]
-        runner_up = ranking[bisect_left(ranking, (ranking[-1][0], ROOT)) - 1][1]
-        # Steps of the golden ratio visit all of the ranking evenly, so no answer is ruled out for good.
-        wanderer = ranking[int(self.calls * 0.6180339887 % 1 * len(ranking))][1]
-        listed += [runner_up, len(self.nodes) - 1, self._latest_gain, self.node(listed[0]).parent, wanderer]
-        return [ROOT] + [node for node in dict.fromkeys(listed) if node != ROOT and self.nodes[node].is_open]
+        """The few nodes that may deserve the next edit, the best first. In time every answer is among them."""
+        if not self._ranking:
+            return []
+        leader, turn = self._ranking[-1][1], self.size * GOLDEN_RATIO % 1
+        ancestors = (*self.nodes[leader].first_ancestors, self.nodes[leader].parent)
+        listed = [leader, self.latest_gain, ancestors[self.size % len(ancestors)]]
+        listed += [node for _, node in self._leaders[-2:] + self._unrefined[-1:]]
+        listed += [each[int(turn * len(each))][1] for each in (self._ranking, self._leaders) if each]
+        return [node for node in dict.fromkeys(listed) if self.nodes[node].is_open]
 
-    def _rank(self, node: int, change: Callable[[Ranking, tuple[float, int]], None]) -> None:
-        """Put a node into every ranking that it belongs in, or take it out."""
-        answer = self.node(node)
+    def _best_on_path(self, node: int) -> int:
+        answer = self.nodes[node]
+        return answer.best_ancestor if self.nodes[answer.best_ancestor].score > answer.score else node
+
+    def _enter(self, node: int, count: int) -> None:
+        """Put a node's score into every count and ranking that it belongs in or, with a count of -1, take it out."""
+        answer, change = self.nodes[node], insort if count > 0 else _remove
         entry, own = (answer.score, node), answer.lineage.ranking
-        if answer.depth == 1 or (node == ROOT and self.has_start):
-            change(self.drafts.ranking, entry)
+        same = answer.same_score = self._by_score[answer.score]
+        if count > 0:
+            answer.is_repeat = same.answers > 0
+            answer.is_record = node != ROOT and answer.score > self.nodes[self._past_leaders[node]].score > -inf
+        answer.action.repeats += count * answer.is_repeat
+        answer.action.records += count * answer.is_record
+        same.answers, same.edits = same.answers + count, same.edits + count * len(answer.children)
         if answer.is_open:
-            change(self.ranking, entry)
-        if answer.is_open and node != ROOT:
+            change(self._ranking, entry)
+        if node == ROOT:
+            return
+        change(self.nodes[answer.parent].children, entry)
+        if answer.depth == 1 and answer.score > -inf:
+            same.drafts += count
+            if same.drafts == (count > 0):
+                change(self._draft_scores, answer.score)
+        if answer.is_open:
             if own:
                 _remove(self._leaders, own[-1])
             change(own, entry)
@@ -226,28 +179,19 @@ class Evidence:
                 insort(self._leaders, own[-1])
             if answer.depth == 1 and not answer.children:
                 change(self._unrefined, entry)
-        for lineage in (answer.lineage, self.drafts):
-            lineage.best = lineage.ranking[-1][0] if lineage.ranking else -inf
-
-    def _median_draft(self) -> float:
-        drafts = self.drafts.ranking
-        return drafts[(len(drafts) - 1) // 2][0] if drafts else -inf
 
     def _measure(self) -> None:
-        ranking, low = self.ranking, self._median_draft()
-        self.best = best = max(ranking[-1][0] if ranking else -inf, self.drafts.best)
+        ranking, drafts = self._ranking, self._draft_scores
+        self.best = best = ranking[-1][0] if ranking else -inf
+        self._past_leaders[self.size :] = [ranking[-1][1] if ranking else ROOT]
         below = bisect_left(ranking, (best, ROOT))
-        self.ties = max(0, len(ranking) - below - 1)
-        if low == best:
+        low = drafts[len(drafts) // 2] if drafts and not self.has_start else self.nodes[ROOT].score
+        if not -inf < low < best:
             low = ranking[below - 1][0] if below else best
-        above = bisect_left(ranking, (low, len(self.nodes)))
-        next_up = ranking[above][0] if above < len(ranking) else best
-        if low == -inf or 0 < best - next_up < (next_up - low) / OUTLIER:
-            low = next_up
-        self.spread = spread = best - low if best > low else 0.0
-        self.way = way = self.target - best if 0 < self.target - best < inf else 0.0
-        self._unit = spread + min(way, FAR * spread) or way or 1.0
+        self.spread = spread = best - low if -inf < low < best else 0.0
+        self.to_target = left = self.target - best if 0 < self.target - best < inf else 0.0
+        self.unit = spread + min(left, FAR * spread) or left or 1.0
 
 
-def _remove(ranking: Ranking, entry: tuple[float, int]) -> None:
-    del ranking[bisect_left(ranking, entry)]
+def _remove(ordered: list[Any], entry: Any) -> None:
+    del ordered[bisect_left(ordered, entry)]

@@ -3,44 +3,32 @@
 from bisect import bisect
 from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate
-from math import exp, inf, log, log1p
-from typing import NamedTuple
+from math import exp, inf, log, log1p, sqrt
+
+import numpy as np
 
 from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
-from treequest.algos.auto_search.features import HORIZON
 from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
+from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
 from treequest.bayes.regression import Effect, chance
+from treequest.state import ROOT
 
-LEAST_TOLL, USUAL_TOLL, MOST_TOLL = 0.002, 0.1, 0.5
-MOST_AGE = 128  # calls: few fitted searches were longer, and the trend against drafts must not run on
-TRUST, TRUST_CALLS = 8.0, 60  # in a leader whose score is an estimate, and the stall that uses it up
+PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
+FEW_CALLS = 16
+GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
+MAX_MISSES = 128  # past so many, an action yields to the others whatever their prices, so that none is starved
 
-TERMS = (
-    "the chance of a gain",
-    "the weight of its size",
-    "the weight of later gains",
-    "the weight of reaching the target",
-    "the weight for price",
-    "the weight for failures",
-    "the weight for what is untried or running",
-)
-
-
-class Remaining(NamedTuple):
-    """What one problem may expect to spend."""
-
-    calls: float = inf
-    cost: float = inf
+_ACTION = -len(features.OF_ACTION)
 
 
 class Forecast:
-    """What a node, or an action, adds to each prediction and to the rating."""
+    """What a node, or an action, adds to each prediction, and to the rating."""
 
-    __slots__ = ("bonus", "failures", "gain", "gain_variance", "novelty", "price", "size", "target", "target_variance")
+    __slots__ = ("bonus", "gain", "gain_variance", "gap", "size", "target", "target_variance")
 
-    def __init__(self, means: list[float], effects: Iterable[Effect], failures: float, novelty: float) -> None:
-        gain, size, target, self.bonus = means
+    def __init__(self, means: list[float], effects: Iterable[Effect], bonus: float, gap: float = 0.0) -> None:
+        gain, size, target = means
         gain_variance = target_variance = 0.0
         for effect in effects:
             mean, variance = effect.mean, effect.variance
@@ -48,108 +36,105 @@ class Forecast:
             gain_variance, target_variance = gain_variance + variance[GAIN], target_variance + variance[TARGET]
         self.gain, self.size, self.target = gain, size, target
         self.gain_variance, self.target_variance = gain_variance, target_variance
-        self.failures, self.novelty, self.price = failures, novelty, 0.0
+        self.bonus, self.gap = bonus, gap
+
+    def chance_of_gain(self, other: "Forecast") -> float:
+        return chance(self.gain + other.gain, self.gain_variance + other.gain_variance)
+
+    def chance_of_target(self, other: "Forecast") -> float:
+        return chance(self.target + other.target, self.target_variance + other.target_variance)
 
 
 class Ratings:
     """The logarithm of the worth, over the price, of each call that a problem could get next.
 
-    Nodes are compared under one action, and actions on the best node, so the work grows with their sum.
+    Actions are compared on one node, and nodes under the best action, so the work grows with their sum.
     """
 
     def __init__(self, model: Model, evidence: Evidence, actions: Sequence[str], left: Remaining) -> None:
         self.model, self.evidence, self.actions = model, evidence, actions
-        self._choosing, prices = model.priors.choosing, model.prices
-        self._way_beside_others = model.way_beside_others(evidence)
-        ease = log(4 * (model.solved_at_once + 0.5) / (model.problems + 3))
-        self._target_worth = self._choosing.target_worth + self._choosing.target_by_ease * ease
-        self._target_worth += self._choosing.target_by_way * self._way_beside_others
-        calls_left = min(left.calls, 2 * left.cost / (prices.lowest + prices.highest) if prices.highest else inf)
-        self._ending = log(min(1.0, max(1.0, calls_left) / (evidence.calls + HORIZON)))
-        self._age = log1p(min(evidence.calls, MOST_AGE) / HORIZON)
-        self._toll = prices.highest * _toll(left, evidence.calls, prices.highest) if prices.highest else 1.0
-        self._running: dict[int | str, int] = {}  # by node and by action
+        self._rule = rule = model.priors.rule
+        self._log_distance = model.log_distance(evidence.to_target)
+        # The fitted way of choosing a node gains fast, but can be stuck. In a stall it fades to the neutral one.
+        trust = 1 / (1 + (evidence.size / PATIENCE) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2))
+        self._size_power = 1 + trust * (rule.size_power - 1)
+        self._gap_power = 1 + trust * (GAP_POWER - 1)
+        self._behind = trust * rule.behind + rule.behind_start * evidence.has_start
+        # What a draft is worth besides its score takes later calls to collect.
+        self._draft_bonus = trust * rule.draft_bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
+        ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
+        self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
+        share = model.prices.call_share(left, evidence.size)
+        self._call_price = share * model.prices.highest or 1.0
+        # Where money is the limit, trying an expensive action costs too much for that.
+        self._optimism = rule.optimism * log1p(model.problems) * share / MAX_CALL_PRICE
+        self.running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
-                self._running[part] = self._running.get(part, 0) + count
+                self.running[part] = self.running.get(part, 0) + count
 
-        self.nodes = evidence.shortlist()
+        drafts = int(not evidence.has_start)
+        self.nodes = [ROOT] * drafts + evidence.shortlist()
+        self.of_nodes = self._forecast_nodes()
+        self.of_actions: dict[bool, list[Forecast]] = {}  # by whether they draft
+        self._leaders_size = self.of_nodes[: drafts + 1][-1].size
         self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
-        forecasts, drafts = self.forecast_nodes(), int(not evidence.has_start)
-        for nodes, of_nodes in (self.nodes[:drafts], forecasts[:drafts]), (self.nodes[drafts:], forecasts[drafts:]):
-            if nodes:
-                self._rate_role(nodes, of_nodes)
-        self.best = max(self._by_node) + self._choosing.running_on_problem * log1p(sum(evidence.running.values()))
+        means = np.array([features.of_action(evidence.actions[action]) for action in actions])
+        means = means.dot(model.regression.mean[:, _ACTION:].T).tolist()
+        for is_draft, of_nodes in (True, self.of_nodes[:drafts]), (False, self.of_nodes[drafts:]):
+            if of_nodes:
+                self.of_actions[is_draft] = of_actions = self._forecast_actions(means, is_draft)
+                self._by_action[is_draft] = ratings = [self._rate(of_nodes[0], each, is_draft) for each in of_actions]
+                of_action = of_actions[ratings.index(best := max(ratings))]
+                self._by_node += [best] + [self._rate(each, of_action, is_draft) for each in of_nodes[1:]]
+        self.best = max(self._by_node) - rule.running_on_problem * log1p(sum(evidence.running.values()))
 
-    def _rate_role(self, nodes: list[int], of_nodes: list[Forecast]) -> None:
-        """Drafting, or refining."""
-        is_draft = self.evidence.is_draft(nodes[0])
-        of_actions = self.forecast_actions(is_draft)
-        likely = max(of_actions, key=lambda each: each.gain + each.bonus + each.price + each.failures + each.novelty)
-        ratings = [sum(self.terms(node, of_node, likely)) for node, of_node in zip(nodes, of_nodes, strict=True)]
-        top = max(ratings)
-        at = ratings.index(top)
-        by_action = [top if each is likely else sum(self.terms(nodes[at], of_nodes[at], each)) for each in of_actions]
-        advantage = max(by_action) - top
-        self._by_node += [rating + advantage for rating in ratings]
-        self._by_action[is_draft] = by_action
+    def _forecast_nodes(self) -> list[Forecast]:
+        evidence, rule, rows, parts = self.evidence, self._rule, [], []
+        shared = features.of_problem(evidence, self._log_distance)
+        for node in self.nodes:
+            to_beat = evidence.nodes[evidence.to_beat(node)].score
+            gap = evidence.distance(evidence.best, to_beat)
+            rows.append(shared + features.of_node(evidence, node, to_beat, gap))
+            bonus = -self._behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
+            if node in self.running:
+                bonus -= rule.running * log1p(self.running[node])
+            if node in evidence.reliability:
+                bonus += 2 * evidence.reliability[node].log_chance(evidence.size)  # an action's counts twice too
+            parts.append((evidence.effects(node), bonus, gap))
+        means = np.array(rows).dot(self.model.regression.mean[:, :_ACTION].T).tolist()
+        return [Forecast(mean, *part) for mean, part in zip(means, parts, strict=True)]
 
-    def forecast_nodes(self) -> list[Forecast]:
-        evidence, choosing, forecasts = self.evidence, self._choosing, []
-        rows = [[*features.of_node(evidence, node, self._way_beside_others).values()] for node in self.nodes]
-        for node, means in zip(self.nodes, self.model.weigh(rows, first=0), strict=True):
-            is_draft, running = evidence.is_draft(node), log1p(self._running.get(node, 0))
-            forecast = Forecast(
-                means,
-                evidence.effects(node),
-                failures=2 * evidence.node(node).reliability.log_chance(len(evidence.nodes)),
-                novelty=running * (choosing.running_drafts if is_draft else choosing.running_on_node),
-            )
-            if is_draft:
-                forecast.bonus += choosing.draft_by_ending * self._ending + choosing.draft_by_calls * self._age
-            elif evidence.is_noisy and evidence.has_start and evidence.node(node).score < evidence.best:
-                # Second looks have already weighed the leader against its rivals, so hedging only splits the gains.
-                forecast.bonus -= TRUST * max(0.0, 1 - evidence.stall / TRUST_CALLS)
-            forecasts.append(forecast)
+    def _forecast_actions(self, means: list[list[float]], is_draft: bool) -> list[Forecast]:
+        model, evidence, rule, forecasts = self.model, self.evidence, self._rule, []
+        for action, mean in zip(self.actions, means, strict=True):
+            overall, own = model.roles[action, is_draft], evidence.actions[action]
+            price = model.prices.usual(action, is_draft) * evidence.price_factor.value + self._call_price
+            bonus = self._optimism / sqrt(1 + overall.calls) - log(price)
+            misses = (1 + own.answers) / (1 + own.records)
+            bonus -= rule.misses_power * log(misses) + misses / MAX_MISSES
+            if action in self.running:
+                bonus -= rule.running * log1p(self.running[action])
+            if overall.reliability.failures:
+                bonus += overall.reliability.log_chance(model.answers)
+                if here := evidence.reliability.get((action, is_draft)):
+                    bonus += here.log_chance(evidence.size)
+            forecasts.append(Forecast(mean, (own.effect, *overall.effects), bonus))
         return forecasts
 
-    def forecast_actions(self, is_draft: bool) -> list[Forecast]:
-        model, evidence, choosing, forecasts = self.model, self.evidence, self._choosing, []
-        records = [evidence.actions.get(action, model.untried) for action in self.actions]
-        rows = [[*features.of_action(evidence, here, is_draft).values()] for here in records]
-        all_means = model.weigh(rows, first=model.priors.mean.shape[1] - len(rows[0]))
-        for action, here, means in zip(self.actions, records, all_means, strict=True):
-            effect, failures, novelty, price = model.overall(action, is_draft)
-            role = here.roles[is_draft]
-            if role.reliability.failures:
-                failures += role.reliability.log_chance(len(evidence.nodes))
-            if action in self._running:
-                novelty += choosing.running_on_action * log1p(self._running[action])
-            forecast = Forecast(means, (here.effect, role.effect, effect), failures, novelty)
-            forecast.price = -choosing.price_power * log(price * evidence.price_factor.value + self._toll)
-            forecasts.append(forecast)
-        return forecasts
-
-    def terms(self, node: int, of_node: Forecast, of_action: Forecast) -> tuple[float, ...]:
-        """The logarithm of each of `TERMS`."""
-        evidence, choosing, is_draft = self.evidence, self._choosing, self.evidence.is_draft(node)
-        gain = log(chance(of_node.gain + of_action.gain, of_node.gain_variance + of_action.gain_variance))
-        log_size = of_node.size + of_action.size
-        size, later, reaching = choosing.size_power * log_size, of_node.bonus + of_action.bonus, 0.0
-        if behind := evidence.distance(evidence.best, evidence.node(node).lineage.best):
-            # A gain in a lineage that is behind counts for as much as the lineage is likely to catch up.
-            reach = log_size + (choosing.draft_reach if is_draft else choosing.edit_reach)
-            reach += choosing.reach_by_chance * gain
-            reach += choosing.reach_by_calls * self._age + choosing.reach_by_ending * self._ending
-            power = choosing.draft_discount if is_draft else choosing.edit_discount
-            later -= min(power * _softplus(log(behind) - reach), choosing.most_discount)
-        if evidence.target < inf:
-            worth = log(chance(of_node.target + of_action.target, of_node.target_variance + of_action.target_variance))
-            worth += self._target_worth + choosing.target_draft * is_draft
-            reaching = _softplus(worth - gain - size - later)
-        failures, novelty = of_node.failures + of_action.failures, of_node.novelty + of_action.novelty
-        return gain, size, later, reaching, of_action.price, failures, novelty
+    def _rate(self, node: Forecast, action: Forecast, is_draft: bool) -> float:
+        rule = self._rule
+        worth = log(node.chance_of_gain(action)) + action.size + rule.distance_power * self._log_distance
+        worth += self._leaders_size + self._size_power * (node.size - self._leaders_size)
+        if is_draft:
+            worth += self._draft_bonus
+        if node.gap:
+            power = rule.draft_gap_power if is_draft else self._gap_power
+            worth -= power * log1p(node.gap / exp(node.size + action.size))
+        if self._target_worth:
+            worth = log(exp(worth) + self._target_worth * node.chance_of_target(action))
+        return worth + node.bonus + action.bonus
 
     def node_chances(self) -> list[float]:
         return self._chances(self._by_node)
@@ -159,26 +144,13 @@ class Ratings:
 
     def draw(self, uniform: Callable[[], float]) -> tuple[int, str]:
         node = self.nodes[_draw(self.node_chances(), uniform())]
-        return node, self.actions[_draw(self.action_chances(node), uniform())]
+        return node, self.actions[_draw(self.action_chances(node), uniform()) if len(self.actions) > 1 else 0]
 
     def _chances(self, ratings: list[float]) -> list[float]:
-        top, temperature = max(ratings), exp(self._choosing.log_temperature)
+        top, temperature = max(ratings), exp(self._rule.log_temperature)
         weights = [exp((rating - top) / temperature) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
-
-
-def _toll(left: Remaining, calls_made: int, highest_price: float) -> float:
-    """What a call costs besides money, as a share of the highest price: the more, the less money is what binds."""
-    if left.calls == left.cost == inf:
-        return USUAL_TOLL
-    # The calls made count too, or it would end by spending what is left on an action that is no better.
-    affordable = min(1.0, left.cost / max(1.0, left.calls + calls_made) / highest_price)
-    return min(MOST_TOLL, max(LEAST_TOLL, affordable * affordable))
-
-
-def _softplus(x: float) -> float:
-    return x + log1p(exp(-x)) if x > 0 else log1p(exp(x))
 
 
 def _draw(chances: list[float], uniform: float) -> int:
