@@ -1,6 +1,6 @@
 """The runner, in wall time: how busy it keeps its slots, how well its limits hold, and what a call costs it.
 
-python -m benchmarks.runner [slots] [limits] [problems] [checkpoint]
+python -m benchmarks.runner [own_time] [slots] [limits] [problems] [checkpoint]
 """
 
 import asyncio
@@ -71,6 +71,30 @@ def in_rounds(algo, call, budget, slots):
             state, trials = algo.ask_batch(state, slots, ["generate"])
             for trial, result in zip(trials, pool.map(call, [trial.parent_state for trial in trials]), strict=True):
                 state = algo.tell(state, trial, result)
+
+
+def own_time(folder, calls=20_000):
+    """With `BestOfN` and calls that cost nothing; the best of three runs."""
+
+    async def briefly(parent):
+        await asyncio.sleep(random.uniform(0.02, 0.05))
+        return generate(parent)
+
+    def search(**options):
+        tq.search(generate, tq.BestOfN(), budget=calls, **options)
+
+    def many_slots(path):
+        asyncio.run(tq.asearch(briefly, tq.BestOfN(), budget=calls, concurrency=1000, checkpoint=path))
+
+    print_heading("run", "a call", "calls a second")
+    for label, run in {
+        "one at a time": lambda path: search(),
+        "one at a time, with a checkpoint": lambda path: search(checkpoint=path),
+        "8 threads": lambda path: search(concurrency=8),
+        "1,000 async slots, with a checkpoint": many_slots,
+    }.items():
+        seconds = min(wall_seconds(run, folder / f"{label} {turn}.db") for turn in range(3)) / calls
+        print_row(label, duration(seconds), f"{1 / seconds:,.0f}")
 
 
 def slots(folder):
@@ -199,7 +223,7 @@ def checkpoint(folder):
 
 if __name__ == "__main__":
     logging.getLogger("treequest").setLevel(logging.ERROR)
-    parts = {part.__name__: part for part in (slots, limits, problems, checkpoint)}
+    parts = {part.__name__: part for part in (own_time, slots, limits, problems, checkpoint)}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as temporary:
             gc.collect()

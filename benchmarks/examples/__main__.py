@@ -108,6 +108,7 @@ def replay(seeds, run, path):
 
 
 def speed():
+    search(validation_worlds.RareLeaps(0), 0, budget=2)  # loads SciPy
     print_heading("examples", "answers", "evaluations", "own time for each, with a checkpoint")
     for size, answers in ((150, 50), (10_000, 50), (10_000, 500)):
         task, inside = validation_worlds.RareLeaps(0, size), []

@@ -1,5 +1,6 @@
 """One problem during a run: its state, and what is known of it that the state does not hold."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Coroutine, Hashable
@@ -70,8 +71,14 @@ class ProblemRun:
         self.example_looks: ExampleLooks | None = None
         self.history: History | None = None  # of second looks at the whole answer
         if examples := posed.examples_by_key:
-            judges = options.rescores != 0
-            self.looks = self.example_looks = ExampleLooks(examples, state, self.has_start, options.target, judges)
+            self.looks = self.example_looks = ExampleLooks(
+                examples,
+                state,
+                has_start=self.has_start,
+                target=options.target,
+                has_verdict=options.rescores != 0,
+                counts_only_calls=min(options.max_cost, options.max_seconds) == math.inf,
+            )
         elif self._scoring:
             self.history = history = History(
                 has_start=self.has_start,

@@ -22,15 +22,25 @@ USUAL_VERDICT, USUAL_SHARE = 60, 0.125
 """A verdict's examples: so many, or this share of the search's evaluations. Only the least are held back for."""
 CHECKS = 8  # stored scores that a resumed search takes again
 TARGET_EXAMPLES = 30
+USUAL_CALL_PRICE, SCARCE_CALL_PRICE = 10.0, 300.0
+"""In evaluations, unless costs say. Where only calls are limited, a short race buys no further answer."""
 
 
 class ExampleLooks:
     """Scores here are higher for better, and minus infinity for rejected."""
 
     def __init__(
-        self, examples: Mapping[str, Any], state: SearchState[Any], has_start: bool, target: float | None, judges: bool
+        self,
+        examples: Mapping[str, Any],
+        state: SearchState[Any],
+        *,
+        has_start: bool,
+        target: float | None,
+        has_verdict: bool,
+        counts_only_calls: bool,
     ) -> None:
-        self.examples, self._has_start, self._judges = examples, has_start, judges
+        self.examples, self._has_start, self._has_verdict = examples, has_start, has_verdict
+        self._counts_only_calls = counts_only_calls
         self._sign = -1.0 if state.ledger.header.minimize else 1.0
         self._target = None if target is None else self._sign * target
         used: defaultdict[str, set[str]] = defaultdict(set)
@@ -40,7 +50,7 @@ class ExampleLooks:
         self._aside = set_aside(examples, used["look"], used["confirm"])
         self._keys = sorted(examples.keys() - self._aside)
         self._numbers = {key: number for number, key in enumerate(self._keys)}
-        self.race = Race(len(self._keys))
+        self.race = Race(len(self._keys), SCARCE_CALL_PRICE if counts_only_calls else USUAL_CALL_PRICE)
         self.looks = 0
         self.errors: dict[str, str] = {}  # of the examples that have failed, and never given a score
         self._results: dict[tuple[NodeId, int], Evaluation] = {}
@@ -74,7 +84,7 @@ class ExampleLooks:
     def _read_answer(self, state: SearchState[Any], record: Record) -> None:
         node, self._size = self._size, self._size + 1
         self._call_cost += record.cost
-        if self._call_cost and self._look_cost:
+        if self._call_cost and self._look_cost and not self._counts_only_calls:
             self.race.call_price = self._call_cost / self._size / (self._look_cost / self.looks)
         self._verdict_scores.clear()  # the evaluator may have changed since, so the start is measured anew too
         shown = [self._numbers[key] for key in record.shown or () if key in self._numbers]
@@ -241,4 +251,4 @@ class ExampleLooks:
 
     def _least_verdict(self) -> int:
         examples = min(len(self._aside), max(LEAST_VERDICT, int(LEAST_SHARE * self.looks)))
-        return self._judges * (1 + self._has_start) * examples
+        return self._has_verdict * (1 + self._has_start) * examples

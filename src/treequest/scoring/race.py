@@ -46,14 +46,14 @@ class _Challenge:
 class Race:
     """It estimates each answer's `standing`: its gain over the first leader."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, call_price: float) -> None:
         self.scores: dict[NodeId, dict[int, float]] = {}
         self.standings: dict[NodeId, float] = {}  # once a race has ended; minus infinity for a rejected answer
         self.challenges: dict[NodeId, _Challenge] = {}
         self.ended: list[NodeId] = []  # the reader empties it
         self.leader: NodeId | None = None
         self.lowest, self.highest = math.inf, -math.inf
-        self.call_price = 10.0  # in evaluations
+        self.call_price = call_price  # in evaluations
         self.weights = np.ones(size)  # by example
         self._parents: dict[NodeId, NodeId] = {}
         self._excluded: dict[NodeId, set[int]] = {}  # the examples that failed for it, or that it was made from

@@ -79,7 +79,8 @@ function evaluationList(view) {
   const all = run.evaluationsOf.get(node) ?? [];
   const later = all.filter((evaluation) => !evaluation.example);
   if (!later.length) return null;
-  const first = later.length === all.length && node in run.firstScores && { purpose: "start", feedback: null, ...run.firstScores[node] };
+  const hasFirst = later.length === all.length && node in run.firstScores;
+  const first = hasFirst && { purpose: "start", feedback: null, ...run.firstScores[node] };
   const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => {
     const outcome = element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6));
     const about = joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`, error);
