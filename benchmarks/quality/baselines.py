@@ -52,7 +52,7 @@ class REx(tq.Algorithm):
 
 
 class EqualMoney(tq.Algorithm):
-    """Learns nothing but prices. It needs the runner, which asks its allocator, and the same actions on all problems."""
+    """Learns nothing but prices. It needs the runner, and the same actions on all problems."""
 
     score_range = ANY_SCORE
 

@@ -84,15 +84,19 @@ def test_takes_up_a_better_action_that_appears_late():
     assert share(nodes, lambda node: node.action == "new") > 0.7
 
 
-def test_leaves_a_lineage_that_has_stopped_gaining_for_one_that_still_gains():
-    state = AUTO.init_tree(seed=0)
-    for score in (0.1, 0.2, 0.15, 0.25, 0.2, 0.1, 0.3, 0.55):
-        state = AUTO.add(state, ("draft", score), action="a")
-    for _ in range(15):
-        state = AUTO.add(state, ("stuck", 0.54), parent=7, action="a")
-    for parent, score in [(6, 0.37), (23, 0.44), (24, 0.51)]:
-        state = AUTO.add(state, ("rising", score), parent, action="a")
-    assert next(each.node for each in AUTO.explain(state, ["a"]).candidates if each.node != -1) == 25
+def test_in_a_stall_it_leaves_the_best_drafts_for_poorer_ones_that_go_further():
+    def problem(rng):
+        def generate(parent):
+            if parent is None:
+                score = rng.uniform(0.2, 0.5)
+                return (score, score if score > 0.4 else 1.0), score
+            score, ceiling = parent
+            score += (ceiling - score) * rng.uniform(-0.1, 0.5) - 0.02 * rng.random()
+            return (score, ceiling), score
+
+        return {"model": generate}
+
+    assert share(late_nodes(problem, calls=160), lambda node: node.score > 0.5) > 0.4
 
 
 def test_running_trials_spread_a_batch():

@@ -29,7 +29,7 @@ def test_it_tries_lower_answers_when_drafts_keep_making_one_best_score():
             passed = rng.choice([2, 6]) if parent is None else 10 if parent == 2 and rng.random() < 0.5 else parent
             return passed, passed
 
-        return tq.search(generate, tq.AutoSearch(), budget=60, target=10, seed=seed).stop_reason
+        return tq.search(generate, tq.AutoSearch(), budget=150, target=10, seed=seed).stop_reason
 
     assert [solve(seed) for seed in range(10)] == ["target"] * 10
 

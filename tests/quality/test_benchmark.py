@@ -136,7 +136,8 @@ def test_from_a_start_it_keeps_up_with_always_editing_the_best(capsys):
 
 
 def test_of_two_equal_actions_the_expensive_one_gets_only_a_few_tries():
-    assert all(1 <= cases.expensive_calls_beside_an_equal(seed) <= 8 for seed in range(4))
+    assert all(1 <= cases.expensive_calls_beside_an_equal(seed, max_cost=20) <= 4 for seed in range(4))
+    assert sum(map(cases.expensive_calls_beside_an_equal, range(10))) / 10 < 12
 
 
 def test_an_expensive_action_that_alone_can_solve_a_problem_gets_its_turn():

@@ -15,7 +15,7 @@ from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
 PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
-FEW_CALLS = 16
+FEW_CALLS = 16  # with fewer left, a draft loses its bonus
 GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
 MAX_MISSES = 128  # past so many, an action yields to the others whatever their prices, so that none is starved
 
@@ -66,7 +66,7 @@ class Ratings:
         self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
         share = model.prices.call_share(left, evidence.size)
         self._call_price = share * model.prices.highest or 1.0
-        # Where money is the limit, trying an expensive action costs too much for that.
+        # What a try shows is worth more with more problems; but where money is the limit, a try may cost too much.
         self._optimism = rule.optimism * log1p(model.problems) * share / MAX_CALL_PRICE
         self.running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
