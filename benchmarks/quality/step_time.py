@@ -49,7 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     print_heading("size", "actions", "µs")
     for nodes in (100, options.nodes):
-        for actions in (1, 3, 50):
+        for actions in (2, 50):
             print_row(f"{nodes:,} nodes", str(actions), f"{microseconds_a_step(nodes, actions):.0f}")
     for problems in (100, options.problems):
         print_row(f"{problems:,} problems", "3", f"{microseconds_a_choice(problems, 3):.0f}")

@@ -81,7 +81,7 @@ def play(model: Model, episode: Episode) -> float:
         model.observe(evidence[at], node, action, score)
         if score > best[at][0]:
             best[at] = score, quality
-        if best[at][0] >= episode.target or best[at] == (1, 1):
+        if best[at][0] >= episode.target or best[at] == (1, 1):  # nothing is left to gain
             queue.remove(str(at))
             solved.add(at)
         else:

@@ -1,6 +1,7 @@
 """The default algorithm."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 from math import inf
 from typing import Any
 
@@ -64,18 +65,20 @@ class AutoSearch(Algorithm[StateT]):
 
 def _lineage_histories(columns: Ledger) -> list[dict[str, float]]:
     """For each node, its lineage's edits, those that beat all before them, and the edits since the last of those."""
-    histories: list[dict[str, float]] = []
-    best: dict[int, float] = {}
-    for parent, score in zip(columns.parent[:-1], columns.score, strict=False):
-        history = {"lineage_edits": -1.0, "lineage_records": -1.0} if parent == ROOT else histories[parent]
-        is_record = parent == ROOT or score > best[id(history)]
-        history["lineage_edits"] += 1
-        history["lineage_records"] += is_record
-        history["lineage_stall"] = 0.0 if is_record else history["lineage_stall"] + 1
-        if is_record:
-            best[id(history)] = score
-        histories.append(history)
-    return histories
+    drafts: list[int] = []  # each node's
+    scores: dict[int, list[float]] = {}  # by draft
+    for node, parent in enumerate(columns.parent[:-1]):
+        drafts.append(node if parent == ROOT else drafts[parent])
+        scores.setdefault(drafts[node], []).append(columns.score[node])
+    histories = {
+        draft: {
+            "lineage_edits": len(own) - 1.0,
+            "lineage_records": len(set(accumulate(own, max))) - 1.0,
+            "lineage_stall": len(own) - 1.0 - own.index(max(own)),
+        }
+        for draft, own in scores.items()
+    }
+    return [histories[draft] for draft in drafts]
 
 
 class LearningAllocator(Allocator):
