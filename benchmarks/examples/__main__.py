@@ -80,7 +80,7 @@ def intervals(seeds, run):
 
 
 def replayed(scores, seed):
-    """The gains on the third that is left out, ours and that of evaluating everything; and our share of evaluations."""
+    """The gains on the third that is left out: returned, leading, and by evaluating all. Then our share of that."""
     order = np.random.default_rng(seed).permutation(scores.shape[1])
     seen, marks = order[: 2 * len(order) // 3], scores[:, order[2 * len(order) // 3 :]].mean(1)
     candidates, looks = iter(range(1, len(scores))), []
@@ -90,8 +90,9 @@ def replayed(scores, seed):
         return scores[candidate, example]
 
     problem = tq.Problem(lambda _: next(candidates), evaluate, start=0, examples=seen.tolist())
-    ours, theirs = tq.search(problem, budget=len(scores) - 1, seed=seed).best_state, scores[:, seen].mean(1).argmax()
-    return marks[ours] - marks[0], marks[theirs] - marks[0], len(looks) / scores[:, seen].size
+    result = tq.search(problem, budget=len(scores) - 1, seed=seed)
+    chosen = [result.best_state, result.leader.state, scores[:, seen].mean(1).argmax()]
+    return *(marks[chosen] - marks[0]), len(looks) / scores[:, seen].size
 
 
 def replay(seeds, run, path):
@@ -101,10 +102,10 @@ def replay(seeds, run, path):
         if len(scores) > 1 and scores.shape[1] >= 30:
             group = "200 or more" if scores.shape[1] >= 200 else "fewer"
             groups[group].append(np.mean(list(run(partial(replayed, scores), seeds)), 0))
-    print_heading("examples", "runs", "of the gain", "of the evaluations")
+    print_heading("examples", "runs", "of the gain", "the leader's", "of the evaluations")
     for group, runs in groups.items():
-        ours, theirs, share = np.mean(runs, 0)
-        print_row(group, len(runs), f"{ours / theirs:.0%}", f"{share:.0%}")
+        ours, leader, theirs, share = np.mean(runs, 0)
+        print_row(group, len(runs), f"{ours / theirs:.0%}", f"{leader / theirs:.0%}", f"{share:.0%}")
 
 
 def speed():

@@ -34,16 +34,14 @@ class Adapter:
         return {"prompt": self.task.edit(candidate["prompt"], feedback)}
 
 
+def optimize(adapter, seed, **limit):
+    quiet, task = SimpleNamespace(log=lambda message: None), adapter.task
+    return gepa.optimize({"prompt": task.start}, task.examples, adapter=adapter, logger=quiet, seed=seed, **limit)
+
+
 def curve(task, seed):
     adapter, size = Adapter(task), len(task.examples)
-    gepa.optimize(
-        {"prompt": task.start},
-        task.examples,
-        adapter=adapter,
-        stop_callbacks=lambda _: task.spent > PASSES[-1] * size,
-        logger=SimpleNamespace(log=lambda message: None),
-        seed=seed,
-    )
+    optimize(adapter, seed, stop_callbacks=lambda _: task.spent > PASSES[-1] * size)
     best = (max((one for one in adapter.validated if one[0] <= n * size), key=lambda one: one[1]) for n in PASSES)
     return [task.truth(prompt) - task.truth(task.start) for _, _, prompt in best]
 

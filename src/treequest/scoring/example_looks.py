@@ -238,7 +238,8 @@ class ExampleLooks:
             return None
         seen = [*own.values(), *start.values()]
         span = min([self.race.lowest, *seen]), max([self.race.highest, *seen])
-        finding = finding_on_examples(candidate, own, start, span, max(1, len(self._judged - {ROOT})))
+        verdicts = max(1, len(self._judged - {ROOT}))
+        finding = finding_on_examples(candidate, own, start, span, verdicts, self.race.total_gain(candidate))
         if finding and self.is_rejected(ROOT):
             return finding._replace(gain=math.inf, gain_interval=(math.inf, math.inf))
         return finding

@@ -57,6 +57,7 @@ class Race:
         self.weights = np.ones(size)  # by example
         self._parents: dict[NodeId, NodeId] = {}
         self._excluded: dict[NodeId, set[int]] = {}  # the examples that failed for it, or that it was made from
+        self._studied: dict[NodeId, set[int]] = {}  # those that it or an ancestor was made from
         self._failed: dict[NodeId, set[int]] = {}
         self._failures = np.zeros(size)  # by example; minus infinity once it has given a score
         self._squares, self._comparisons = np.zeros(size), np.zeros(size)  # of differences, by example
@@ -66,6 +67,7 @@ class Race:
     def add_answer(self, node: NodeId, parent: NodeId, shown: Collection[int]) -> None:
         """`shown` are the examples whose feedback it was made from. They are no evidence for it."""
         self.scores[node], self._parents[node], self._excluded[node], self._failed[node] = {}, parent, {*shown}, set()
+        self._studied[node] = self._studied.get(parent, set()).union(shown)
         self._challenge(node)
 
     def add_score(self, node: NodeId, example: int, score: float | None) -> None:
@@ -137,6 +139,11 @@ class Race:
             return -math.inf
         return self.standings[self.leader] + self._lead_of(parent) - self._spread / 2
 
+    def total_gain(self, node: NodeId) -> float:
+        """Its standing, for each example that both it and the start have a score on."""
+        shared = self.scores[node].keys() & self.scores.get(ROOT, {}).keys()
+        return len(shared) * self.standing(node) if shared else 0.0
+
     @property
     def _variance(self) -> float:
         """Of the difference between two answers on a usual example."""
@@ -164,6 +171,7 @@ class Race:
         for side in sides:
             worth[list(self.scores[side])] *= 2  # one evaluation then does for two
             worth[list(self._excluded[side])] = 0
+        worth[list(self._studied[node] ^ self._studied[sides[0]])] = 0
         order = np.argsort(-worth, kind="stable")[: min(np.count_nonzero(worth), LONGEST)].tolist()
         challenge = self.challenges[node] = _Challenge(self._lead_of(self._parents[node]))
         shared = self.scores[node].keys() & self.scores[sides[0]].keys()
