@@ -35,7 +35,7 @@ class Classifier:
         self.unseen, self.examples = rows[:UNSEEN], self.rng.sample(rows[UNSEEN:], EXAMPLES)
         labels = ", ".join(sorted({label for _, label in rows}))
         self.start = f"Classify the message. Reply with one of these words and nothing else: {labels}."
-        self.chat = Chat(os.environ["TREEQUEST_MODEL"], max_tokens=4, temperature=0)
+        self.chat = Chat(os.environ["TREEQUEST_MODEL"], max_tokens=4, temperature=0, prices=(0, 0))
 
     def evaluate(self, prompt, example):
         (text, label), self.spent = example, self.spent + 1
