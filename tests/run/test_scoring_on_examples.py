@@ -54,7 +54,7 @@ def posed(generate=better, evaluate=passes, **keywords):
 
 
 def examples_of(result, purpose):
-    return {int(one.example_text) for one in build_snapshot(result).evaluations if one.purpose == purpose}
+    return {float(one.example_text) for one in build_snapshot(result).evaluations if one.purpose == purpose}
 
 
 @pytest.mark.parametrize("algo", [None, tq.ABMCTSA(), tq.ABMCTSM(), tq.StandardMCTS(), tq.MultiArmedBanditUCBAlgo()])
@@ -167,6 +167,36 @@ def test_the_target_is_met_on_many_examples():
     assert (result.stop_reason, result.calls, result.best_score) == ("target", 2, 1)
 
 
+def test_a_lucky_race_does_not_meet_the_target():
+    def search(seed):
+        rng = random.Random(seed)
+        problem = posed(lambda _: rng.uniform(0.55, 0.7), lambda skill, example: rng.random() < skill)
+        return tq.search(problem, budget=6, target=0.8, seed=seed).stop_reason
+
+    assert list(map(search, range(10))) == ["budget"] * 10
+
+
+def test_a_holdout_that_costs_as_much_as_many_examples_stays_within_the_limit():
+    def holdout(skill):
+        tq.current_call().charge(150)
+        return skill
+
+    result = tq.search(posed(lambda parent: parent + 0.05, paid(passes), holdout=holdout), max_cost=800)
+    assert result.cost <= 800 and result.holdout_gain > 0
+
+
+def test_a_generator_that_only_repeats_itself_does_not_run_for_ever():
+    with pytest.raises(tq.SearchError, match="cost nothing"):
+        tq.search(posed(lambda _: "0.5", paid(lambda text, one: passes(float(text), one)), start="0.2"), max_cost=5000)
+
+
+def test_a_bare_score_comes_with_every_column_of_its_example():
+    rows, feedback = [dict.fromkeys("abcdefg", 0) | {"text": f"ticket {one}"} for one in EXAMPLES], []
+    generate = lambda _: feedback.append(tq.current_call().parent.feedback) or 0.5  # noqa: E731
+    tq.search(posed(generate, lambda answer, row: 0, examples=rows), budget=1)
+    assert "ticket" in feedback[0]
+
+
 def test_on_result_hears_of_each_answer_with_its_estimate():
     heard = []
     tq.search(posed(in_turn(0.9, 0.0)), budget=2, on_result=lambda state, trial: heard.append(trial.score))
@@ -227,6 +257,28 @@ def test_a_rejected_start_is_repaired_from_its_feedback():
     assert (result.best_state, result.confirmed) == (0.7, True)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_start_that_is_rejected_now_and_then_is_not_beaten_by_a_worse_answer(seed):
+    def evaluate(answer, example):
+        is_unlucky = answer == 0.9 and random.Random(f"{seed} {example}").random() < 0.1
+        return tq.Rejected("bad JSON") if is_unlucky else passes(answer, example)
+
+    assert tq.search(posed(lambda _: 0.3, evaluate, start=0.9), budget=2).best_state == 0.9
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("start_fails", [False, True])
+def test_an_answer_is_out_if_it_raises_more_often_than_the_start(start_fails, seed):
+    def evaluate(answer, example):
+        is_unlucky = random.Random(f"{seed} {answer} {example}").random() < (0.05 if start_fails else 0.3)
+        if is_unlucky and (start_fails or answer == 1):
+            raise KeyError(example)
+        return passes(answer, example)
+
+    result = tq.search(posed(lambda _: 1, evaluate, start=0.7), budget=1)
+    assert result.best_state == (1 if start_fails else 0.7)
+
+
 def test_an_example_that_always_raises_is_no_zero_and_is_reported(caplog):
     broken = min(examples_of(tq.search(posed(), budget=1), "look"))
 
@@ -236,7 +288,7 @@ def test_an_example_that_always_raises_is_no_zero_and_is_reported(caplog):
     with caplog.at_level(logging.WARNING):
         result = tq.search(posed(evaluate=evaluate), budget=3)
     assert (result.calls, result.best_score, result.state.start_score) == (3, 1, 1)
-    assert f"1 example gave no score, and counted for nothing. On {broken}: ZeroDivisionError" in caplog.text
+    assert f"1 example gave no score, and counted for nothing. On {broken:.0f}: ZeroDivisionError" in caplog.text
 
 
 def test_an_answer_that_always_raises_is_given_up_soon():
@@ -283,11 +335,28 @@ def test_a_key_that_stops_working_ends_the_search_and_harms_no_answer(tmp_path):
 # Resuming
 
 
-def test_a_finished_search_only_checks_its_evaluator(tmp_path):
+def tasked(task, evaluate):
+    def declared(answer, example):
+        return evaluate(answer, example)
+
+    declared.task = task
+    return declared
+
+
+def paid(evaluate):
+    def charging(answer, example):
+        tq.current_call().charge(1)
+        return evaluate(answer, example)
+
+    return charging
+
+
+@pytest.mark.parametrize(("task", "evaluations"), [(None, 8 + 2 * 50), ("one", 0)])
+def test_a_finished_search_takes_a_new_verdict_unless_its_evaluator_is_the_same(task, evaluations, tmp_path):
     seen, options = [], {"budget": 3, "checkpoint": tmp_path / "run.db"}
-    first = tq.search(posed(), **options)
-    again = tq.search(posed(evaluate=noting(seen), examples=EXAMPLES[::-1]), **options)
-    assert (again.best_state, again.gain_interval) == (first.best_state, first.gain_interval) and len(seen) == 8
+    first = tq.search(posed(evaluate=tasked(task, passes)), **options)
+    again = tq.search(posed(evaluate=tasked(task, noting(seen)), examples=EXAMPLES[::-1]), **options)
+    assert (again.best_state, again.gain_interval, len(seen)) == (first.best_state, first.gain_interval, evaluations)
     assert pickle.loads(pickle.dumps(again)).state.entries() == tq.load(options["checkpoint"]).entries()
 
 
@@ -301,6 +370,52 @@ def test_a_changed_evaluator_confirms_no_old_gain(tmp_path):
     assert tq.search(posed(), budget=2, checkpoint=tmp_path / "run.db").confirmed
     result = tq.search(posed(evaluate=lambda answer, example: 0.5), budget=2, checkpoint=tmp_path / "run.db")
     assert (result.best_state, result.confirmed) == (0.2, False)
+
+
+def test_with_the_same_evaluator_no_example_is_paid_for_twice(tmp_path):
+    seen = []
+    problem = posed(in_turn(0.9, 0.1, 0.0), tasked("one", noting(seen)))
+    for budget in (1, 2, 3):
+        assert tq.search(problem, budget=budget, checkpoint=tmp_path / "run.db").confirmed
+    assert len(seen) == len(set(seen))
+
+
+@pytest.mark.parametrize("task", [None, "two"])
+@pytest.mark.parametrize("seed", range(4))
+def test_with_no_money_for_a_new_verdict_the_winner_stays_but_is_not_confirmed(task, seed, tmp_path):
+    rng, options = random.Random(seed), {"max_cost": 400, "checkpoint": tmp_path / "run.db", "seed": seed}
+    sampled, skills = paid(lambda skill, example: rng.random() < skill), lambda _: rng.uniform(0.8, 0.95)
+    first = tq.search(posed(skills, tasked(task and "one", sampled)), **options)
+    again = tq.search(posed(skills, tasked(task, sampled)), **options)
+    assert (first.confirmed, again.confirmed, again.best_state) == (True, False, first.best_state)
+
+
+def test_other_examples_get_a_verdict_of_their_own(tmp_path, caplog):
+    evaluate = tasked("one", lambda answer, example: passes(answer if example < 200 else 0.5, example))
+    assert tq.search(posed(evaluate=evaluate), budget=2, checkpoint=tmp_path / "run.db").confirmed
+    problem = posed(evaluate=evaluate, examples=range(200, 400))
+    assert not tq.search(problem, budget=2, checkpoint=tmp_path / "run.db").confirmed
+    assert "None of the examples" in caplog.text
+
+
+def test_rescaled_scores_are_not_raced_against_the_old_ones(tmp_path):
+    tq.search(posed(lambda _: 0.55), budget=1, checkpoint=tmp_path / "run.db")
+    halved = posed(lambda _: 0.9, lambda answer, example: passes(answer, example)[0] / 2)
+    assert tq.search(halved, budget=2, checkpoint=tmp_path / "run.db").best_state == 0.9
+
+
+def test_whole_numbers_that_became_floats_are_the_same_examples(tmp_path):
+    tq.search(posed(), budget=1, checkpoint=tmp_path / "run.db")
+    result = tq.search(posed(examples=[*map(float, EXAMPLES)]), budget=2, checkpoint=tmp_path / "run.db")
+    assert examples_of(result, "confirm").isdisjoint(examples_of(result, "look"))
+
+
+def test_a_start_that_a_mended_evaluator_rejected_is_scored_again(tmp_path):
+    def broken(answer, example):
+        return tq.Rejected("a bug") if answer == 0.9 else passes(answer, example)
+
+    assert tq.search(posed(lambda _: 0.3, broken, start=0.9), budget=1, checkpoint=tmp_path / "run.db").confirmed
+    assert tq.search(posed(lambda _: 0.3, start=0.9), budget=1, checkpoint=tmp_path / "run.db").best_state == 0.9
 
 
 def test_a_search_without_examples_is_another_task(tmp_path):

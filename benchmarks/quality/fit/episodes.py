@@ -16,7 +16,7 @@ from benchmarks.quality import recorded
 from benchmarks.quality.fit import family
 from benchmarks.quality.fit.suites import Suite
 from treequest.algos.auto_search.model import Model
-from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
+from treequest.algos.auto_search.prices import Remaining
 from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.state import ROOT
@@ -152,7 +152,7 @@ def on_one_problem(seed: int) -> Episode:
     runs = [plain_run(problem, world.actions) for _ in range(4)]
     luck = pstdev(quality for run in runs for quality in run)
     slope = max(fmean(late - early for early, late in runs) / math.log(4), 0.4 * luck, 0.02)
-    call_price = MAX_CALL_PRICE * max(world.price) or 1.0
+    call_price = math.sqrt(min(world.price) * max(world.price)) or 1.0
     return Episode(
         seed,
         [problem],

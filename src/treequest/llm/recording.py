@@ -1,4 +1,4 @@
-"""Recorded replies: an SQLite file that a later run replays in order. docs/language-models.md gives the format."""
+"""Recorded replies: an SQLite file that a later run replays in order. docs/formats.md gives the format."""
 
 import atexit
 import hashlib

@@ -141,7 +141,8 @@ def _note_failure(problem: ProblemRun, purpose: Purpose, error: BaseException) -
     logger.info("An evaluation failed.", exc_info=error)
     race = problem.example_looks and problem.example_looks.race
     if purpose == "start" or (race and race.lowest > race.highest and problem.failed_looks >= FIRST_FAILURES):
-        problem.error = search_error(f"the start could not be scored: {error_text(error)}", error)
+        which = "the start" if problem.has_start else "the first answers"
+        problem.error = search_error(f"{which} could not be scored: {error_text(error)}", error)
     elif isinstance(error, checks.ScoreRangeError) or problem.failed_looks >= FAILED_LOOKS_TO_GIVE_UP:
         problem.error = problem.error or search_error(f"evaluations keep failing: {error_text(error)}", error)
     elif problem.failed_looks == 1 and not (race and purpose != "holdout"):  # examples are reported at the end

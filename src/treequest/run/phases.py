@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Callable, Sequence
 from time import time
 
@@ -58,6 +59,8 @@ async def _search_on_examples(problem: ProblemRun, looks: ExampleLooks, schedule
     is_same = problem.evaluator and problem.stored and problem.stored.evaluator == problem.evaluator
     if not is_same and problem.shared.options.rescores != 0:
         await asyncio.gather(*(evaluate(problem, node, "check", example=key) for node, key in looks.checks()))
+        if looks.has_changed:
+            logger.warning("Stored scores have not repeated, so the leader's are taken anew.")
     await _take_kept(problem, scheduler)
     await scheduler.search(problem)
     while not await _judge_on_examples(problem, looks, scheduler):
@@ -100,12 +103,21 @@ async def _prepare(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler
 
 async def _take_kept(problem: ProblemRun, scheduler: Scheduler) -> None:
     """Bring in the answers that an earlier run left with no score, and the user's candidates."""
+    await _price_holdout(problem, scheduler)
     _add_candidates(problem)
     kept = [record for record in problem.state.latest_records() if record.is_unscored and record.status != "COMPLETE"]
     await _score_kept(problem, [record for record in kept if record.action != GIVEN])
     scheduler.held_back.update(problem)
     has_spare = lambda: scheduler.held_back.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
     await _score_kept(problem, [record for record in kept if record.action == GIVEN], has_spare)
+
+
+async def _price_holdout(problem: ProblemRun, scheduler: Scheduler) -> None:
+    """Under `max_cost` the start's holdout goes first, so that the right amount is held back for the winner's."""
+    holdout, budget = problem.holdout, problem.shared.pool.budget
+    is_unpriced = holdout and holdout.route not in budget.prices and budget.max_cost < math.inf
+    if is_unpriced and problem.has_start and not problem.stop_reason and scheduler.may_get_calls(problem):
+        await evaluate(problem, ROOT, "holdout")
 
 
 async def _check_evaluator(problem: ProblemRun, looks: SecondLooks) -> None:
@@ -188,7 +200,10 @@ async def _judge_on_examples(problem: ProblemRun, looks: ExampleLooks, scheduler
         await evaluate(problem, node, "confirm", lambda: not looks.is_rejected(candidate), example=example)
         held_back.use(problem)
 
-    wanted = looks.for_verdict(candidate, held_back.affordable(problem, pool.loop.time()))
+    affordable = held_back.affordable(problem, pool.loop.time())
+    if problem.stored and problem.stored.node == candidate and affordable < looks.least_verdict():
+        affordable = 0  # a few examples should not overturn a whole verdict
+    wanted = looks.for_verdict(candidate, affordable)
     await asyncio.gather(*(measure(node, example) for node, example in wanted))
     if pool.error is None and looks.is_rejected(candidate):
         problem.stop_reason = None if problem.stop_reason == "target" else problem.stop_reason
@@ -213,7 +228,7 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
         return
     scores: dict[NodeId, list[float]] = {side: [] for side in (finding.node, *[ROOT] * problem.state.has_start)}
     may_be_noisy = problem.history is not None and problem.history.estimates.belief is not None
-    for entry in problem.state.entries(problem.earlier_entries):  # a comparison has marked its leaders already
+    for entry in problem.state.entries(problem.earlier_entries):  # this run may have marked them already
         if (
             type(entry) is Evaluation
             and entry.purpose == "holdout"

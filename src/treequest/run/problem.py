@@ -51,6 +51,11 @@ class Problem(Generic[StateT]):
     examples: Collection[Any] | None = None
 
     def __post_init__(self) -> None:
+        if self.examples_by_key and attribute(self.evaluate, "rubric"):
+            raise TypeError(
+                "a judge marks one text, and with examples, evaluate takes an answer and an example. Write a function "
+                "of those two, which makes the text and returns the judge's mark of it"
+            )
         if self.examples_by_key:
             checks.function_of(self.evaluate, "with examples, evaluate", "an answer", "one example")
         elif self.evaluate is not None:

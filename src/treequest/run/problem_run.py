@@ -70,10 +70,12 @@ class ProblemRun:
         self.looks: SecondLooks | ExampleLooks | None = None  # if there is an evaluator
         self.example_looks: ExampleLooks | None = None
         self.history: History | None = None  # of second looks at the whole answer
+        self.evaluator = identity_of([action.evaluate for action in self.actions.values() if action.evaluate])
         if examples := posed.examples_by_key:
             self.looks = self.example_looks = ExampleLooks(
                 examples,
                 state,
+                evaluator=self.evaluator,
                 has_start=self.has_start,
                 target=options.target,
                 has_verdict=options.rescores != 0,
@@ -94,10 +96,9 @@ class ProblemRun:
         for entry in state.entries():
             self._note(entry)
         self.stored = stored = state.conclusion  # an earlier run's
-        self.evaluator = identity_of([action.evaluate for action in self.actions.values() if action.evaluate])
         is_same = stored and stored.evaluator and (stored.evaluator, stored.answers) == (self.evaluator, state.size)
         wants_more = stored and stored.node == ROOT and stored.rescores != options.rescores
-        self.verdict: Conclusion | None = stored if is_same and not wants_more else None
+        self.verdict: Conclusion | None = stored if is_same and not (wants_more or examples) else None
         if stored and self.verdict and not self.has_same_holdout:
             self.verdict = stored._replace(holdout_score=None, holdout_gain=None, holdout=None)
 
@@ -151,7 +152,9 @@ class ProblemRun:
 
     def finding(self) -> Conclusion:
         """What it would return now."""
-        trusts_scores = self.shared.options.rescores == 0
+        # On examples the leader is returned unless they speak against it, and those of an earlier run did not.
+        was_returned = self.example_looks and self.stored and self.stored.node == self.state.ledger.best[-1]
+        trusts_scores = self.shared.options.rescores == 0 or bool(was_returned)
         return self.verdict or without_verdict(self.state, self.history, trusts_scores or not self.looks)
 
     def conclude(self, stop_reason: StopReason, error: BaseException | None) -> None:

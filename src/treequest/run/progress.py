@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from treequest.run.problem_run import ProblemRun, Shared
-from treequest.state import ROOT
 from treequest.storage.rows import LONE
 
 
@@ -42,8 +41,8 @@ def show_progress(bar: Any, problems: Mapping[str, ProblemRun], still_open: int,
     if LONE in problems:
         state = problems[LONE].state
         facts = [f"best {state.best_score:.4g}"] if state.has_answer else []
-        facts += [f"gain {abs(state.best_score - state.score_of(ROOT)):.4g}"] if state.has_start else []
-        facts += [f"{looks.looks:,} evaluations"] if (looks := problems[LONE].example_looks) else []
+        facts += [f"gain {abs(state.best_score - state.start_score):.4g}"] if state.has_start else []
+        facts += [f"{looks.evaluations:,} evaluations"] if (looks := problems[LONE].example_looks) else []
     facts += [f"cost {budget.spent:.7g}{' tokens' * (budget.unit == 'tokens')}"] if budget.spent else []
     facts += [f"{state.failures} failed"] if LONE in problems and state.failures else []
     bar.set_postfix_str(", ".join(facts), refresh=False)

@@ -23,7 +23,7 @@ from treequest.words import amount
 
 logger = logging.getLogger("treequest")
 
-FREE_CALLS_WITH_NO_OTHER_LIMIT = 100
+FREE_CALLS_WITH_NO_OTHER_LIMIT = 200  # in a row
 GOLDEN_RATIO = 0.618034
 
 
@@ -53,7 +53,7 @@ class Scheduler:
         }
         self._actions = {action.routes: None for one in problems.values() for action in one.actions.values()}
         self._routes = {routes[0]: None for routes in self._actions}
-        self._earlier_calls = self._budget.calls  # of the runs before this one
+        self._last_paid = self._budget.spent, self._budget.calls  # and the calls by then
         self._budget_each = int(self._options.budget_each) if self._options.budget_each < math.inf else None
         self._has_only_max_cost = self._options.limits.keys() <= {"max_cost", "target"}
         self._drops_seen = self._probes = 0
@@ -134,15 +134,14 @@ class Scheduler:
             )
 
     def _is_endless(self) -> bool:
-        """Whether no action that is left spends any money."""
-        budget, health = self._budget, self._pool.health
-        if budget.calls - self._earlier_calls < FREE_CALLS_WITH_NO_OTHER_LIMIT:
-            return False
-        left = [routes for routes in self._actions if routes[0] not in health.dropped]
-        return bool(left) and not any(
-            health.breaker(route).in_flight if budget.price(route) is None else budget.price(route)
-            for routes in left
-            for route in routes
+        """Whether calls have stopped costing anything: they are free, or repeat answers that need no evaluation."""
+        budget = self._budget
+        if budget.spent != self._last_paid[0]:
+            self._last_paid = budget.spent, budget.calls
+        has_streak = budget.calls - len(self._shared.trials) - self._last_paid[1] >= FREE_CALLS_WITH_NO_OTHER_LIMIT
+        # A slow call that is still in flight may yet cost something.
+        return has_streak and not any(
+            self._pool.health.breaker(route).in_flight and budget.price(route) != 0 for route in self._routes
         )
 
     def _may_call(self, now: float) -> bool:
@@ -312,6 +311,6 @@ _UNCOUNTABLE = (
     "Or run once with a budget in place of max_cost, so that its price is learnt"
 )
 _NO_ROOM_FOR_A_VERDICT = (
-    "No call is made, as %s is too small: measuring a winner beside the start takes about %s, and without that the "
-    "start is returned. Raise the limit, or pass rescores=0 to take scores at their word."
+    "No call is made, as %s is too small: measuring a winner beside the start takes about %s beyond the calls, and "
+    "without that the start is returned. Raise the limit, or pass rescores=0 to take scores at their word."
 )

@@ -13,6 +13,7 @@ MOST_SET_ASIDE = 400
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 300
+_BRIEF.maxdict = _BRIEF.maxtuple = _BRIEF.maxlist = 30
 
 
 def by_key(given: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ that much more of a difference, so those go first.
 """
 
 import math
-from collections.abc import Collection, Container
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,7 +28,8 @@ SHORTEST, LONGEST = 4, 400  # examples in a race
 UNRIVALLED = 12  # examples for an answer that has no leader to beat
 AT_ONCE = 8
 MOST_FAILURES = 3
-"""Of an example that has never given a score, or of an answer on examples that have."""
+"""Of an example that has never given a score, or of an answer on examples that have. Where others fail too, an answer
+may fail this many times as often."""
 
 
 @dataclass(slots=True)
@@ -112,10 +113,10 @@ class Race:
                 challenge.waiting.add(challenge.order.pop())
         return None
 
-    def untried(self, node: NodeId, running: Container[object]) -> int | None:
-        """An example that it has no score on."""
-        scores, failed, examples = self.scores[node], self._failed[node], range(min(len(self.weights), LONGEST))
-        return next((one for one in examples if not (one in scores or one in failed or (node, one) in running)), None)
+    def untried(self, node: NodeId, first: int) -> list[int]:
+        """Those of the first examples that it has not been run on."""
+        scores, failed = self.scores[node], self._failed[node]
+        return [one for one in range(min(len(self.weights), first)) if not (one in scores or one in failed)]
 
     def is_new(self, example: int) -> bool:
         return bool(self._failures[example] >= 0)
@@ -142,7 +143,7 @@ class Race:
     def total_gain(self, node: NodeId) -> float:
         """Its standing, for each example that both it and the start have a score on."""
         shared = self.scores[node].keys() & self.scores.get(ROOT, {}).keys()
-        return len(shared) * self.standing(node) if shared else 0.0
+        return len(shared) * (self.standing(node) - self.standing(ROOT)) if shared else 0.0
 
     @property
     def _variance(self) -> float:
@@ -248,6 +249,7 @@ class Race:
         self._failed[node].add(example)
         self._excluded[node].add(example)
         self._failures[example] += 1
-        own = sum(not self.is_new(one) for one in self._failed[node])
-        if own >= MOST_FAILURES + len(self.scores[node]) and node != ROOT:
+        own, others = sum(not self.is_new(one) for one in self._failed[node]), self.scores.keys() - {node}
+        usual = sum(len(self._failed[one]) for one in others) / max(1, sum(len(self.scores[one]) for one in others))
+        if own >= MOST_FAILURES * (1 + usual * len(self.scores[node])) and node != ROOT:
             self.reject(node)

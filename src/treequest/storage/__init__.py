@@ -1,4 +1,4 @@
-"""Checkpoints: any number of searches in one SQLite file. docs/checkpoints.md describes the format."""
+"""Checkpoints: any number of searches in one SQLite file. docs/formats.md describes the format."""
 
 from treequest.storage.classes import StandIn
 from treequest.storage.copying import copy, salvage

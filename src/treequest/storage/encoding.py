@@ -1,4 +1,4 @@
-"""Users' states as JSON. docs/checkpoints.md lists the forms.
+"""Users' states as JSON. docs/formats.md lists the forms.
 
 What JSON lacks is an object with a "$" tag. What is large is stored apart, in `parts`, and the states that are read
 from one part share its value. Within one state, though, two mutable values are one object only if they were.

@@ -40,6 +40,8 @@ def _text(canonical: Any) -> str:
 
 def _canonical(value: Any) -> Any:
     cls = type(value)
+    if cls is float and value.is_integer():  # one blank cell turns a table's column of whole numbers into floats
+        return _canonical(int(value))
     if cls in (NoneType, bool, float, str, bytes):
         return repr(value)
     if cls is list:

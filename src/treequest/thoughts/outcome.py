@@ -1,4 +1,4 @@
-"""The result of one problem, as it is saved. docs/tree-of-thoughts.md gives the format."""
+"""The result of one problem, as it is saved. docs/formats.md gives the format."""
 
 import json
 import os

@@ -1,11 +1,10 @@
 """What a call is expected to cost: its action's usual price for that role, times its problem's factor."""
 
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 MAX_RATIO = 10.0  # of one call's cost to the usual, so that one long reply does not mark its problem for good
-# What a call costs besides its money, as a share of the highest price: when money is the limit, and when calls are.
-MIN_CALL_PRICE, MAX_CALL_PRICE = 0.002, 0.25
+MIN_CALL_PRICE = 0.002  # as a share of the highest price, so that a free action is not endlessly better
 
 
 class Remaining(NamedTuple):
@@ -51,13 +50,17 @@ class Prices:
     def calls_left(self, left: Remaining) -> float:
         return min(left.calls, 2 * left.cost / (self.lowest + self.highest) if self.highest else inf)
 
-    def call_share(self, left: Remaining, calls_made: int) -> float:
-        """What using up a call adds to its price, as a share of the highest: the more, the less money is what binds."""
+    def scarcity_of_calls(self, left: Remaining, calls_made: int) -> float:
+        """From 0, where money is the limit that binds, to 1, where calls are."""
         if not self.highest or left.cost == inf:
-            return MAX_CALL_PRICE
+            return 1.0
         # The calls made count too, or it would end by spending what is left on an action that is no better.
-        affordable = min(1.0, left.cost / max(1.0, left.calls + calls_made) / self.highest)
-        return min(MAX_CALL_PRICE, max(MIN_CALL_PRICE, affordable**2))
+        return min(1.0, 2 * left.cost / max(1.0, left.calls + calls_made) / self.highest) ** 2
+
+    def of_a_call(self, scarcity: float) -> float:
+        """What using up a call adds to its price. Where calls bind, prices then count by their square roots."""
+        least = MIN_CALL_PRICE * self.highest
+        return max(least, scarcity * sqrt(max(least, self.lowest) * self.highest)) or 1.0
 
     def _known(self, action: str, is_draft: bool) -> RunningMean | None:
         return self._usual.get((action, is_draft)) or self._usual.get((action, not is_draft))

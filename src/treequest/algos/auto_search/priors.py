@@ -18,6 +18,8 @@ class Rule(NamedTuple):
 
     size_power: float = 1.0  # how much the size of a gain counts beside its chance, in choosing a node
     draft_bonus: float = 0.0  # a draft also opens a lineage
+    draft_fade: float = 0.0  # how fast that bonus falls with the drafts so far, so that an opening of drafts ends
+    log_patience: float = 3.5  # a stall is so many calls, the later half of which gained little
     behind: float = 0.0  # against editing any answer but the best
     behind_start: float = 0.0  # more with a start
     draft_gap_power: float = 1.0  # how fast a draft's gain loses worth with the gap that it leaves to the best answer

@@ -10,12 +10,13 @@ import numpy as np
 from treequest.algos.auto_search import features
 from treequest.algos.auto_search.evidence import Evidence
 from treequest.algos.auto_search.model import GAIN, SIZE, TARGET, Model
-from treequest.algos.auto_search.prices import MAX_CALL_PRICE, Remaining
+from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
-PATIENCE, SMALL_PROGRESS = 48, 0.1  # a stall is so many calls, the later half of which gained less than this distance
+SMALL_PROGRESS = 0.1  # in units
 FEW_CALLS = 16  # with fewer left, a draft loses its bonus
+USUAL_DRAFTS = 8  # after so many, the bonus is just `draft_bonus`
 GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
 MAX_MISSES = 128  # past so many, an action yields to the others whatever their prices, so that none is starved
 
@@ -56,18 +57,20 @@ class Ratings:
         self._rule = rule = model.priors.rule
         self._log_distance = model.log_distance(evidence.to_target)
         # The fitted way of choosing a node gains fast, but can be stuck. In a stall it fades to the neutral one.
-        trust = 1 / (1 + (evidence.size / PATIENCE) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2))
+        stall = (evidence.size / exp(rule.log_patience)) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2)
+        trust = 1 / (1 + stall)
         self._size_power = 1 + trust * (rule.size_power - 1)
         self._gap_power = 1 + trust * (GAP_POWER - 1)
         self._behind = trust * rule.behind + rule.behind_start * evidence.has_start
         # What a draft is worth besides its score takes later calls to collect.
-        self._draft_bonus = trust * rule.draft_bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
+        bonus = rule.draft_bonus - rule.draft_fade * log((1 + len(evidence.nodes[ROOT].children)) / USUAL_DRAFTS)
+        self._draft_bonus = trust * bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
         ease = log((model.solved_at_once + 0.5) / (model.problems + 2) * 4)  # 0 before any problem
         self._target_worth = exp(rule.target_bonus + rule.target_by_ease * ease) if evidence.target < inf else 0.0
-        share = model.prices.call_share(left, evidence.size)
-        self._call_price = share * model.prices.highest or 1.0
+        scarcity = model.prices.scarcity_of_calls(left, evidence.size)
+        self._call_price = model.prices.of_a_call(scarcity)
         # What a try shows is worth more with more problems; but where money is the limit, a try may cost too much.
-        self._optimism = rule.optimism * log1p(model.problems) * share / MAX_CALL_PRICE
+        self._optimism = rule.optimism * log1p(model.problems) * scarcity
         self.running: dict[int | str, int] = {}  # by node and by action
         for expansion, count in evidence.running.items():
             for part in expansion:
