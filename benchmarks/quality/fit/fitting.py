@@ -32,7 +32,7 @@ USED = {
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("behind", "behind_start", "target_bonus", "target_by_ease", "running_on_problem")
+WIDE = ("draft_fade", "behind", "behind_start", "target_bonus", "target_by_ease", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -111,7 +111,6 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
     is_study = len(episode.problems) > 1
     uses = {
         "running_on_problem": is_study and episode.in_flight > 1,
-        "running": episode.in_flight > 1,
         "target": is_study and episode.target < np.inf,
         "distance": is_study and episode.target < np.inf,
         "misses": episode.actions > 1 or is_study,

@@ -28,8 +28,7 @@ class Rule(NamedTuple):
     distance_power: float = 0.0  # how much more a gain is worth on a problem that is far from the target
     misses_power: float = 0.0  # against an action, for its answers on this problem that did not beat the best
     optimism: float = 0.0  # about an action with few tries, where many problems can use what it shows
-    running: float = 0.0  # against a node and an action, for the logarithm of their calls in flight
-    running_on_problem: float = 0.0  # the same, in choosing a problem
+    running_on_problem: float = 0.0  # against a problem, for the logarithm of its calls in flight
     log_temperature: float = -1.0
 
 

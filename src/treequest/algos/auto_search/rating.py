@@ -18,6 +18,7 @@ SMALL_PROGRESS = 0.1  # in units
 FEW_CALLS = 16  # with fewer left, a draft loses its bonus
 USUAL_DRAFTS = 8  # after so many, the bonus is just `draft_bonus`
 GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
+RUNNING_POWER = 0.5  # only the best of several like calls in flight counts, so each further one adds less
 MAX_MISSES = 128  # past so many, an action yields to the others whatever their prices, so that none is starved
 
 _ACTION = -len(features.OF_ACTION)
@@ -94,7 +95,7 @@ class Ratings:
         self.best = max(self._by_node) - rule.running_on_problem * log1p(sum(evidence.running.values()))
 
     def _forecast_nodes(self) -> list[Forecast]:
-        evidence, rule, rows, parts = self.evidence, self._rule, [], []
+        evidence, rows, parts = self.evidence, [], []
         shared = features.of_problem(evidence, self._log_distance)
         for node in self.nodes:
             to_beat = evidence.nodes[evidence.to_beat(node)].score
@@ -102,7 +103,7 @@ class Ratings:
             rows.append(shared + features.of_node(evidence, node, to_beat, gap))
             bonus = -self._behind if evidence.nodes[node].score < evidence.best and not evidence.is_draft(node) else 0.0
             if node in self.running:
-                bonus -= rule.running * log1p(self.running[node])
+                bonus -= RUNNING_POWER * log1p(self.running[node])
             if node in evidence.reliability:
                 bonus += 2 * evidence.reliability[node].log_chance(evidence.size)  # an action's counts twice too
             parts.append((evidence.effects(node), bonus, gap))
@@ -118,7 +119,7 @@ class Ratings:
             misses = (1 + own.answers) / (1 + own.records)
             bonus -= rule.misses_power * log(misses) + misses / MAX_MISSES
             if action in self.running:
-                bonus -= rule.running * log1p(self.running[action])
+                bonus -= RUNNING_POWER * log1p(self.running[action])
             if overall.reliability.failures:
                 bonus += overall.reliability.log_chance(model.answers)
                 if here := evidence.reliability.get((action, is_draft)):
