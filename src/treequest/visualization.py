@@ -8,7 +8,7 @@ from treequest.atomic import write_atomically
 from treequest.vis.building import build_snapshot
 from treequest.vis.diagram import DEFAULT_MAX_NODES
 from treequest.vis.dot import digraph, draw
-from treequest.vis.output import output_path
+from treequest.vis.formats import output_path
 
 
 def visualize_tree_graphviz(
@@ -26,5 +26,5 @@ def visualize_tree_graphviz(
     graph = digraph(snapshot, title, show_scores, max_label_length, None, max_nodes)
     graph.format = format
     if save_path is not None:
-        write_atomically(output_path(save_path, f".{graph.format}"), draw(graph, graph.format))
+        write_atomically(output_path(save_path, f".{graph.format}", tree), draw(graph, graph.format))
     return graph

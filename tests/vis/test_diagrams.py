@@ -88,7 +88,7 @@ def test_visualize_tree_graphviz_returns_a_graph_and_saves_it(tmp_path):
 def test_an_image_shows_the_start_the_confirmed_gain_and_a_rejected_answer(tmp_path):
     texts = [text.strip() for text in svg_texts(improved(), tmp_path)]
     assert {"START", "rejected", "#3 · large · best", "score  6.50", "10.00"} <= set(texts)
-    assert any("Confirmed gain +3 (95%: +2.25 to +3.75)" in text for text in texts)
+    assert any("Gain +3 (95%: +2.25 to +3.75), confirmed" in text for text in texts)
 
 
 def test_under_minimize_the_lowest_score_has_the_best_colour_and_a_rejected_answer_none(tmp_path):

@@ -34,7 +34,7 @@ def test_one_file_is_written_and_its_path_returned(tmp_path, given, format, writ
 
 
 def test_a_folder_gets_a_new_file_each_time_even_within_one_tick_of_the_clock(tmp_path, monkeypatch):
-    monkeypatch.setattr("treequest.vis.output.datetime", Mock(now=lambda: datetime(2026, 1, 1)))
+    monkeypatch.setattr("treequest.vis.formats.datetime", Mock(now=lambda: datetime(2026, 1, 1)))
     paths = {tq.render(STATE, f"{tmp_path}/new/"), tq.render(STATE, tmp_path / "new")}
     assert paths == set((tmp_path / "new").glob("treequest_*.html"))
     assert len(paths) == 2

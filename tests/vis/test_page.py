@@ -5,7 +5,7 @@ import math
 import re
 
 import pytest
-from vis.chromium import expect, ids, selected
+from vis.chromium import expect, ids, rows, selected
 from vis.searches import HOSTILE, chain, grown, searched, wide
 
 import treequest as tq
@@ -149,9 +149,10 @@ def test_actions_trials_and_posteriors(view):
         trials = [trial for trial in everything if trial.action == action]
         scores = [trial.score for trial in trials if trial.score is not None]
         failed = sum(trial.trial_status == "FAILED" for trial in trials)
-        cells = page.locator("tr", has_text=action).first.locator("td").all_inner_texts()[1:]
-        expected = [len(trials), failed, sum(scores) / len(scores), max(scores), 2 * len(scores) + failed]
+        cells = [cell for row in rows(page, "#content") if row[0] == action for cell in row[1:]][:5]
+        expected = [len(trials), failed, 2 * len(scores) + failed, sum(scores) / len(scores), max(scores)]
         assert list(map(float, cells)) == pytest.approx(expected, abs=0.005)
+    assert page.inner_text("#trial-count") == "4"
     page.click("[data-tab=trials]")
     assert page.locator("#content h2").all_inner_texts() == ["2 running", "4 failed", "1 cancelled"]
     assert "rate limit on call 39" in page.inner_text("#content")
@@ -267,12 +268,14 @@ def test_text_stays_text(view):
         state = algo.add(state, (text, 0.5), action=text)
     state = algo.add(state, ("half \ud83d", 0.5))
     state, trial = algo.ask(state, [everything])
-    page = view(algo.fail(state, trial, everything), title=everything, annotations={everything: everything})
+    page = view(
+        algo.fail(state, trial, everything), title=everything, subtitle=everything, annotations={everything: everything}
+    )
     for node, text in enumerate([*HOSTILE, "half \\ud83d"]):
         page.click(f"#at{node}")
         assert page.text_content("#state") == text
-    assert page.title() == page.text_content("h1") == everything
-    for name, times in (("actions", 1), ("trials", 2), ("about", 2)):
+    assert page.title() == page.text_content("h1") == page.text_content("#subtitle") == everything
+    for name, times in (("actions", 2), ("trials", 2), ("about", 2)):
         page.click(f"[data-tab={name}]")
         assert page.text_content("#content").count(everything) == times
     assert page.evaluate("[window.hacked, document.images.length]") == [None, 0]

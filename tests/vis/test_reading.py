@@ -1,6 +1,8 @@
 """Reading answers on the page, taking them out, and finding one's way, in real Chromium."""
 
+import math
 import random
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from vis.searches import grown, improved, searched, thought
 
 import treequest as tq
 from treequest.llm.refine import Answer
+from treequest.state import Evaluation, Record
 from treequest.vis import notebook_html
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("browser")]
@@ -37,13 +40,14 @@ def lines(page):
 
 
 def test_an_answer_and_each_of_its_fields_and_files_come_out_exactly(view):
-    nested = {"tries": 2, "files": {"src/a.py": CODE, "b.txt": "b"}}
+    nested = {"tries": 2, "files": {"src/a.py": CODE, "b.txt": "b", "lib/b.txt": "c"}}
     page = view(grown((-1, Answer(CODE, "2 of 3\npass"), 0.9), (-1, nested, 0.5), (-1, " plain \n", 0.1)))
     assert copies(page, "the answer", CODE)
     assert downloaded(page, "the answer") == ("node-0-text.txt", CODE)
     assert copies(page, "feedback", "2 of 3\npass")
     page.click("#at1")
     assert downloaded(page, "files/src/a.py") == ("a.py", CODE)
+    assert downloaded(page, "files/lib/b.txt") == ("files-lib-b.txt", "c")
     assert copies(page, "tries", "2")
     page.click("#at2")
     assert copies(page, "the answer", " plain \n")
@@ -81,9 +85,9 @@ def test_gains_are_signed_ranked_and_totalled_and_numbers_keep_their_digits(view
     assert page.locator(".row .gain").all_inner_texts() == ["+0.7", "+0.096", "−0.5", "", ""]
     page.click("[data-tab=actions]")
     assert rows(page, "#content .table:last-child")[:3] == [
-        ["Action", "Edits", "Better", "Gained", "Lost", "Total"],
-        ["small", "1", "0", "0", "−0.5", "−0.5"],
-        ["large", "2", "2", "+0.796", "0", "+0.796"],
+        ["Action", "Edits better", "They gained"],
+        ["small", "0 of 1", "0"],
+        ["large", "2 of 2", "+0.796"],
     ]
 
 
@@ -110,11 +114,64 @@ def test_a_difference_has_numbers_signs_hanging_lines_and_a_word_for_line_ends(v
     assert page.inner_text("#state") == "Only the line ends changed: a line end was removed after the last line."
 
 
+def test_a_change_in_a_long_line_is_shown_with_a_little_context(view):
+    words, letters = "some 🎉 words " * 200, "ACGT" * 600
+    pairs = [(f"{words}\n{words}{word} {words}", f"{letters}{word}{letters}") for word in ("old", "new")]
+    page = view(grown(*((number - 1, {"words": a, "letters": b}, number) for number, (a, b) in enumerate(pairs))))
+    page.keyboard.press("d")
+    assert page.locator("ins mark").all_inner_texts() == ["new", "new"]
+    assert all(part.bounding_box()["height"] < 600 for part in page.locator(".difference").all())
+    for _ in range(2):
+        page.locator("ins .more").first.click()
+    assert page.locator("ins .text").first.text_content() == f"{words}new {words}"
+
+
+def test_a_noisy_search_that_keeps_its_start_gives_the_verdict_and_marks_the_leader(view):
+    noise, edits = random.Random(0), count()
+    problem = tq.Problem(lambda _: f"edit {next(edits)}", lambda _: noise.gauss(0.5, 0.05), start="as it was")
+    result = tq.search(problem, tq.ABMCTSA(), budget=30, rescores=3, seed=0)
+    leader = result.leader.expand_idx
+    assert (result.best_state, leader >= 0) == ("as it was", True)
+    page = view(result)
+    assert {str(result).splitlines()[1], "Scores are estimates"} <= set(page.inner_text("#findings").splitlines())
+    assert page.inner_text(".heading .note") == "Kept, as no answer was confirmed better"
+    assert ids(page, ".node:has(.leader)") == {leader}
+    page.click(f"#at{leader}")
+    assert page.inner_text(".heading .note").startswith("The leader, not returned · Rank ")
+    page.click("[data-tab=ranking]")
+    scores = list(map(float, page.locator(".row .pill").all_inner_texts()))
+    assert scores == sorted(scores, reverse=True) and "best estimate first" in page.inner_text("#content h2")
+    assert {tag.inner_text() for tag in page.locator(".tag").all()} == {"★", "leader"}
+
+
+def test_whatever_a_node_shows_can_be_found_and_a_small_window_cuts_nothing_off(view, tab):
+    model = "accounts/fireworks/models/llama-v3p1-70b-instruct"
+    state = grown((-1, "a last word", 1234.5), (0, "two\nlines", 98765.4, model), (1, "crash", -math.inf, model))
+    looks = [
+        Evaluation(0, None, "look", 1.0, error="TimeoutError: no reply"),
+        Evaluation(1, 5.0, "holdout", 2.0, feedback="fails on leap years"),
+    ]
+    failed = Record("failed", 0, model, 3.0, "FAILED", 4.0, cost=1_234_567, error="no")
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    page = view(state.extend([*looks, failed]))
+    gain, collapse = (page.locator(f".heading {part}").bounding_box() for part in (".gain", "button"))
+    assert gain["x"] + gain["width"] <= collapse["x"] or gain["y"] + gain["height"] <= collapse["y"]
+    page.click("[data-tab=actions]")
+    assert "1,234,567" in page.inner_text("#content")
+    assert page.eval_on_selector_all(".table", "all => all.every(it => it.scrollWidth <= it.clientWidth)")
+    for query, node in {"word ": 0, "two lines": 1, "no reply": 0, "rejected": 2, "leap years": 1}.items():
+        page.fill("#query", query)
+        page.press("#query", "Enter")
+        expect(page.locator("#found")).to_have_text("1 of 1")
+        assert selected(page) == node
+    expect(page.locator(".evaluation mark")).to_be_visible()
+
+
 def test_the_start_the_confirmed_gain_evaluations_rejected_answers_and_a_difference_for_each_file(view):
     page = view(improved())
     assert (selected(page), ids(page, ".node.best"), ids(page, ".node.rejected")) == (3, {-1, 0, 1, 3}, {1})
     assert page.inner_text("#summary") == "best 7.00 at call 4 · lower is better · 4 calls · 1 rejected · cost 0.25"
-    assert "Confirmed gain +3 (95%: +2.25 to +3.75)" in page.inner_text("#findings")
+    assert "Gain +3 (95%: +2.25 to +3.75), confirmed" in page.inner_text("#findings")
     assert (page.text_content("#at-1 .score"), page.inner_text("#low"), page.inner_text("#high")) == (
         "10.00",
         "6.50",
@@ -128,9 +185,10 @@ def test_the_start_the_confirmed_gain_evaluations_rejected_answers_and_a_differe
     page.get_by_role("button", name="Changes from parent").click()
     assert page.locator("#state h3").all_inner_texts() == ["src/moves.py"]
     page.click("[data-tab=ranking]")
-    assert page.locator(".row .pill").all_inner_texts() == ["7.00", "6.50", "9.00", "10.00", "✗"]
+    assert page.locator(".row .pill").all_inner_texts() == ["6.50", "7.00", "9.00", "10.00", "✗"]
+    assert page.locator(".row:has(.tag) .pill").all_inner_texts() == ["7.00"]
     page.click("[data-tab=actions]")
-    assert rows(page, "#content")[1] == ["small", "2", "0", "1", "9.00", "9.00", "0"]
+    assert [row[1:] for row in rows(page, "#content") if row[0] == "small"][:2] == [["2", "0", "1"], ["9.00", "9.00"]]
 
 
 def test_a_search_that_failed_says_so_with_its_error(view):
@@ -145,18 +203,19 @@ def test_a_start_that_nothing_beat_is_the_best(view):
     result = tq.search(tq.Problem(lambda parent: parent + "!", lambda text: -len(text), start="hi"), budget=3)
     page = view(result)
     assert (selected(page), page.inner_text("#state"), page.text_content(".start")) == (-1, "hi", "★ start")
-    assert "No answer was confirmed better" in page.inner_text("#findings")
+    assert "No answer has beaten the start." in page.inner_text("#findings")
+    assert "estimate" not in page.inner_text("body")
 
 
 @pytest.mark.parametrize("is_format_1", [False, True])
-def test_a_tree_of_thoughts_shows_its_output_its_steps_and_their_fates(view, is_format_1):
+def test_a_tree_of_thoughts_shows_its_output_its_steps_and_their_outcomes(view, is_format_1):
     state = thought(is_format_1)
     page = view(state)
     assert (selected(page), ids(page, ".node:has(.star)")) == (4, {4})
     steps = [state.tree.get_node(node).state for node in (0, 2, 4)]
     assert page.locator("#state .text").all_inner_texts() == steps
     assert copies(page, "the answer", "\n".join(steps))
-    assert [ids(page, f".node.{fate}") for fate in ("kept", "dropped", "solution")] == [{0, 2}, {1}, {4}]
+    assert [ids(page, f".node.{kind}") for kind in ("kept", "dropped", "solution")] == [{0, 2}, {1}, {4}]
     assert page.inner_text("#summary") == "output in 3 steps · 5 thoughts · 2 kept · 1 dropped · 1 solution"
     assert page.inner_text("#high") == "0.90"
     for tab in ("node", "ranking", "actions"):
@@ -297,3 +356,7 @@ def test_a_node_lists_the_examples_that_it_wins_and_loses(view):
     assert f"scored on {len(looks[0])} examples" in text and "0 → 1" in text and "<b>most</b> on" in text
     assert f"wins {wins} of {len(shared)} against the start" in text
     assert f"loses {losses} of {len(shared)} against the start" in text
+    assert {str(result).splitlines()[1], "Scores are estimates"} <= set(page.inner_text("#findings").splitlines())
+    page.fill("#query", f"most</b> on {max(map(int, looks[0]))}")
+    expect(page.locator("#found")).to_have_text("1 found")
+    expect(page.locator(".evaluation mark").last).to_be_visible()

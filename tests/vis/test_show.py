@@ -70,6 +70,15 @@ def test_it_needs_neither_the_users_classes_nor_a_unicode_terminal_and_prints_no
     assert b"\\U0001f389 \\u241b[2J" in printed
 
 
+def test_the_page_is_written_though_nobody_reads_the_summary(tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "treequest", "show", saved(searched(3), tmp_path / "run.db")]
+    ended = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert ended.stderr == b"" and (tmp_path / "run.html").exists()
+
+
 def test_a_picture_never_replaces_its_checkpoint(tmp_path, capsys):
     checkpoint = saved(searched(3), tmp_path / "run.json")
     assert main(["show", checkpoint, "--format", "json"]) == 1
@@ -131,16 +140,17 @@ def test_best_fails_where_every_answer_was_rejected(tmp_path, capsys):
 def test_the_summary_has_the_users_sign_and_keeps_rejected_answers_out_of_means(tmp_path, capsys):
     lines = printed(capsys, saved(improved(), tmp_path / "run.db")).splitlines()
     assert lines[0] == "Given · 4 calls · 1 rejected · lower is better · cost 0.25"
-    assert lines[3:14] == [
-        "action  calls  failed  rejected  mean  best  edits better  cost",
-        "small       2       0         1     9  9.00        1 of 1     0",
-        "large       2       0         0  6.75  6.50        2 of 2     0",
-        "Also 3 further evaluations, which cost 0.25",
+    assert lines[3:15] == [
+        "action                 calls  failed  rejected  mean  best  edits better  cost",
+        "small                      2       0         1     9  9.00        1 of 1     0",
+        "large                      2       0         0  6.75  6.50        2 of 2     0",
+        "(further evaluations)      0       0         0     -     -             -  0.25",
         "",
         "Start 10.00",
-        "Confirmed gain +3 (95%: +2.25 to +3.75)",
         "Best 7.00 (95%: 6.50 to 7.50)",
+        "Gain +3 (95%: +2.25 to +3.75), confirmed",
         "Holdout 7.4, gain +2.5",
+        "Scores are estimates",
         "",
         "Best: 7.00, node #3 at depth 3",
     ]
@@ -155,6 +165,23 @@ def test_errors_are_grouped_without_their_numbers_but_by_their_status(tmp_path, 
     summary = printed(capsys, saved(state, tmp_path / "run.db"))
     assert "  2 × Error code: 429 - request … failed\n  1 × Error code: 500 - request req_0f failed\n" in summary
     assert "cost 87,087" in summary
+
+
+def test_a_long_error_keeps_its_cause(tmp_path, capsys):
+    algo = tq.ABMCTSA()
+    state, trials = algo.ask_batch(algo.init_tree(), 2, ["a"])
+    for trial, cause in zip(trials, ["no such key", "out of memory"], strict=True):
+        state = algo.fail(state, trial, "Traceback:\n" + "  in a frame\n" * 99 + cause)
+    summary = printed(capsys, saved(state, tmp_path / "run.db"))
+    assert re.findall(r"1 × Traceback: .* … .* frame (.*)", summary) == ["no such key", "out of memory"]
+
+
+def test_a_gain_that_the_holdout_does_not_bear_out_is_not_called_confirmed(tmp_path, capsys):
+    problem = tq.Problem(lambda _: "longer", len, start="a", holdout=lambda text: -len(text))
+    result = tq.search(problem, budget=1, checkpoint=tmp_path / "run.db")
+    lines = printed(capsys, tmp_path / "run.db").splitlines()
+    assert {"Gain +5, not confirmed", str(result).splitlines()[1]} <= set(lines)
+    assert "Scores are estimates" not in lines
 
 
 @pytest.mark.slow

@@ -212,7 +212,7 @@ def test_a_study_is_followed_and_so_is_the_problem_that_is_open(tab, tmp_path):
     go = threading.Event()
     problems = {"easy": lambda _: ("done", 1.0), "slow": lambda _: go.wait(60) and ("at last", 1.0)}
     with watching(tmp_path / "study.db") as server, ThreadPoolExecutor(1) as thread:
-        options = {"budget_each": 1, "target": 1.0, "checkpoint": tmp_path / "study.db"}
+        options = {"budget_each": 1, "target": 1.0, "concurrency": 2, "checkpoint": tmp_path / "study.db"}
         study = thread.submit(tq.search_many, problems, **options)
         try:
             visit(tab, server)
@@ -226,6 +226,6 @@ def test_a_study_is_followed_and_so_is_the_problem_that_is_open(tab, tmp_path):
         expect(tab.locator("#state")).to_have_text("at last")
         study.result()
         tab.click("#back")
-        expect(tab.locator("#summary")).to_contain_text("2 problems · 2 solved")
+        expect(tab.locator("#summary")).to_contain_text("2 problems · target 1 · 2 solved")
         assert rows(tab, "#problems")[2][:2] == ["slow", "solved"]
         tab.goto("about:blank")

@@ -78,8 +78,6 @@ class FinalReport:
         return None if result.confirmed else "it is worse than the original on --holdout"
 
     def write(self) -> None:
-        from treequest.vis import render  # It would delay the first call.
-
         result, interval = self._result, self._result.gain_interval
         figures = {
             "confirmed": bool(self.patch),
@@ -105,7 +103,20 @@ class FinalReport:
         else:
             (self._folder / "unconfirmed.patch").unlink(missing_ok=True)
         write_atomically(self._folder / "result.json", (json.dumps(figures, indent=2) + "\n").encode())
-        render(result, self._folder / "search.html")
+        self._write_page()
+
+    def _write_page(self) -> None:
+        from treequest.vis import build_snapshot, render  # It would delay the first call.
+
+        setup, files, settings = self._setup, list(self._setup.original), self._setup.shown_settings
+        snapshot = build_snapshot(self._result, annotations={"Files": "\n".join(files), **settings})
+        snapshot.score_unit, snapshot.cost_unit = self._unit, _cost_unit(self._result.state) or ""
+        title = f"Improving {', '.join(files[:3])}" + f" and {len(files) - 3} more" * (len(files) > 3)
+        score = self._name + f" in {self._unit}" * bool(self._unit)
+        subtitle = f"The score is {score}, from `{settings['--run']}`."
+        subtitle += " What an agent spends is unknown, and is not counted." if setup.agent else ""
+        subtitle += f" The leader is not in best.patch, because {self.doubt}." if self.doubt else ""
+        render(snapshot, self._folder / "search.html", title=title, subtitle=subtitle)
 
     def summary(self, is_applied: bool) -> str:
         result, stop = self._result, STOPS[self._result.stop_reason]

@@ -10,9 +10,9 @@ from urllib.parse import urlencode
 
 from treequest import checks
 from treequest.vis import build_snapshot, render
-from treequest.vis.formats import FORMATS, format_for, picture_path
+from treequest.vis.formats import FORMATS, format_for, output_path
 from treequest.vis.sources import find_searches
-from treequest.vis.study import StudySnapshot, summarise_problems
+from treequest.vis.study import StudySnapshot
 from treequest.vis.summary import best_text, search_summary, study_summary
 from treequest.vis.watch import WatchServer
 from treequest.words import visible_lines
@@ -44,15 +44,17 @@ def run(args: argparse.Namespace) -> int:
 def _draw(args: argparse.Namespace) -> None:
     searches = find_searches(args.checkpoint)
     chosen = args.format or format_for(args.output or "")
-    path = picture_path(args.output or args.checkpoint.with_suffix(FORMATS[chosen].suffix), chosen, args.checkpoint)
+    suffix = FORMATS[chosen].suffix
+    path = output_path(args.output or args.checkpoint.with_suffix(suffix), suffix, args.checkpoint)
     if searches.is_study and args.problem is None:
-        print(study_summary(StudySnapshot(searches, summarise_problems(searches))))
-        written = render(searches, path, format=chosen)
+        snapshot, summary = None, study_summary(StudySnapshot(searches))
     else:
         snapshot = build_snapshot(searches, problem=args.problem)
-        print(search_summary(snapshot, searches.state(args.problem)))
-        written = render(snapshot, path, format=chosen)
-    print(f"\nWrote {written}")
+        summary = search_summary(snapshot, searches.scores(args.problem))
+    try:  # The picture comes first, since printing ends the command if its reader has gone, as after `| head`.
+        summary += f"\n\nWrote {render(snapshot or searches, path, format=chosen)}"
+    finally:
+        print(summary)
 
 
 def _print_best(args: argparse.Namespace) -> None:

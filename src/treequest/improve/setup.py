@@ -122,6 +122,13 @@ class Setup:
     def is_about_passing(self) -> bool:
         return not (self.score_name or self.fastest)
 
+    @property
+    def shown_settings(self) -> dict[str, str]:
+        """The commands, the bounds and the goal, by flag, with secrets masked."""
+        given = {"--run": self.run, "--check": self.check, "--require": self.require, "--holdout": self.holdout}
+        texts = {flag: "\n".join(_listed(value)) for flag, value in (given | {"--goal": self.goal}).items()}
+        return {flag: self._surroundings.secrets.mask(text) for flag, text in texts.items() if text}
+
     def try_commands(self) -> None:
         """On the original, and on broken files. Raise ValueError if they could not score an answer."""
         if self.evaluator.passes_already:

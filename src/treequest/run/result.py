@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, cast
 
 from treequest.algos.base import Algorithm
@@ -128,6 +128,8 @@ class Study(Displayable, Mapping[str, SearchResult[StateT]]):
     failures: int
     cost: float
     stop_reason: StopReason
+    target: float | None = None
+    left_out: Mapping[str, SearchState[StateT]] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> SearchResult[StateT]:
         return self.results[name]

@@ -93,7 +93,7 @@ class Runner:
             self._problems = {
                 name: ProblemRun(name, one, states[name], self._shared) for name, one in self._posed.items()
             }
-            self._left_out = [state for name, state in states.items() if name not in self._posed]
+            self._left_out = {name: state for name, state in states.items() if name not in self._posed}
             if self._writer is not None:
                 self._writer.write({name: states[name] for name in self._posed})
                 self._writer.start_logging()
@@ -261,13 +261,15 @@ class Runner:
             if self._writer is not None:
                 with suppress(OSError):  # the error to raise says so already
                     self._writer.end_run(reason, (str(ending) or None) if ending else None)
-        states = [*self._left_out, *(problem.state for problem in self._problems.values())]
+        states = [*self._left_out.values(), *(problem.state for problem in self._problems.values())]
         self.study = Study(
             results={name: problem.result() for name, problem in self._problems.items()},
             calls=sum(state.asked for state in states),
             failures=sum(state.failures for state in states),
             cost=math.fsum(state.cost for state in states),
             stop_reason=reason,
+            target=self._options.target,
+            left_out=self._left_out,
         )
         if ending is not None:
             vars(ending)["result"] = self.study.get(LONE, self.study)

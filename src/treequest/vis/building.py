@@ -1,20 +1,14 @@
 """Reading a search into a snapshot."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from itertools import chain
-from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
-from treequest.algos.base import Metrics
 from treequest.algos.metrics import node_metrics
-from treequest.state import ROOT, Evaluation, Record, SearchState
-from treequest.state.entries import THOUGHTS
+from treequest.state import ROOT, Evaluation, Record
 from treequest.state.trials import iso_time
 from treequest.storage.rows import LONE
-from treequest.types import NodeId
 from treequest.version import __version__
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
 from treequest.vis.scores import Scores
@@ -24,8 +18,6 @@ from treequest.vis.text import encodable, plain
 from treequest.words import finite
 
 FORMAT_VERSION = 2
-
-RecordT = TypeVar("RecordT")
 
 
 def build_snapshot(
@@ -44,164 +36,111 @@ def build_snapshot(
 def plain_annotations(annotations: Mapping[str, Any] | None) -> dict[str, Any]:
     if not (annotations is None or isinstance(annotations, Mapping)):
         raise TypeError(f"annotations must be a dict, not a {type(annotations).__name__}")
-    notes: dict[str, Any] = plain(annotations or {})
-    return notes
+    return dict(plain(annotations or {}))
 
 
 def export_facts() -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "created_at": datetime.now(UTC).isoformat(),
-        "treequest_version": __version__,
-    }
+    created = datetime.now(UTC).isoformat()
+    return {"format_version": FORMAT_VERSION, "created_at": created, "treequest_version": __version__}
 
 
 def snapshot_of(
     searches: Searches, problem: str | None, texts: AnswerTexts, notes: dict[str, Any], include_algo_metrics: bool
 ) -> VisualizationSnapshot:
-    state = searches.state(problem)
-    scores, answer_texts = Scores(state), texts.of_nodes(state)
-    is_thoughts = state.algorithm == THOUGHTS
-    records = state.latest_records()
-    replies = {
-        record.trial_id: texts.of_reply(record.payload)
-        for record in records
-        if record.status != "COMPLETE" and record.payload is not None
-    }
-    trials = _trials(records, {trial_id: reply.whole for trial_id, reply in replies.items()})
-    if is_thoughts:  # they were not made by a call each
+    scores = searches.scores(problem)
+    state, answer_texts = scores.state, texts.of_nodes(scores.state)
+    unused = (record for record in scores.records if record.status != "COMPLETE" and record.payload is not None)
+    replies = {record.trial_id: texts.of_reply(record.payload) for record in unused}
+    trials = [_trial(record, replies.get(record.trial_id)) for record in scores.records]
+    if scores.is_thoughts:  # they were not made by a call each
         for trial, score in zip(trials, scores.values[1:], strict=True):
             trial.score, trial.created_at, trial.completed_at = score, None, None
-    nodes = _nodes(state, scores, answer_texts, trials)
-    if include_algo_metrics and not is_thoughts:
-        for node, metrics in _plain_metrics(node_metrics(state)).items():
-            nodes[node + 1].algo_metrics = metrics
-    actions = _column(nodes[1:], "action_from_parent")
-    edges = _records(EdgeSnapshot, source=state.ledger.parent, target=range(state.size), action=actions)
-    counts = {"algorithm": state.algorithm, "num_nodes": len(edges), "num_edges": len(edges), "num_trials": len(trials)}
-    result = scores.result()
-    result.error = _text(result.error)
+    told = [None, *(trial for trial in trials if trial.trial_status == "COMPLETE")]
+    nodes = [_node(scores, position, trial, answer_texts[position]) for position, trial in enumerate(told)]
+    if include_algo_metrics and not scores.is_thoughts:
+        for node, metrics in node_metrics(state).items():
+            nodes[node + 1].algo_metrics = {encodable(name): finite(float(it)) for name, it in metrics.items()}
+    counts = {"num_nodes": state.size, "num_edges": state.size, "num_trials": len(trials)}
     return VisualizationSnapshot(
         nodes=nodes,
-        edges=edges,
+        edges=[EdgeSnapshot(state.ledger.parent[node.id], node.id, node.action_from_parent) for node in nodes[1:]],
         trials=trials,
-        metadata=export_facts() | counts | notes,
+        metadata=export_facts() | {"algorithm": state.algorithm} | counts | notes,
         annotations=notes,
-        evaluations=_evaluations(state),
-        result=result,
+        evaluations=[
+            _evaluation(entry, state.ledger.trial_count(position))
+            for position, entry in enumerate(state.entries())
+            if type(entry) is Evaluation
+        ],
+        result=scores.result,
         texts=list(answer_texts),
         formatted_replies={trial_id for trial_id, reply in replies.items() if reply.is_formatted},
         status=searches.status(problem or LONE),
-        is_thoughts=is_thoughts,
-        is_abandoned=searches.is_abandoned,
+        is_thoughts=scores.is_thoughts,
+        is_stopped=searches.is_stopped,
+        cost_unit="tokens" if state.ledger.header.labels.get("cost_unit") == "tokens" else "",
     )
 
 
-def _records(record_class: type[RecordT], **columns: Iterable[Any]) -> list[RecordT]:
-    """A record for each row of the columns, which are named after its fields."""
-    return list(map(record_class, *(columns[each.name] for each in fields(record_class))))  # type: ignore[arg-type]
-
-
-def _column(items: Iterable[object], name: str) -> Iterator[Any]:
-    return map(attrgetter(name), items)
-
-
-def _trials(records: list[Record], replies: Mapping[str, str]) -> list[TrialSnapshot]:
-    return _records(
-        TrialSnapshot,
-        trial_id=_column(records, "trial_id"),
-        node_to_expand=_column(records, "parent"),
-        action=map(encodable, _column(records, "action")),
-        score=map(finite, _column(records, "score")),
-        created_at=map(iso_time, _column(records, "created")),
-        completed_at=(None if time is None else iso_time(time) for time in _column(records, "completed")),
-        trial_status=_column(records, "status"),
-        cost=_column(records, "cost"),
-        error=(error and encodable(error) for error in _column(records, "error")),
-        result_repr=map(replies.get, _column(records, "trial_id")),
-        cost_presumed=_column(records, "is_cost_presumed"),
-        unscored=_column(records, "is_unscored"),
+def _trial(record: Record, reply: AnswerText | None) -> TrialSnapshot:
+    return TrialSnapshot(
+        trial_id=record.trial_id,
+        node_to_expand=record.parent,
+        action=encodable(record.action),
+        score=finite(record.score),
+        created_at=iso_time(record.created),
+        completed_at=None if record.completed is None else iso_time(record.completed),
+        trial_status=record.status,
+        cost=record.cost,
+        error=_text(record.error),
+        result_repr=reply.whole if reply else None,
+        cost_presumed=record.is_cost_presumed,
+        unscored=record.is_unscored,
     )
 
 
-def _nodes(
-    state: SearchState[Any], scores: Scores, texts: list[AnswerText], trials: list[TrialSnapshot]
-) -> list[NodeSnapshot]:
-    ledger, ids = state.ledger, range(state.size)
-    records, told = ledger.record[: state.size], [trial for trial in trials if trial.trial_status == "COMPLETE"]
-    feedbacks = (
-        state.feedback_of(node) if ledger.evaluations or it.twin is not None else it.feedback
-        for node, it in enumerate(records)
-    )
-    root = NodeSnapshot(
-        id=ROOT,
-        trial_id=None,
-        parent_id=None,
-        depth=0,
-        score=scores.values[0] if state.has_start else state.score_of(ROOT),
-        state_repr="ROOT" if ledger.header.root_state is None else texts[0].whole,
-        action_from_parent=None,
-        created_at=None,
-        completed_at=None,
-        status="ROOT",
+def _node(scores: Scores, position: int, trial: TrialSnapshot | None, text: AnswerText) -> NodeSnapshot:
+    """The root has no `trial`."""
+    state, node = scores.state, position - 1
+    record = state.ledger.record[node]
+    return NodeSnapshot(
+        id=node,
+        trial_id=trial.trial_id if trial else None,
+        parent_id=trial.node_to_expand if trial else None,
+        depth=state.ledger.depth[node],
+        score=scores.values[position] if trial or state.has_start else state.score_of(ROOT),
+        state_repr="ROOT" if not trial and record.payload is None else text.whole,
+        action_from_parent=trial.action if trial else None,
+        created_at=trial.created_at if trial else None,
+        completed_at=trial.completed_at if trial else None,
+        status=record.status if trial else "ROOT",
         annotations={},
         algo_metrics={},
-        rejected=scores.is_rejected[0],
-        feedback=_text(state.feedback_of(ROOT)),
+        cost=record.cost,
+        terminal=record.terminal,
+        rejected=scores.is_rejected[position],
+        gain=scores.gains[position],
+        feedback=_text(state.feedback_of(node)),
+        same_as=record.twin,
     )
-    answers = _records(
-        NodeSnapshot,
-        id=ids,
-        trial_id=_column(records, "trial_id"),
-        parent_id=ledger.parent,
-        depth=ledger.depth,
-        score=scores.values[1:],
-        state_repr=_column(texts[1:], "whole"),
-        action_from_parent=_column(told, "action"),
-        created_at=_column(told, "created_at"),
-        completed_at=_column(told, "completed_at"),
-        status=_column(records, "status"),
-        annotations=({} for _ in ids),
-        algo_metrics=({} for _ in ids),
-        cost=_column(records, "cost"),
-        terminal=_column(records, "terminal"),
-        rejected=scores.is_rejected[1:],
-        gain=scores.gains()[1:],
-        feedback=(feedback and encodable(feedback) for feedback in feedbacks),
-        same_as=_column(records, "twin"),
-    )
-    return [root, *answers]
 
 
-def _evaluations(state: SearchState[Any]) -> list[EvaluationSnapshot]:
-    return [
-        EvaluationSnapshot(
-            node_id=entry.node,
-            purpose=entry.purpose,
-            score=finite(entry.score),
-            rejected=math.isinf(entry.score or 0.0),
-            after_trials=state.ledger.trial_count(position),
-            completed_at=iso_time(entry.completed),
-            seconds=entry.seconds,
-            cost=entry.cost,
-            feedback=_text(entry.feedback),
-            error=_text(entry.error),
-            example=entry.example,
-            example_text=_text(entry.example_text),
-        )
-        for position, entry in enumerate(state.entries())
-        if type(entry) is Evaluation
-    ]
+def _evaluation(entry: Evaluation, after_trials: int) -> EvaluationSnapshot:
+    return EvaluationSnapshot(
+        node_id=entry.node,
+        purpose=entry.purpose,
+        score=finite(entry.score),
+        rejected=math.isinf(entry.score or 0.0),
+        after_trials=after_trials,
+        completed_at=iso_time(entry.completed),
+        seconds=entry.seconds,
+        cost=entry.cost,
+        feedback=_text(entry.feedback),
+        error=_text(entry.error),
+        example=entry.example,
+        example_text=_text(entry.example_text),
+    )
 
 
 def _text(text: str | None) -> str | None:
     return text and encodable(text)
-
-
-def _plain_metrics(metrics: Metrics) -> Mapping[NodeId, dict[str, Any]]:
-    """With None for a number that is not finite."""
-    numbers = list(chain.from_iterable(map(dict.values, metrics.values())))
-    names = "".join(set(chain.from_iterable(metrics.values())))
-    if set(map(type, numbers)) <= {float, int} and math.isfinite(sum(numbers)) and names.isascii():
-        return metrics
-    return {node: {encodable(name): finite(float(it)) for name, it in named.items()} for node, named in metrics.items()}

@@ -4,7 +4,7 @@ import base64
 import json
 import zlib
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 _BUNDLE_CHARACTERS = 1_000_000
 _PLAIN_CHARACTERS = 5_000_000  # a page with no more than this is left readable, and grep works on it
@@ -17,13 +17,6 @@ def compact_json(data: Any) -> str:
 def script_json(data: Any) -> str:
     """JSON that is safe inside a script element."""
     return compact_json(data).replace("<", "\\u003c")
-
-
-class Bundle(NamedTuple):
-    number: int
-    first: int  # the number of its first text
-    media_type: str
-    content: str
 
 
 class TextTable:
@@ -52,14 +45,17 @@ class TextTable:
             end += 1
         return self._texts[first:end]
 
-    def bundles(self) -> Iterator[Bundle]:
-        number = first = 0
+    def bundles(self) -> Iterator[tuple[int, str, str]]:
+        """For each, the number of its first text, its media type and its content."""
+        first = 0
         while first < len(self._texts):
             texts = self.bundle_from(first)
             if self.characters <= _PLAIN_CHARACTERS:
-                media_type, content = "application/json", script_json(texts)
+                yield first, "application/json", script_json(texts)
             else:
-                packed = zlib.compress(compact_json(texts).encode(), 1)
-                media_type, content = "application/zlib", base64.b64encode(packed).decode()
-            yield Bundle(number=number, first=first, media_type=media_type, content=content)
-            number, first = number + 1, first + len(texts)
+                yield (
+                    first,
+                    "application/zlib",
+                    base64.b64encode(zlib.compress(compact_json(texts).encode(), 1)).decode(),
+                )
+            first += len(texts)

@@ -40,17 +40,17 @@ class ScoreScale:
             raise ValueError(f"color_map returned {color!r} for the score {score}; return a colour such as '#1f77b4'")
         return "#" + "".join(digit * 2 for digit in color[1:]) if len(color) == 4 else color[:7]
 
-    def legend(self, steps: int) -> list[tuple[float, str]]:
-        """Evenly spaced scores with their colours."""
-        shares = [step / (steps - 1) for step in range(steps if self.low < self.high else 1)]
-        scores = [min(max(self.low * (1 - share) + self.high * share, self.low), self.high) for share in shares]
-        return [(score, self.color(score)) for score in scores]
+    def legend(self, steps: int) -> list[str]:
+        """The colours of evenly spaced scores, from the lowest to the highest."""
+        if self.low == self.high:
+            return [self.color(self.low)]
+        if not callable(self._color_map):
+            return self._color_map[:: 255 // (steps - 1)]
+        scores = (self.low * (1 - step / (steps - 1)) + self.high * (step / (steps - 1)) for step in range(steps))
+        return [self.color(min(max(score, self.low), self.high)) for score in scores]
 
-    def text(self, score: float) -> str:
-        return format(score, self.format)
 
-
-def ink(background: str) -> str:
+def text_color(background: str) -> str:
     """Black or white, whichever reads better on `background`."""
     red, green, blue = ((channel / 255) ** 2.2 for channel in bytes.fromhex(background[1:]))
     return "#000000" if 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.18 else "#ffffff"

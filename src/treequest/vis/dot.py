@@ -1,10 +1,11 @@
 """PDF, SVG, PNG and JPEG, drawn by Graphviz."""
 
+import textwrap
 from html import escape
 from typing import Any
 
 from treequest.extras import require
-from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, ink
+from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Box, Diagram
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.text import describe
@@ -106,7 +107,7 @@ def _text(text: str, size: int = 10, color: str = "#1c2330", bold: bool = False)
 
 
 def _heading(box: Box) -> str:
-    return " · ".join(filter(None, [box.heading, box.action, box.award]))
+    return " · ".join(filter(None, [box.heading, box.action, box.mark]))
 
 
 def _footing(box: Box) -> str:
@@ -114,13 +115,13 @@ def _footing(box: Box) -> str:
 
 
 def _box_label(box: Box, show_scores: bool, score_width: int, text_width: int) -> str:
-    lines = [_text(_heading(box), 8, BEST_PATH_COLOR if box.award else _GREY, bold=not box.parent)]
+    lines = [_text(_heading(box), 8, BEST_PATH_COLOR if box.mark else _GREY, bold=not box.parent)]
     lines += [f'<font face="Courier">{_text(box.label, 9)}</font>'] if box.label else []
     lines += [_text(_footing(box), 8, _GREY)] if _footing(box) else []
     body = "".join(f'{line}<br align="left"/>' for line in lines)
     cells = f'<td bgcolor="{box.color}">{body}</td>'
     if box.parent or box.score:
-        score = _text(box.score if show_scores else "", 11, ink(box.color), bold=True)
+        score = _text(box.score if show_scores else "", 11, text_color(box.color), bold=True)
         cells = f'<td bgcolor="{box.color}" width="{score_width}">{score}</td>'
         cells += f'<td align="left" width="{text_width}">{body}</td>'
     border = f'border="2" color="{BEST_PATH_COLOR}"' if box.on_best_path else 'border="1" color="#c4cad4"'
@@ -135,20 +136,20 @@ def _caption(diagram: Diagram, snapshot: VisualizationSnapshot, title: str | Non
     rows = [_text(printable(describe(title))[:_MAX_TEXT], 16, bold=True)] if title else []
     rows.append(_text(printable(" · ".join(facts)), 10, _GREY))
     scale = diagram.scale
-    if findings := snapshot.result.findings(scale.format):
-        rows.append(_text(" · ".join(findings)))
+    findings = " · ".join(snapshot.result.findings(scale.format, snapshot.score_unit))
+    rows += map(_text, textwrap.wrap(findings, 120))
     keys = ""
     if diagram.has_scores:
-        ramp = "".join(f'<td bgcolor="{color}" width="5"></td>' for _, color in scale.legend(24))
+        ramp = "".join(f'<td bgcolor="{color}" width="7"></td>' for color in scale.legend(18))
         keys += (
-            f"<td>{_text(f'score  {scale.text(scale.low)} ', 9, _GREY)}</td>{ramp}"
-            f"<td>{_text(f' {scale.text(scale.high)}', 9, _GREY)}</td>"
+            f"<td>{_text(f'score  {scale.low:{scale.format}} ', 9, _GREY)}</td>{ramp}"
+            f"<td>{_text(f' {scale.high:{scale.format}}', 9, _GREY)}</td>"
         )
-    if diagram.best and diagram.best.parent_id is not None:
+    if snapshot.result.best_node not in (None, -1):
         goal = "the output" if snapshot.is_thoughts else "the best node"
         keys += (
             f'<td width="20"></td><td bgcolor="{BEST_PATH_COLOR}" width="20" height="3" fixedsize="true"></td>'
-            f'<td align="left">{_text(f" path to {goal}, #{diagram.best.id}", 9, _GREY)}</td>'
+            f'<td align="left">{_text(f" path to {goal}, #{snapshot.result.best_node}", 9, _GREY)}</td>'
         )
     if keys:
         rows.append(f'<table border="0" cellspacing="0" cellpadding="0" align="left"><tr>{keys}</tr></table>')

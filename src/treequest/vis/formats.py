@@ -4,7 +4,9 @@ import html
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,11 +17,10 @@ from treequest.vis.building import plain_annotations, snapshot_of
 from treequest.vis.dot import to_image
 from treequest.vis.exports import as_json, as_yaml, export
 from treequest.vis.mermaid import to_mermaid
-from treequest.vis.output import output_path
 from treequest.vis.page import to_html
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import find_searches
-from treequest.vis.study import StudySnapshot, summarise_problems
+from treequest.vis.study import StudySnapshot
 
 
 class Format(NamedTuple):
@@ -62,7 +63,7 @@ def render(
     """
     name = format_for(output_basename) if format is None else str(format).lower().removeprefix(".")
     checks.one_of(name, "format", FORMATS)
-    path = picture_path(output_basename, name, search_tree)
+    path = output_path(output_basename, FORMATS[name].suffix, search_tree)
     write_atomically(path, _convert(search_tree, name, state_formatter, annotations, problem, options))
     return path
 
@@ -72,8 +73,14 @@ def format_for(output: str | os.PathLike[str]) -> str:
     return suffix if suffix in FORMATS else "html"
 
 
-def picture_path(basename: str | os.PathLike[str], format: str, source: object) -> Path:
-    path = output_path(basename, FORMATS[format].suffix)
+def output_path(basename: str | os.PathLike[str], suffix: str, source: object) -> Path:
+    path = Path(basename).expanduser()
+    if path.is_dir() or os.fspath(basename).endswith(("/", os.sep)):
+        # Windows' clock can stand still for 16 ms, and a picture takes less.
+        stamps = (datetime.now() + timedelta(microseconds=later) for later in count())
+        paths = (path / f"treequest_{stamp:%Y%m%d_%H%M%S_%f}{suffix}" for stamp in stamps)
+        return next(unused for unused in paths if not unused.exists())
+    path = path if path.suffix.lower() == suffix else path.with_name(path.name + suffix)
     if isinstance(source, str | os.PathLike) and path.exists() and path.samefile(source):
         raise ValueError(f"{path} is the checkpoint itself; choose another name for the picture")
     return path
@@ -117,7 +124,6 @@ def _convert(
         return FORMATS[name].convert(source, **options)
     texts, notes, searches = AnswerTexts(state_formatter), plain_annotations(annotations), find_searches(source)
     if searches.is_study and problem is None and FORMATS[name].takes_study:
-        study = StudySnapshot(searches, summarise_problems(searches), state_formatter, notes)
-        return FORMATS[name].convert(study, **options)
+        return FORMATS[name].convert(StudySnapshot(searches, state_formatter, notes), **options)
     metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
     return FORMATS[name].convert(snapshot_of(searches, problem, texts, notes, metrics), **options)

@@ -3,7 +3,7 @@
 import re
 
 from treequest import checks
-from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, ink
+from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Diagram
 from treequest.vis.snapshot import VisualizationSnapshot
 
@@ -29,11 +29,11 @@ def to_mermaid(
     lines = [f"%%{{init: {{'theme':'{theme}'}}}}%%"] if theme else []
     lines.append("graph TD" if diagram.downwards else "graph LR")
     for box in diagram.boxes:
-        heading = " · ".join(filter(None, [box.heading, box.score, box.award]))
+        heading = " · ".join(filter(None, [box.heading, box.score, box.mark]))
         label = "<br/>".join(_escape(line) for line in (heading, box.label, box.folded) if line)
         outline = f"{BEST_PATH_COLOR},stroke-width:4px" if box.on_best_path else "#8b94a3"
         lines.append(f'    {box.name}["{label}"]')
-        lines.append(f"    style {box.name} fill:{box.color},color:{ink(box.color)},stroke:{outline}")
+        lines.append(f"    style {box.name} fill:{box.color},color:{text_color(box.color)},stroke:{outline}")
     edges = diagram.boxes[1:]
     for box in edges:
         label = _escape(box.skipped or box.action)

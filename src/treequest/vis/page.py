@@ -6,14 +6,15 @@ import re
 from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 
 from treequest import checks
+from treequest.vis.answers import AnswerTexts
+from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json, script_json
 from treequest.vis.colors import ColorMap
-from treequest.vis.page_data import search_data, status_data, study_data
+from treequest.vis.page_data import search_data, study_data
 from treequest.vis.snapshot import VisualizationSnapshot, node_fields
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import describe
@@ -28,6 +29,7 @@ def to_html(
     *,
     theme: str | None = None,
     title: str | None = None,
+    subtitle: str | None = None,
     color_map: ColorMap = None,
     include_fields: Collection[str] | None = None,
     include_algo_metrics: bool = True,
@@ -37,7 +39,9 @@ def to_html(
     included = node_fields(include_fields, include_algo_metrics, include_annotations)
     trees: Iterable[VisualizationSnapshot]
     if isinstance(snapshot, StudySnapshot):
-        trees, study, name = snapshot.trees(include_algo_metrics), study_data(snapshot), "Study"
+        source, formatter, notes = snapshot.searches, snapshot.state_formatter, snapshot.annotations
+        trees = (snapshot_of(source, it, AnswerTexts(formatter), notes, include_algo_metrics) for it in source.states)
+        study, name = study_data(snapshot), "Study"
     else:
         trees, study, name = [snapshot], None, snapshot.facts.get("algorithm") or "Search"
     table, searches = TextTable(), []
@@ -49,23 +53,17 @@ def to_html(
                 "a state_formatter, draw one problem, or use `treequest show --watch`, which has no such limit"
             )
     bundles = list(table.bundles())
-    index = {
-        "bundleStarts": [bundle.first for bundle in bundles],
-        "searches": searches,
-        "status": status_data(snapshot.status),
-        "study": study,
-    }
+    index = script_json({"bundleStarts": [first for first, _, _ in bundles], "searches": searches, "study": study})
     bundles.insert(0, bundles.pop())  # the last has a lone search's tree, which is drawn while the rest is read
-    return _page(title or name, theme=theme, index=script_json(index), bundles=bundles, is_live=False)
+    return page(title or name, subtitle, theme, index, bundles)
 
 
-def live_page(title: str) -> bytes:
-    """A page with no data, which it asks its server for."""
-    return _page(title, theme=None, index="null", bundles=[], is_live=True)
-
-
-def _page(title: str, **parts: Any) -> bytes:
-    return _template().render(title=printable(describe(title)), **parts).encode()
+def page(
+    title: str, subtitle: str | None = None, theme: str | None = None, index: str = "", bundles: Iterable[object] = ()
+) -> bytes:
+    """With no `index` of its data, the page asks its server for them."""
+    title, subtitle = printable(describe(title)), printable(describe(subtitle or ""))
+    return _template().render(title=title, subtitle=subtitle, theme=theme, index=index, bundles=bundles).encode()
 
 
 def _asset(name: str) -> str:

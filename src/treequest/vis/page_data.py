@@ -13,11 +13,9 @@ from treequest.vis.colors import ColorMap, ScoreScale
 from treequest.vis.labels import short_labels, short_names
 from treequest.vis.outline import Outline
 from treequest.vis.snapshot import TrialSnapshot, VisualizationSnapshot
-from treequest.vis.sources import RunStatus
-from treequest.vis.study import StudySnapshot
+from treequest.vis.study import StudySnapshot, found_by
 from treequest.vis.text import encodable, plain
-from treequest.vis.totals import group_errors
-from treequest.words import finite
+from treequest.vis.totals import group_errors, short_error
 
 MAX_NODES = 500_000
 MAX_CHARACTERS = 250_000_000  # of one search, since finding a word loads all its texts
@@ -27,55 +25,32 @@ _ACTION_LENGTH = 18
 _TAG = re.compile(r"<style\b[^<]*|<[a-zA-Z/!][^<>]*>")
 
 
-def status_data(status: RunStatus | None) -> dict[str, Any] | None:
-    if status is None:
-        return None
-    return {
-        "kind": status.kind,
-        "words": status.words,
-        "at": status.at and round(status.at * 1000),
-        "error": status.error,
-        "limits": [limit._asdict() for limit in status.limits],
-    }
-
-
 def study_data(study: StudySnapshot) -> dict[str, Any]:
     problems = [
         {
             "name": encodable(name),
-            "status": problem.status(study.searches),
-            "error": problem.result.error and encodable(problem.result.error),
-            "score": problem.result.best_score,
-            "gain": problem.result.gain,
-            "holdout": problem.result.holdout_score,
-            "isHoldoutRejected": problem.result.holdout_rejected,
-            "action": problem.best_action,
-            "calls": problem.result.calls,
-            "failures": problem.result.failures,
-            "cost": problem.result.cost,
+            "status": study.status_of(problem),
+            "action": (action := found_by(problem)) and encodable(action),
+            "holdout_fault": study.holdout_fault(problem.result),
         }
+        | _fields(problem.result, "error best_score gain holdout_score holdout_error calls failures cost")
         for name, problem in study.problems.items()
     ]
-    actions = [
-        {
-            "name": encodable(name),
-            "calls": total.calls,
-            "failed": total.failed,
-            "wins": total.wins,
-            "cost": total.cost,
-            "gain": finite(sum(total.gains)) if total.gains else None,
-        }
-        for name, total in study.actions().items()
-    ]
+    actions = study.actions().items()
     return {
         "summary": study.summary(),
+        "status": study.searches.status(),
         "problems": problems,
-        "actions": actions,
+        "actions": [
+            {"name": encodable(name)} | _fields(it, "calls failed wins cost edits_better") for name, it in actions
+        ],
         "curve": study.curve(),
-        "solved": study.solved,
-        "cost": study.cost,
-        "scoreFormat": study.score_format(),
+        **_fields(study, "has_target minimize cost score_format"),
     }
+
+
+def _fields(record: object, names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names.split()}
 
 
 def search_data(
@@ -113,6 +88,11 @@ def search_data(
     actions = {name: number for number, name in enumerate(dict.fromkeys(trial.action for trial in snapshot.trials))}
     calls = [0, *(call for call, trial in enumerate(snapshot.trials, 1) if trial.trial_status == "COMPLETE")]
     metric_names: dict[tuple[str, ...], int] = {}
+    feedback = column("feedback")
+    for each in snapshot.evaluations if "feedback" in included else ():  # it may have passed at first
+        if each.rejected and each.purpose != "holdout" and nodes[each.node_id + 1].rejected:
+            feedback[each.node_id + 1] = each.feedback
+    rejected = positions(node.rejected for node in nodes)
     return {
         "nodes": {
             "parent": outline.parents,
@@ -120,7 +100,7 @@ def search_data(
             "gain": [node.gain for node in nodes],
             "color": [None if score is None else scale.color(score) for score in outline.scores],
             "state": states,
-            "feedback": [table.number(feedback or None) for feedback in column("feedback")],
+            "feedback": [table.number(text or None) for text in feedback],
             "label": labels,
             "action": [actions.get(name, -1) for name in column("action_from_parent")],
             "call": calls,
@@ -142,26 +122,29 @@ def search_data(
         "metricNames": list(metric_names),
         "markup": positions(text.is_formatted for text in texts),
         "terminal": positions(column("terminal")),
-        "rejected": positions(node.rejected for node in nodes),
-        "twins": {position: twin + 1 for position, twin in enumerate(column("same_as")) if twin is not None},
+        "rejected": rejected,
+        "reasons": {at: short_error((feedback[at] or "").strip().rpartition("\n")[2]) for at in rejected},
+        "duplicateOf": {position: node + 1 for position, node in enumerate(column("same_as")) if node is not None},
         "nodeAnnotations": {position: plain(notes) for position, notes in enumerate(column("annotations")) if notes},
         "order": outline.order(),
         "best": outline.best,
+        "leader": outline.leader,
+        "hasEstimates": result.has_estimates,
         "calls": max(result.calls, len(snapshot.trials)),
         "added": snapshot.added,
         "minimize": result.minimize,
         "hasStart": result.has_start,
         "isThoughts": snapshot.is_thoughts,
-        "isFiles": result.has_start
-        and all(field.is_exact for field in texts[0].fields or [])
-        and bool(texts[0].fields),
-        "findings": result.findings(scale.format),
-        "status": status_data(snapshot.status),
+        "isFiles": result.has_start and {field.is_exact for field in texts[0].fields or []} == {True},
+        "findings": result.findings(scale.format, snapshot.score_unit),
+        "status": snapshot.status,
         "labelLength": max(map(len, labels)),
+        "scoreUnit": snapshot.score_unit,
+        "costUnit": snapshot.cost_unit,
         "low": scale.low,
         "high": scale.high,
         "scoreFormat": scale.format,
-        "ramp": [color for _, color in scale.legend(17)],
+        "ramp": scale.legend(16),
         "facts": snapshot.facts,
         "annotations": snapshot.annotations if include_annotations else {},
     }
@@ -232,11 +215,7 @@ def _evaluations(
         for each in snapshot.evaluations
     ]
     evaluated = {each.node_id + 1 for each in snapshot.evaluations} - {0}
-    firsts = {position: snapshot.trials[calls[position] - 1].score for position in evaluated}
-    return {
-        "evaluations": evaluations,
-        "firstScores": {position: {"score": score, "rejected": score is None} for position, score in firsts.items()},
-    }
+    return {"evaluations": evaluations, "firstScores": {at: snapshot.trials[calls[at] - 1].score for at in evaluated}}
 
 
 def _milliseconds(time: str | None) -> float | None:

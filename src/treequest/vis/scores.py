@@ -4,13 +4,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from treequest.state import ROOT, SearchState
-from treequest.state.entries import THOUGHTS, Interval
+from treequest.scoring.conclusion import describe
+from treequest.state import ROOT, Evaluation, Record, SearchState
+from treequest.state.entries import GIVEN, THOUGHTS, Interval
 from treequest.types import NodeId
 from treequest.vis.numbers import signed
+from treequest.vis.text import encodable
 from treequest.words import amount, finite
 
-_JUDGED_FATES = ("kept", "dropped")
+_JUDGED = ("kept", "dropped")
 
 
 @dataclass(slots=True)
@@ -33,116 +35,122 @@ class ResultSnapshot:
     holdout_score: float | None = None
     holdout_gain: float | None = None
     holdout_rejected: bool = False
+    holdout_error: str | None = None
+    has_estimates: bool = False
+    leader: NodeId | None = None
+    confirmed: bool = False
+    verdict: str | None = None
 
-    def findings(self, score_format: str) -> list[str]:
+    def findings(self, score_format: str, unit: str = "") -> list[str]:
         """What there is to say beyond the best score."""
-        found = []
+        found, unit = [], unit and f" {unit}"
         if self.has_start:
-            start = "rejected" if self.start_score is None else format(self.start_score, score_format)
+            start = "rejected" if self.start_score is None else format(self.start_score, score_format) + unit
             found.append(f"Start {start}")
-        if self.best_node == ROOT:
-            found.append("No answer was confirmed better" if self.stop_reason else "No answer is better yet")
-        elif self.gain is not None:
-            found.append(self._gain_finding(self.gain))
         if self.best_score is not None and self.best_interval and self.best_interval[0] < self.best_interval[1]:
-            best, low, high = (format(score, score_format) for score in (self.best_score, *self.best_interval))
-            found.append(f"Best {best} (95%: {low} to {high})")
+            best, least, most = (format(score, score_format) for score in (self.best_score, *self.best_interval))
+            found.append(f"Best {best}{unit} (95%: {least} to {most})")
+        if self.gain is not None and self.best_node != ROOT:
+            low, high = self.gain_interval or (0.0, 0.0)
+            spread = f" (95%: {signed(low)} to {signed(high)})" if low < high and not self.verdict else ""
+            found.append(f"Gain {signed(self.gain)}{unit}{spread}, {'not ' * (not self.confirmed)}confirmed")
+        elif self.best_node == ROOT and not self.verdict:
+            found.append("No answer was confirmed better" if self.stop_reason else "No answer is better yet")
         if self.holdout_score is not None:
             gain = "" if self.holdout_gain is None else f", gain {signed(self.holdout_gain)}"
             found.append(f"Holdout {amount(self.holdout_score)}{gain}")
-        elif self.holdout_rejected:
-            found.append("The holdout rejected it")
-        return found
-
-    def _gain_finding(self, gain: float) -> str:
-        if self.gain_interval is None:
-            return f"Gain {signed(gain)}, not confirmed"
-        low, high = self.gain_interval
-        spread = f" (95%: {signed(low)} to {signed(high)})" if low < high else ""
-        return f"Confirmed gain {signed(gain)}{spread}" if low > 0 else f"Gain {signed(gain)}{spread}, not confirmed"
+        elif self.holdout_rejected or self.holdout_error:
+            found.append("The holdout rejected it" if self.holdout_rejected else "The holdout failed")
+        if self.has_estimates:
+            found.append("Scores are estimates")
+        return [*found, self.verdict] if self.verdict else found
 
 
 class Scores:
     """Lists by position: the root is 0, and node n is n + 1. A rejected answer has no score, nor has a bare root."""
 
     def __init__(self, state: SearchState[Any]) -> None:
-        self._state = state
-        self._sign = -1.0 if state.ledger.header.minimize else 1.0
+        self.state, self.is_thoughts = state, state.algorithm == THOUGHTS
+        self.records = state.latest_records()
+        self.evaluations = [entry for entry in state.entries() if type(entry) is Evaluation]
+        # Whoever only adds answers, outside the runner, has made the calls elsewhere.
+        self._are_added_calls = not (state.asked or state.ledger.header.labels)
         given = [state.start_score, *(score for _, score in state.pairs())]
-        if state.algorithm == THOUGHTS:  # format 1 gave placeholders to the thoughts that nobody judged
-            fates = ["", *state.ledger.action[: state.size]]
-            given = [score if fate in _JUDGED_FATES else math.nan for score, fate in zip(given, fates, strict=True)]
+        if self.is_thoughts:  # format 1 gave placeholders to the thoughts that nobody judged
+            outcomes = ["", *state.ledger.action[: state.size]]
+            given = [score if outcome in _JUDGED else math.nan for score, outcome in zip(given, outcomes, strict=True)]
         if state.conclusion and state.conclusion.is_on_examples and math.isfinite(given[0]):
-            given = _at_the_verdicts_level(state, given)
+            given = self._shifted_to_the_verdict(given)
         self.values = [score if math.isfinite(score) else None for score in given]
         self.is_rejected = list(map(math.isinf, given))
+        self.gains: list[float | None] = [None]  # on the nearest ancestor that has a score
+        nearest = self.values[:1]
+        for parent, score in zip(state.ledger.parent, self.values[1:], strict=False):
+            self.gains.append(self._gain(nearest[parent + 1], score))
+            nearest.append(nearest[parent + 1] if score is None else score)
+        self.result = self._result()
 
-    def gains(self) -> list[float | None]:
-        """How much better each node is than its nearest ancestor that has a score."""
-        state, values = self._state, self.values
-        if state.algorithm == THOUGHTS:  # a step's value does not compete with its parent's
-            return [None] * len(values)
-        gains: list[float | None] = [None]
-        nearest = values[:1]
-        for parent, score in zip(state.ledger.parent[: state.size], values[1:], strict=True):
-            before = nearest[parent + 1]
-            gains.append(self._gain(before, score))
-            nearest.append(before if score is None else score)
-        return gains
+    def is_call(self, record: Record) -> bool:
+        return record.action != GIVEN or self._are_added_calls
 
-    def best_node(self) -> NodeId | None:
-        state = self._state
-        if state.algorithm == THOUGHTS:
-            return state.conclusion.node if state.conclusion else self._output_of_format_1()
-        return None if self.values[state.best_node + 1] is None else state.best_node
+    def _gain(self, before: float | None, after: float | None) -> float | None:
+        if before is None or after is None or self.is_thoughts:  # a step's value does not compete with its parent's
+            return None
+        return finite(before - after if self.state.ledger.header.minimize else after - before)
 
-    def result(self) -> ResultSnapshot:
-        state, best = self._state, self.best_node()
+    def _result(self) -> ResultSnapshot:
+        state, ending, best = self.state, self.state.conclusion, self._best_node()
+        evaluated_again = {each.node for each in self.evaluations}
         result = ResultSnapshot(
             minimize=state.ledger.header.minimize,
-            # Whoever only adds answers has made the calls elsewhere.
-            calls=0 if state.algorithm == THOUGHTS else state.asked or state.size,
+            calls=0 if self.is_thoughts else state.size if self._are_added_calls else state.asked,
             failures=state.failures,
             cost=state.cost,
             best_node=best,
             best_score=None if best is None else self.values[best + 1],
             has_start=state.has_start,
             start_score=self.values[0],
+            has_estimates=any(len({*filter(math.isfinite, state.evaluations_of(it))}) > 1 for it in evaluated_again),
         )
         result.gain = self._gain(result.start_score, result.best_score)
-        if ending := state.conclusion:
-            result.stop_reason, result.error = ending.stop_reason, ending.error
+        if ending:
+            result.stop_reason, result.error = ending.stop_reason, ending.error and encodable(ending.error)
             result.best_interval, result.gain_interval = _bounded(ending.interval), _bounded(ending.gain_interval)
             result.gain = result.gain if ending.gain is None else finite(ending.gain)
+            result.leader, result.confirmed, result.verdict = ending.leader, ending.confirmed, describe(ending) or None
+            if ending.leader is None:  # an earlier release stored only the interval
+                result.confirmed = bool(ending.gain_interval and ending.gain_interval[0] > 0)
             result.holdout_score, result.holdout_gain = finite(ending.holdout_score), finite(ending.holdout_gain)
             result.holdout_rejected = math.isinf(ending.holdout_score or 0.0)
+            errors = [it.error for it in self.evaluations if it.purpose == "holdout" and it.node == ending.node]
+            if ending.holdout_score is None and errors and errors[-1]:
+                result.holdout_error = encodable(errors[-1])
         return result
 
-    def _gain(self, before: float | None, after: float | None) -> float | None:
-        return None if before is None or after is None else finite(self._sign * (after - before) + 0.0)
+    def _best_node(self) -> NodeId | None:
+        state = self.state
+        if not self.is_thoughts:
+            return None if self.values[state.best_node + 1] is None else state.best_node
+        if state.conclusion:
+            return state.conclusion.node
 
-    def _output_of_format_1(self) -> NodeId | None:
-        """It stored no conclusion: a solution, else the deepest and best thought that was kept, else the first."""
-        ledger = self._state.ledger
+        def rank(node: NodeId) -> tuple[float, ...]:
+            """Format 1 stored no conclusion: a solution, else the deepest and best thought kept, else the first."""
+            if state.ledger.action[node] == "kept":
+                return (1, state.ledger.depth[node], self.values[node + 1] or 0.0)
+            return (2 if state.ledger.action[node] == "solution" else 0,)
 
-        def standing(node: NodeId) -> tuple[float, ...]:
-            if ledger.action[node] == "kept":
-                return (1, ledger.depth[node], self.values[node + 1] or 0.0)
-            return (2 if ledger.action[node] == "solution" else 0,)
+        return max(range(state.size), key=rank, default=None)
 
-        return max(range(self._state.size), key=standing, default=None)
-
-
-def _at_the_verdicts_level(state: SearchState[Any], scores: list[float]) -> list[float]:
-    """A race tells how far answers are apart much better than how high they all are."""
-    shift, returned = scores[0] - state.ledger.pair[ROOT][1], state.best_node + 1
-    given = (finite(one.score) for some in state.ledger.evaluations.values() for one in some)
-    seen = [score for score in given if score is not None]
-    low, high = min(seen), max(seen)
-    return [
-        min(max(score + shift, low), high) if position not in (0, returned) and math.isfinite(score) else score
-        for position, score in enumerate(scores)
-    ]
+    def _shifted_to_the_verdict(self, scores: list[float]) -> list[float]:
+        """A race tells how far answers are apart much better than how high they all are."""
+        shift, returned = scores[0] - self.state.ledger.pair[ROOT][1], self.state.best_node + 1
+        seen = [it.score for it in self.evaluations if it.score is not None and math.isfinite(it.score)]
+        low, high = min(seen), max(seen)
+        return [
+            min(max(score + shift, low), high) if position not in (0, returned) and math.isfinite(score) else score
+            for position, score in enumerate(scores)
+        ]
 
 
 def _bounded(interval: Interval | None) -> Interval | None:

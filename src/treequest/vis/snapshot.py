@@ -90,7 +90,9 @@ class VisualizationSnapshot:
     formatted_replies: set[str] = field(default_factory=set)  # the trials whose reply a `state_formatter` wrote
     status: RunStatus | None = None
     is_thoughts: bool = False
-    is_abandoned: bool = False
+    is_stopped: bool = False
+    score_unit: str = ""
+    cost_unit: str = ""
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -115,7 +117,7 @@ class VisualizationSnapshot:
         return [AnswerText(""), *texts[1:]] if texts[0].whole == "ROOT" else texts
 
     def shown_status(self, trial: TrialSnapshot) -> str:
-        return "UNFINISHED" if self.is_abandoned and trial.trial_status == "RUNNING" else trial.trial_status
+        return "UNFINISHED" if self.is_stopped and trial.trial_status == "RUNNING" else trial.trial_status
 
     def summary(self) -> str:
         if self.is_thoughts:

@@ -3,7 +3,7 @@
 import os
 import reprlib
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +11,7 @@ from treequest.state import Estimate, SearchState, Tree
 from treequest.storage import Follower, RunRecord, load_for_viewing
 from treequest.storage.rows import LONE
 from treequest.vis.numbers import span
+from treequest.vis.scores import Scores
 from treequest.vis.text import encodable
 from treequest.words import amount
 
@@ -23,47 +24,33 @@ _ENDINGS = {
 }
 
 
-class LimitUsed(NamedTuple):
-    """How much of one limit is used."""
-
-    name: str
-    share: float
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class RunStatus:
+class RunStatus(NamedTuple):
     kind: Literal["running", "ended", "failed", "killed"]
     words: str
-    at: float | None  # when it ended, or was last seen; seconds since the epoch
-    error: str | None = None
-    limits: list[LimitUsed] = field(default_factory=list)
+    at: float  # when it ended, or was last seen; seconds since the epoch
+    error: str | None
+    limits: dict[str, float]  # how much of each is used, in words and as a share
 
 
-@dataclass(frozen=True)
+@dataclass
 class Searches:
     states: Mapping[str, SearchState[Any]]
-    run: RunRecord | None = None  # the latest, of a checkpoint
+    run: RunRecord | None = None  # the latest
     is_live: bool = False
-    is_stored: bool = False
-    stop_reason: str | None = None  # of a study in memory
+    is_stopped: bool = False  # nothing is at work on the trials that it has as running
+    left_out: Collection[str] = ()  # the problems of earlier runs that this one was not given
+    known_scores: dict[str, Scores] = field(default_factory=dict)
 
     @property
     def is_study(self) -> bool:
-        return self.states.keys() != {LONE}
+        return len(self.states) != 1 or LONE not in self.states
 
-    @property
-    def is_abandoned(self) -> bool:
-        """Whether nothing is at work on the trials that it has as running."""
-        return self.is_stored and not self.is_live
-
-    @property
-    def limits(self) -> Mapping[str, Any]:
-        return self.run.limits if self.run else {}
-
-    def state(self, problem: str | None) -> SearchState[Any]:
-        if (problem or LONE) in self.states:
-            return self.states[problem or LONE]
+    def scores(self, problem: str | None) -> Scores:
+        name = problem or LONE
+        if name in self.states:
+            if name not in self.known_scores:
+                self.known_scores[name] = Scores(self.states[name])
+            return self.known_scores[name]
         if not self.is_study:
             raise ValueError(f"this is one search and not a study, so it has no problem {problem!r}")
         names = reprlib.repr(list(self.states))
@@ -74,40 +61,36 @@ class Searches:
     def status(self, problem: str | None = None) -> RunStatus | None:
         """Of one problem or of the whole. None where no run is known, as with ask and tell."""
         states = list(self.states.values()) if problem is None else [self.states[problem]]
-        is_part = problem is not None and self.is_study
-        run, now = self.run, time.time()
-        if run is None and self.is_study and not is_part:
-            return _ended(self.stop_reason, None, max(map(_last_time, states)), []) if self.stop_reason else None
-        ending = states[0].conclusion
-        if ending and not states[0].running and (is_part or run is None):
-            return _ended(ending.stop_reason, ending.error, ending.completed, self._used(states, is_part, None))
-        if run is None:
+        run, is_part, ending = self.run, problem is not None and self.is_study, states[0].conclusion
+        if ending and not states[0].running and (is_part or not (run or self.is_study)):
+            reason, error, at = ending.stop_reason, ending.error, ending.completed
+        elif run is None:
             return None
-        if run.ended is not None:
-            return _ended(run.stop_reason or "finished", run.error, run.ended, self._used(states, is_part, run.ended))
-        if self.is_live:
-            return RunStatus("running", "still running", now, limits=self._used(states, is_part, now))
-        last = max([run.started, *map(_last_time, states)])
-        return RunStatus("killed", "killed; last seen working", last, limits=self._used(states, is_part, last))
+        elif run.ended is not None:
+            reason, error, at = run.stop_reason or "finished", run.error, run.ended
+        elif self.is_live:
+            return RunStatus("running", "still running", now := time.time(), None, self._used(states, is_part, now))
+        else:
+            at = max([run.started, *map(_last_time, states)])
+            return RunStatus("killed", "killed; last seen working", at, None, self._used(states, is_part, at))
+        words, used = _ENDINGS.get(reason, reason), self._used(states, is_part, at)
+        return RunStatus("failed" if reason == "error" else "ended", words, at, error and encodable(error), used)
 
-    def _used(self, states: list[SearchState[Any]], is_part: bool, until: float | None) -> list[LimitUsed]:
-        limits, progress = self.limits, []
-        budgets = [
-            limits.get("budget_each") and limits["budget_each"] * len(states),
-            not is_part and limits.get("budget"),
-        ]
+    def _used(self, states: list[SearchState[Any]], is_part: bool, until: float) -> dict[str, float]:
+        if self.run is None:
+            return {}
+        limits, used = {} if is_part else self.run.limits, {}
+        budgets = [self.run.limits.get("budget_each", 0) * len(states), limits.get("budget")]
         if budget := min(filter(None, budgets), default=None):
             calls = sum(state.asked for state in states)
-            progress.append(LimitUsed("calls", calls / budget, f"{calls:,} of {budget:,} calls"))
-        if is_part:
-            return progress
+            used[f"{calls:,} of {budget:,} calls"] = calls / budget
         if most := limits.get("max_cost"):
             cost = sum(state.cost for state in states)
-            progress.append(LimitUsed("cost", cost / most, f"cost {amount(cost)} of {amount(most)}"))
-        if (longest := limits.get("max_seconds")) and self.run and until:
+            used[f"cost {amount(cost)} of {amount(most)}"] = cost / most
+        if longest := limits.get("max_seconds"):
             seconds = until - self.run.started
-            progress.append(LimitUsed("time", seconds / longest, f"{span(seconds)} of {span(longest)}"))
-        return progress
+            used[f"{span(seconds)} of {span(longest)}"] = seconds / longest
+        return used
 
 
 def read_new(follower: Follower) -> tuple[Searches, set[str]]:
@@ -115,8 +98,8 @@ def read_new(follower: Follower) -> tuple[Searches, set[str]]:
     # Asked on both sides of the reading, or a run that begins or ends just then would seem to have been killed.
     was_live = follower.is_live
     changed = follower.refresh()
-    run = follower.runs[-1] if follower.runs else None
-    return Searches(dict(follower.states), run=run, is_live=was_live or follower.is_live, is_stored=True), changed
+    run, is_live = follower.runs[-1] if follower.runs else None, was_live or follower.is_live
+    return Searches(dict(follower.states), run, is_live, is_stopped=not is_live), changed
 
 
 def find_searches(source: object) -> Searches:
@@ -128,10 +111,13 @@ def find_searches(source: object) -> Searches:
         if not searches.states:
             load_for_viewing(source)  # raises, with the reason
         return searches
-    if isinstance(source, Mapping) and source:
-        states = {str(name): _state_of(result) for name, result in source.items()}
-        return Searches(states, stop_reason=getattr(source, "stop_reason", None))
-    return Searches({LONE: _state_of(source)})
+    if not (isinstance(source, Mapping) and source):
+        return Searches({LONE: _state_of(source)})
+    # A plain dict of results has none of these, and a study that an earlier release pickled has only `stop_reason`.
+    left_out, target = getattr(source, "left_out", {}), getattr(source, "target", None)
+    states = {str(name): _state_of(result) for name, result in source.items()} | left_out
+    ended, reason = max(map(_last_time, states.values())), getattr(source, "stop_reason", None)
+    return Searches(states, reason and RunRecord(ended, ended, reason, None, {"target": target}), left_out=left_out)
 
 
 def _state_of(source: object) -> SearchState[Any]:
@@ -142,11 +128,6 @@ def _state_of(source: object) -> SearchState[Any]:
             "pass a search state, the result of tq.search or tq.search_many, or a checkpoint's path"
         )
     return state
-
-
-def _ended(stop_reason: str, error: str | None, at: float | None, limits: list[LimitUsed]) -> RunStatus:
-    words = _ENDINGS.get(stop_reason, stop_reason)
-    return RunStatus("failed" if stop_reason == "error" else "ended", words, at, error and encodable(error), limits)
 
 
 def _last_time(state: SearchState[Any]) -> float:

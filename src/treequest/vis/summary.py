@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any
 
-from treequest.state import ROOT, Evaluation, SearchState
+from treequest.state import ROOT
 from treequest.vis.labels import short_names
 from treequest.vis.numbers import score_format
 from treequest.vis.scores import Scores
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus
 from treequest.vis.study import StudySnapshot
-from treequest.vis.totals import ActionTotals, action_totals, group_errors
+from treequest.vis.totals import ActionTotals, action_totals, group_errors, short_error
 from treequest.words import amount, counted, printable, visible
 
 _ANSWER_LINES = 12
@@ -20,36 +19,28 @@ _NAME_LENGTH = 40
 _ERRORS = 3
 
 
-def search_summary(snapshot: VisualizationSnapshot, state: SearchState[Any]) -> str:
+def search_summary(snapshot: VisualizationSnapshot, scores: Scores) -> str:
     result = snapshot.result
     spec = score_format([score for score in snapshot.scores() if score is not None], result.minimize)
-    heading = printable(snapshot.summary()) + (f" · cost {amount(result.cost)}" if result.cost else "")
-    table = [] if snapshot.is_thoughts else _action_table(action_totals(state, Scores(state)), result.minimize, spec)
+    cost = f" · cost {amount(result.cost)} {snapshot.cost_unit}" if result.cost else ""
     return _paragraphs(
-        [heading, *_status_lines(snapshot.status)],
-        table + _evaluation_lines([state]),
-        _error_lines([state]),
+        [printable(snapshot.summary() + cost), *_status_lines(snapshot.status)],
+        [] if snapshot.is_thoughts else _action_table(action_totals([scores]), result.minimize, spec),
+        _error_lines([scores]),
         result.findings(spec),
         _best(snapshot, spec),
     )
 
 
 def study_summary(study: StudySnapshot) -> str:
-    failed = [
-        f"  {printable(name)}: {_line(it.result.error)}" for name, it in study.problems.items() if it.result.error
-    ]
-    if failed:
-        failed = [
-            f"{counted(len(failed), 'problem')} ended with an error:",
-            *failed[:_ERRORS],
-            *["  …"] * (len(failed) > _ERRORS),
-        ]
+    errors = {name: problem.result.error for name, problem in study.problems.items() if problem.result.error}
+    lines = [f"  {printable(name)}: {short_error(error)}" for name, error in errors.items()]
+    lines[_ERRORS:] = ["  …"] * (len(errors) > _ERRORS)
     return _paragraphs(
-        [study.summary(), *_status_lines(study.status)],
-        _action_table(study.actions(), study.minimize, study.score_format())
-        + _evaluation_lines(study.searches.states.values()),
-        _error_lines(study.searches.states.values()),
-        failed,
+        [study.summary(), *_status_lines(study.searches.status())],
+        _action_table(study.actions(), study.minimize, study.score_format, "solved" if study.has_target else "bests"),
+        _error_lines(study.problems.values()),
+        [f"{counted(len(errors), 'problem')} ended with an error:", *lines] if errors else [],
     )
 
 
@@ -61,9 +52,8 @@ def best_text(snapshot: VisualizationSnapshot, field: str | None = None) -> str:
     if field is not None:
         fields = {each.name: each.text for each in texts[best + 1].fields or []}
         if field not in fields:
-            known = (
-                f"its fields are {', '.join(printable(str(name)) for name in fields)}" if fields else "it is one text"
-            )
+            names = ", ".join(printable(str(name)) for name in fields)
+            known = f"its fields are {names}" if fields else "it is one text"
             raise ValueError(f"the best answer has no field {field!r}; {known}")
         return fields[field]
     steps = [best]
@@ -76,20 +66,16 @@ def _paragraphs(*paragraphs: list[str]) -> str:
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def _line(text: str) -> str:
-    return printable(text)[:_LINE_LENGTH]
-
-
 def _status_lines(status: RunStatus | None) -> list[str]:
     if status is None:
         return []
     when = f", {datetime.fromtimestamp(status.at):%Y-%m-%d %H:%M:%S}" if status.at else ""
-    line = " · ".join([status.words[0].upper() + status.words[1:] + when, *(limit.text for limit in status.limits)])
-    return [line, *([_line(status.error)] if status.error else [])]
+    line = " · ".join([status.words[0].upper() + status.words[1:] + when, *status.limits])
+    return [line, *([short_error(status.error)] if status.error else [])]
 
 
-def _error_lines(states: Iterable[SearchState[Any]]) -> list[str]:
-    errors = [it.error or "" for state in states for it in state.latest_records() if it.status == "FAILED"]
+def _error_lines(searches: Iterable[Scores]) -> list[str]:
+    errors = [it.error or "" for search in searches for it in search.records if it.status == "FAILED"]
     groups = sorted(group_errors(errors).items(), key=lambda group: -len(group[1]))
     lines = [f"  {len(alike):,} × {kind}" for kind, alike in groups[:_ERRORS]]
     return ["Most frequent errors:", *lines] if lines else []
@@ -114,18 +100,7 @@ def _best(snapshot: VisualizationSnapshot, spec: str) -> list[str]:
     return [heading, *(f"  {line}" for line in lines)]
 
 
-def _better(gains: list[float]) -> str:
-    """Not the sum of the gains, which is negative even in a search that went well, as most edits are worse."""
-    return f"{sum(gain > 0 for gain in gains):,} of {len(gains):,}" if gains else "-"
-
-
-def _evaluation_lines(states: Iterable[SearchState[Any]]) -> list[str]:
-    """The part of the cost that belongs to no action."""
-    costs = [entry.cost for state in states for entry in state.entries() if type(entry) is Evaluation]
-    return [f"Also {counted(len(costs), 'further evaluation')}, which cost {amount(sum(costs))}"] if any(costs) else []
-
-
-def _action_table(actions: Mapping[str, ActionTotals], minimize: bool, spec: str) -> list[str]:
+def _action_table(actions: Mapping[str, ActionTotals], minimize: bool, spec: str, wins: str = "") -> list[str]:
     totals = actions.values()
     best_of = min if minimize else max
     columns = {
@@ -133,9 +108,10 @@ def _action_table(actions: Mapping[str, ActionTotals], minimize: bool, spec: str
         "calls": [f"{it.calls:,}" for it in totals],
         "failed": [f"{it.failed:,}" for it in totals],
         "rejected": [f"{it.rejected:,}" for it in totals] if any(it.rejected for it in totals) else [],
+        wins: [f"{it.wins:,}" for it in totals] if wins else [],
         "mean": [amount(sum(score / len(it.scores) for score in it.scores)) if it.scores else "-" for it in totals],
         "best": [format(best_of(it.scores), spec) if it.scores else "-" for it in totals],
-        "edits better": [_better(it.gains) for it in totals] if any(it.gains for it in totals) else [],
+        "edits better": [it.edits_better or "-" for it in totals] if any(it.gains for it in totals) else [],
         "cost": [amount(it.cost) for it in totals],
     }
     cells = [[title, *column] for title, column in columns.items() if column]

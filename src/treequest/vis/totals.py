@@ -1,30 +1,32 @@
-"""A search's calls added up: by action, and by kind of error."""
+"""Calls added up: by action, and by kind of error."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from treequest.state import SearchState
 from treequest.vis.scores import Scores
 from treequest.words import printable
 
-_ERROR_LENGTH = 200
+EVALUATIONS = "(further evaluations)"  # stands among the actions for the cost that is none of theirs
+_ERROR_END = 150
 # Any word with a digit in it, but for an HTTP status and the names of exceptions.
 _VARYING = re.compile(r"(?P<kept>(?:^|(?i:http|status|code|error)\W{0,3})[45]\d\d\b|^\w+:)|\b[\w-]*\d(?:[\w-]|\.\d)*")
+
+
+def short_error(error: str) -> str:
+    """One line. A long error loses its middle, since the cause often comes last."""
+    line = printable(error)
+    return line if len(line) <= 2 * _ERROR_END + 3 else f"{line[:_ERROR_END]} … {line[-_ERROR_END:]}"
 
 
 def group_errors(errors: Iterable[str]) -> dict[str, list[str]]:
     """Errors that differ only in numbers and ids, under their text with "…" for those."""
     groups: dict[str, list[str]] = {}
     for error in errors:
-        groups.setdefault(_VARYING.sub(lambda match: match["kept"] or "…", _opening(error)), []).append(error)
+        groups.setdefault(short_error(_VARYING.sub(lambda match: match["kept"] or "…", error)), []).append(error)
     # Numbers that never vary are worth showing.
-    return {kind if len(set(map(_opening, alike))) > 1 else _opening(alike[0]): alike for kind, alike in groups.items()}
-
-
-def _opening(error: str) -> str:
-    return printable(error[: 4 * _ERROR_LENGTH])[:_ERROR_LENGTH]
+    return {kind if len(set(alike)) > 1 else short_error(alike[0]): alike for kind, alike in groups.items()}
 
 
 @dataclass(slots=True)
@@ -32,40 +34,31 @@ class ActionTotals:
     calls: int = 0
     failed: int = 0
     rejected: int = 0
-    wins: int = 0  # searches whose best answer it gave
+    wins: int = 0  # in a study, the problems that it solved; with no target, those whose best answer it gave
     cost: float = 0.0
     scores: list[float] = field(default_factory=list)
     gains: list[float] = field(default_factory=list)
 
+    @property
+    def edits_better(self) -> str:
+        """Not the sum of the gains, which is negative even in a search that went well, as most edits are worse."""
+        return f"{sum(gain > 0 for gain in self.gains):,} of {len(self.gains):,}" if self.gains else ""
 
-def action_totals(state: SearchState[Any], scores: Scores) -> dict[str, ActionTotals]:
-    records = state.latest_records()
-    totals = {action: ActionTotals() for action in dict.fromkeys(record.action for record in records)}
-    for record in records:
-        total = totals[record.action]
-        total.calls += 1
-        total.failed += record.status == "FAILED"
-        total.cost += record.cost
-    gains, best = scores.gains(), scores.best_node()
-    for node, action in enumerate(state.ledger.action[: state.size]):
-        total, score, gain = totals[action], scores.values[node + 1], gains[node + 1]
-        total.rejected += scores.is_rejected[node + 1]
-        total.wins += node == best
-        total.scores += [] if score is None else [score]
-        total.gains += [] if gain is None else [gain]
+
+def action_totals(searches: Iterable[Scores]) -> defaultdict[str, ActionTotals]:
+    """The calls and the costs add up to those of the searches."""
+    totals: defaultdict[str, ActionTotals] = defaultdict(ActionTotals)
+    for search in searches:
+        for record in search.records:
+            total = totals[record.action]
+            total.calls += search.is_call(record)
+            total.failed += record.status == "FAILED"
+            total.cost += record.cost
+        for position, action in enumerate(search.state.ledger.action[: search.state.size], 1):
+            total, score, gain = totals[action], search.values[position], search.gains[position]
+            total.rejected += search.is_rejected[position]
+            total.scores += [] if score is None else [score]
+            total.gains += [] if gain is None else [gain]
+        if cost := sum(evaluation.cost for evaluation in search.evaluations):
+            totals[EVALUATIONS].cost += cost
     return totals
-
-
-def merge_totals(of_searches: Iterable[Mapping[str, ActionTotals]]) -> dict[str, ActionTotals]:
-    merged: dict[str, ActionTotals] = {}
-    for totals in of_searches:
-        for action, part in totals.items():
-            total = merged.setdefault(action, ActionTotals())
-            total.calls += part.calls
-            total.failed += part.failed
-            total.rejected += part.rejected
-            total.wins += part.wins
-            total.cost += part.cost
-            total.scores += part.scores
-            total.gains += part.gains
-    return merged

@@ -15,11 +15,11 @@ from treequest.storage.rows import LONE
 from treequest.vis.answers import AnswerTexts
 from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json
-from treequest.vis.page import live_page
-from treequest.vis.page_data import search_data, status_data, study_data
+from treequest.vis.page import page
+from treequest.vis.page_data import search_data, study_data
 from treequest.vis.snapshot import node_fields
 from treequest.vis.sources import Searches, read_new
-from treequest.vis.study import ProblemSummary, StudySnapshot, summarise_problems
+from treequest.vis.study import StudySnapshot
 from treequest.vis.text import encodable
 
 _WRONG_ADDRESS = b"""<!DOCTYPE html><title>treequest</title><link rel="icon" href="data:,">
@@ -39,14 +39,14 @@ class _Watched:
         self._revision = 0
         self._changed_at: dict[str, int] = {}
         self._texts: defaultdict[str, AnswerTexts] = defaultdict(AnswerTexts)
-        self._summaries: dict[str, ProblemSummary] = {}
 
     def advance(self, searches: Searches, changed: set[str]) -> None:
+        searches.known_scores = self._searches.known_scores
         self._searches = searches
         self._revision += bool(changed)
         for name in changed:
             self._changed_at[name] = self._revision
-            self._summaries.pop(name, None)
+            searches.known_scores.pop(name, None)
 
     def update(self, problem: str | None, version: str) -> dict[str, Any]:
         """How the run stands, and with that the search or the study, unless the page has this `version` of it."""
@@ -54,18 +54,13 @@ class _Watched:
         name = LONE if not searches.is_study else problem if problem in searches.states else None
         revision = self._revision if name is None else self._changed_at.get(name)
         latest = f"{self.identity} {name is None} {revision} {searches.is_live}"
-        return {
-            "identity": self.identity,
-            "version": latest,
-            "status": status_data(searches.status(name)),
-            "content": None if version == latest else self._content(name),
-        }
+        status, content = searches.status(name), None if version == latest else self._content(name)
+        return {"identity": self.identity, "version": latest, "status": status, "content": content}
 
     def _content(self, name: str | None) -> dict[str, Any]:
         searches = self._searches
         if name is None:
-            self._summaries = summarise_problems(searches, self._summaries)
-            return {"study": study_data(StudySnapshot(searches, self._summaries)), "search": None}
+            return {"study": study_data(StudySnapshot(searches)), "search": None}
         snapshot = snapshot_of(searches, name, self._texts[name], {}, include_algo_metrics=True)
         search = search_data(snapshot, self.table, None, node_fields(None, True, True), include_annotations=True)
         return {"study": searches.is_study, "search": search}
@@ -79,7 +74,7 @@ class WatchServer(ThreadingHTTPServer):
         self._follower = Follower(checkpoint)
         self._lock = threading.Lock()
         self._watched: _Watched | None = None
-        self._rest_until = 0.0
+        self._next_refresh = 0.0
         self._refresh()  # a file that is no checkpoint is refused now
         self.secret_path = f"/{secrets.token_urlsafe(16)}/"
         super().__init__(("127.0.0.1", port), _Handler)
@@ -92,20 +87,23 @@ class WatchServer(ThreadingHTTPServer):
     def update(self, problem: str | None, version: str) -> dict[str, Any]:
         with self._lock:
             started, work_before = time.monotonic(), time.thread_time()
-            is_rested = started >= self._rest_until
+            is_due = started >= self._next_refresh
             try:
-                if is_rested:
+                if is_due:
                     self._refresh()
                 if self._watched is None or self.is_waiting:
-                    return {"status": None, "notice": f"Waiting for a search to write {self._name()}."}
+                    return {
+                        "status": None,
+                        "notice": f"Waiting for a search to write {encodable(self.checkpoint.name)}.",
+                    }
                 return self._watched.update(problem, version)
             except (OSError, ValueError) as error:
-                is_rested = False  # so the error stays on the page for as long as it lasts
+                is_due = False  # so the error stays on the page for as long as it lasts
                 return {"status": None, "notice": encodable(str(error))}
             finally:
                 # However large the search grows, watching it takes at most a quarter of a core.
-                if is_rested:
-                    self._rest_until = started + 4 * (time.thread_time() - work_before)
+                if is_due:
+                    self._next_refresh = started + 4 * (time.thread_time() - work_before)
 
     def texts(self, identity: str, first: int) -> dict[str, Any] | None:
         with self._lock:
@@ -122,9 +120,6 @@ class WatchServer(ThreadingHTTPServer):
             self._watched = _Watched(self._follower.identity)
         self._watched.advance(searches, changed)
 
-    def _name(self) -> str:
-        return encodable(self.checkpoint.name)
-
 
 class _Handler(BaseHTTPRequestHandler):
     server: WatchServer
@@ -133,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
         address, server = urlsplit(self.path), self.server
         query = dict(parse_qsl(address.query))
         if address.path == server.secret_path:
-            self._send(HTTPStatus.OK, "text/html", live_page(server.checkpoint.name))
+            self._send(HTTPStatus.OK, "text/html", page(server.checkpoint.name))
         elif address.path == server.secret_path + "data":
             self._send_data(server.update(query.get("problem"), query.get("version", "")))
         elif address.path == server.secret_path + "texts" and query.get("id", "").isdecimal():

@@ -1,26 +1,22 @@
-// The address names the open problem and the selected node: #problem=NAME&node=12.
+// The address holds what a link or a reload should keep: #problem=NAME&node=12, and a study's sort=-calls.
 
-// A notebook's frame has no address of its own.
+// A notebook's frame has no address of its own, so there the page only remembers one.
 export const hasAddress = location.protocol !== "about:";
+let remembered = "";
 
 export function readAddress() {
-  const parts = new URLSearchParams(location.hash.slice(1));
-  return { problem: parts.get("problem"), node: parts.get("node") };
+  const parts = new URLSearchParams((hasAddress ? location.hash : remembered).slice(1));
+  return { problem: parts.get("problem"), node: parts.get("node"), sort: parts.get("sort") };
 }
 
-export function addressOf(parts) {
-  return `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value !== null))}`;
+/** The present address with these parts changed. Null leaves one out. */
+export function addressWith(parts) {
+  const entries = Object.entries({ ...readAddress(), ...parts });
+  return `#${new URLSearchParams(entries.filter(([, value]) => value !== null))}`;
 }
 
-const withoutEmptyHash = (hash) => (hash === "#" ? location.pathname + location.search : hash);
-
-/** Names a node by its position, or with null none. */
-export function setAddressedNode(node) {
-  const hash = addressOf({ ...readAddress(), node: node === null ? null : node - 1 });
-  if (hasAddress) history.replaceState(null, "", withoutEmptyHash(hash));
-}
-
-/** Names a problem, as a step that the browser's Back undoes. */
-export function setAddressedProblem(problem) {
-  if (hasAddress) history.pushState(null, "", withoutEmptyHash(addressOf({ problem })));
+/** With "pushState", the change is a step that the browser's Back undoes. */
+export function setAddress(parts, method = "replaceState") {
+  remembered = addressWith(parts);
+  if (hasAddress) history[method](null, "", remembered === "#" ? location.pathname + location.search : remembered);
 }

@@ -1,21 +1,12 @@
 // The panel's tab for the selected node.
-import { addressOf, hasAddress, readAddress } from "./address.js";
+import { addressWith, hasAddress } from "./address.js";
 import { element } from "./dom.js";
-import { exampleSections } from "./examples.js";
-import { actionOf, fateOf, nodeName, pathTo } from "./run.js";
+import { evaluationSections } from "./evaluations.js";
+import { actionOf, outcomeOf, nodeName, pathTo } from "./run.js";
 import { feedbackBlock, stateSection } from "./state.js";
 import { trialList } from "./trials.js";
 import { facts, gainMark, nodeRow, scorePill, section } from "./widgets.js";
 import { amount, asText, clock, count, duration, joined } from "./words.js";
-
-const PURPOSES = {
-  start: "first score",
-  look: "second look",
-  confirm: "verdict",
-  holdout: "holdout",
-  check: "check on resuming",
-  anew: "new evaluator",
-};
 
 export function nodeTab(view, on) {
   const { run, moment, selected: node } = view;
@@ -27,8 +18,7 @@ export function nodeTab(view, on) {
     nodeHeading(view, on),
     stateSection(view, on),
     section(run.rejected.has(node) ? "Why it was rejected" : "Feedback", feedbackBlock(view, run.feedback[node])),
-    ...exampleSections(view),
-    section("Evaluations", evaluationList(view)),
+    evaluationSections(view),
     section("How it was reached, last step first", steps.length > 1 && view.pager.list("path", steps, 8, stepRows)),
     section("Details", node > 0 && !run.isThoughts && nodeFacts(run, node)),
     section("What the algorithm believes now", posteriors(run, node)),
@@ -37,26 +27,29 @@ export function nodeTab(view, on) {
   ];
 }
 
-function standingOf({ run, moment, selected: node }) {
+function placeOf({ run, moment, selected: node }) {
   const isBest = node === moment.best;
-  if (run.isThoughts) return node ? joined(isBest && "The output", fateOf(run, node)) : "The problem";
+  if (run.isThoughts) return node ? joined(isBest && "The output", outcomeOf(run, node)) : "The problem";
   if (run.rejected.has(node)) return "Rejected";
   if (!node && !run.hasStart) return "Where the search starts";
-  if (!node) return isBest ? "No answer has beaten it" : "The answer to beat";
   const rivals = run.ranking.filter((other) => other > 0 && other < moment.size);
   const rank = 1 + d3.sum(rivals, (other) => run.merit[other] > run.merit[node]);
-  const isEqual = moment.best !== null && run.merit[node] === run.merit[moment.best];
-  const standing = isBest ? "Best" : isEqual ? "Equal best" : `Rank ${count(rank)}`;
+  const kept = rank > 1 || moment.leader ? "Kept, as no answer was confirmed better" : "No answer has beaten it";
+  if (!node) return isBest ? kept : "The answer to beat";
+  const isTop = rank === 1 && moment.best > 0 && run.merit[node] === run.merit[moment.best];
+  const words = isTop ? (isBest ? "Best" : "Equal best") : `Rank ${count(rank)}`;
+  const role = node === moment.leader ? "The leader, not returned" : isBest && !isTop && "Returned";
   // A repair's gain is on the last answer that had a score.
   const base = pathTo(run, run.parent[node]).findLast((step) => run.score[step] !== null);
   const baseName = base === run.parent[node] ? "parent" : "before its rejected parent,";
-  return joined(`${standing} of ${count(rivals.length)}`, base >= 0 && `${baseName} ${run.format(run.score[base])}`);
+  const place = `${words} of ${count(rivals.length)}${run.hasEstimates ? " by estimate" : ""}`;
+  return joined(role, place, base >= 0 && `${baseName} ${run.format(run.score[base])}`);
 }
 
 function nodeHeading(view, on) {
   const { run, selected: node, collapsed, tree } = view;
   const hasChildren = tree.nodes.get(node)?.children.length > 0;
-  const href = addressOf({ ...readAddress(), node: node - 1 });
+  const href = addressWith({ node: node - 1 });
   const name = node ? `${run.isThoughts ? "Thought" : "Node"} ${nodeName(run, node)}` : run.hasStart ? "Start" : "Root";
   const onclick = (event) => hasAddress || event.preventDefault();
   return element(
@@ -68,38 +61,21 @@ function nodeHeading(view, on) {
       {},
       element("a", { href, id: "link", title: "A link to this node", onclick }, name),
       run.gain[node] !== null && gainMark(run.gain[node]),
-      element("div.note", {}, standingOf(view)),
+      hasChildren && element("button", { onclick: () => on.toggle(node) }, collapsed.has(node) ? "Expand" : "Collapse"),
+      element("div.note", {}, placeOf(view)),
     ),
-    hasChildren && element("button", { onclick: () => on.toggle(node) }, collapsed.has(node) ? "Expand" : "Collapse"),
   );
-}
-
-function evaluationList(view) {
-  const { run, selected: node } = view;
-  const all = run.evaluationsOf.get(node) ?? [];
-  const later = all.filter((evaluation) => !evaluation.example);
-  if (!later.length) return null;
-  const hasFirst = later.length === all.length && node in run.firstScores;
-  const first = hasFirst && { purpose: "start", feedback: null, ...run.firstScores[node] };
-  const row = ({ purpose, score, rejected, seconds, cost, error, feedback }, key) => {
-    const outcome = element("b", {}, rejected ? "rejected" : score === null ? "failed" : amount(score, 6));
-    const about = joined(PURPOSES[purpose], seconds && duration(seconds), cost && `cost ${amount(cost)}`, error);
-    const line = [outcome, element("span.note", {}, about)];
-    if (feedback === null) return element("div.evaluation", { key }, line);
-    return element("details.evaluation", { key }, element("summary", {}, line), feedbackBlock(view, feedback));
-  };
-  return view.pager.list("evaluations", [first, ...later].filter(Boolean), 8, (some) => some.map(row));
 }
 
 function nodeFacts(run, node) {
   const [start, end] = [run.start[node], run.end[node]];
   return facts([
-    ["Score", run.score[node] !== null && String(run.score[node])],
+    [run.hasEstimates ? "Estimate" : "Score", run.score[node] !== null && String(run.score[node])],
     ["Action", actionOf(run, node)],
     ["Call", `${count(run.call[node])} of ${count(run.calls)}`],
     ["Depth", count(run.depth[node]) + (run.terminal.has(node) ? ", terminal" : "")],
-    ["Same text as", node in run.twins && nodeName(run, run.twins[node])],
-    ["Cost", run.cost[node] && amount(run.cost[node])],
+    ["Same text as", node in run.duplicateOf && nodeName(run, run.duplicateOf[node])],
+    ["Cost", run.cost[node] && `${amount(run.cost[node])} ${run.costUnit}`],
     ["Asked", clock(start)],
     ["Answered", clock(end)],
     ["Took", start && end > start && duration((end - start) / 1000)],

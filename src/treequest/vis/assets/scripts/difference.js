@@ -4,6 +4,7 @@ import { replaceKeepingFocus } from "./passage.js";
 import { counted, isRightToLeft } from "./words.js";
 
 const CONTEXT_LINES = 3;
+const CONTEXT_CHARACTERS = 60;
 const LINES_AT_ONCE = 1000;
 const LINE_END = /\r\n|\r|\n/g;
 const LINE_END_NAMES = { "\r\n": "CRLF", "\r": "CR", "\n": "LF" };
@@ -43,7 +44,8 @@ function numberLines(hunks) {
   hunks.forEach((hunk, place) => {
     const [next, timeout] = [hunks[place + 1], deadline - performance.now()];
     if (!hunk.removed || !next?.added || timeout <= 0) return;
-    const words = Diff.diffWordsWithSpace(hunk.value.join("\n"), next.value.join("\n"), { timeout });
+    const [old, now] = [hunk.value.join("\n"), next.value.join("\n")];
+    const words = (/\w{200}/.test(old) ? Diff.diffChars : Diff.diffWordsWithSpace)(old, now, { timeout });
     if (!words) return;
     marked.set(hunk, piecesByLine(words.filter((word) => !word.added)));
     marked.set(next, piecesByLine(words.filter((word) => !word.removed)));
@@ -53,6 +55,7 @@ function numberLines(hunks) {
     tag: hunk.added ? "ins" : hunk.removed ? "del" : "div",
     numbers: [hunk.added ? "" : ++old, hunk.removed ? "" : ++now],
     pieces: marked.get(hunk)?.[place] ?? [[line, false]],
+    isAllChanged: (hunk.added || hunk.removed) && !marked.has(hunk),
   })));
 }
 
@@ -76,23 +79,34 @@ function foldUnchanged(hunks) {
   });
 }
 
+/** A button that gives way to `reveal()`. */
+function opener(number, noun, reveal) {
+  const onclick = () => replaceKeepingFocus(button, ...reveal());
+  const button = element("button.more", { onclick }, counted(number, noun));
+  return button;
+}
+
+/** An unchanged part of a line, with the middle of a long one left out. No character is cut in two. */
+function shortened(text) {
+  const [all, kept] = [[...text], CONTEXT_CHARACTERS];
+  if (all.length < 5 * kept) return text;
+  const [head, middle, tail] = [all.slice(0, kept), all.slice(kept, -kept), all.slice(-kept)];
+  return [head.join(""), opener(middle.length, "unchanged character", () => [middle.join("")]), tail.join("")];
+}
+
 function firstRows(lines) {
-  const opener = (hidden, noun) => {
-    const onclick = () => replaceKeepingFocus(button, ...firstRows(hidden));
-    const button = element("button.more", { onclick }, counted(hidden.length, noun));
-    return button;
-  };
-  const row = (line) => (Array.isArray(line) ? opener(line, "unchanged line") : rowOf(line));
+  const folded = (hidden, noun) => opener(hidden.length, noun, () => firstRows(hidden));
+  const row = (line) => (Array.isArray(line) ? folded(line, "unchanged line") : rowOf(line));
   const rows = lines.slice(0, LINES_AT_ONCE).map(row);
-  return lines.length > LINES_AT_ONCE ? [...rows, opener(lines.slice(LINES_AT_ONCE), "more line")] : rows;
+  return lines.length > LINES_AT_ONCE ? [...rows, folded(lines.slice(LINES_AT_ONCE), "more line")] : rows;
 }
 
 /** The indentation is a cell of its own, so that what follows it wraps below itself. */
-function rowOf({ tag, numbers, pieces }) {
+function rowOf({ tag, numbers, pieces, isAllChanged }) {
   const [indentation, rest] = [[], []];
   for (const [text, isChanged] of pieces) {
     const blank = rest.length ? "" : /^[ \t]*/.exec(text)[0];
-    const shown = (part) => (isChanged ? element("mark", {}, part) : part);
+    const shown = (part) => (isChanged ? element("mark", {}, part) : isAllChanged ? part : shortened(part));
     if (blank) indentation.push(shown(blank));
     if (blank !== text) rest.push(shown(text.slice(blank.length)));
   }

@@ -3,11 +3,11 @@ import { byId } from "./dom.js";
 import { makeTexts } from "./texts.js";
 
 /** A bundle's element, once the browser has read all of it. */
-function arrival(number) {
+function arrival(first) {
   return new Promise((resolve, reject) => {
     const observer = new MutationObserver(look);
     function look() {
-      const bundle = byId(`bundle-${number}`);
+      const bundle = byId(`bundle-${first}`);
       if (bundle?.nextElementSibling) resolve(bundle);
       else if (document.readyState !== "loading") reject(new Error("This file is cut short. Copy or draw it again."));
       else return;
@@ -19,8 +19,8 @@ function arrival(number) {
   });
 }
 
-async function unpack(number) {
-  const { type, text } = await arrival(number);
+async function unpack(first) {
+  const { type, text } = await arrival(first);
   if (type === "application/json") return JSON.parse(text);
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
@@ -30,16 +30,16 @@ async function unpack(number) {
 
 /** Returns a function that gives `show` a problem by its name, or with null the whole: a study, or the one search. */
 export function readEmbedded(show) {
-  const { bundleStarts, searches, status, study } = JSON.parse(byId("data").text);
-  const bundles = [];
+  const { bundleStarts, searches, study } = JSON.parse(byId("data").text);
+  const bundles = {};
   const texts = makeTexts(async (id) => {
-    const number = d3.bisectRight(bundleStarts, id) - 1;
-    return { first: bundleStarts[number], texts: await (bundles[number] ??= unpack(number)) };
+    const first = bundleStarts[d3.bisectRight(bundleStarts, id) - 1];
+    return { first, texts: await (bundles[first] ??= unpack(first)) };
   });
   return async (problem) => {
     const id = searches[study ? study.problems.findIndex(({ name }) => name === problem) : 0] ?? null;
     await texts.load([id]);
     const search = id === null ? null : JSON.parse(texts.get(id));
-    await show({ identity: "", status: search ? search.status : status, study, problem, search, texts });
+    await show({ identity: "", status: (search ?? study).status, study, problem, search, texts });
   };
 }

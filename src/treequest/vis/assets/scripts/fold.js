@@ -41,7 +41,7 @@ function gather(run, moment, shown, spanned, collapsed) {
     }
   }
   for (const item of items) {
-    item.children.sort((a, b) => moment.byPromise(a.node, b.node));
+    item.children.sort((a, b) => moment.byBestBelow(a.node, b.node));
     if (item.fold) item.children.push(item.fold);
   }
   return { root, nodes: new Map(items.map((item) => [item.node, item])), nearest: (node) => items[nearest[node]] };
@@ -54,7 +54,7 @@ export function unfold(run, moment, tree, fold) {
     .filter((node) => tree.nearest(node).node === fold.node && !tree.nodes.has(node));
   if (hidden.length <= 12) return hidden;
   const children = hidden.filter((node) => run.parent[node] === fold.node);
-  return [fold.best, ...children.sort(moment.byPromise).slice(0, 8)];
+  return [fold.best, ...children.sort(moment.byBestBelow).slice(0, 8)];
 }
 
 /** Up to eight evenly spaced steps of those that the edge into `item` skips. */

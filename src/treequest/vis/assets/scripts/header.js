@@ -11,16 +11,15 @@ export function showNotice(source, text) {
   patch(byId("notices"), [...notices].map(([key, words]) => element("p", { key }, isolated(words))));
 }
 
+/** `status` is a RunStatus of sources.py, or null. */
 export function showRunStatus(status) {
-  const isLive = status?.kind === "running" && "live" in document.body.dataset;
-  const words = isLive ? "live" : status && [status.words, clock(status.at)].filter(Boolean).join(", ");
-  byId("status").className = isLive ? "live" : (status?.kind ?? "");
-  patch(byId("status"), [words]);
-  const meter = ({ name, share, text }) => {
-    return element("label", { key: name }, element("progress", { value: share }), text);
-  };
-  patch(byId("limits"), status?.limits.map(meter) ?? []);
-  showNotice("run", status?.error);
+  const [kind = "", words, seconds, error, limits = {}] = status ?? [];
+  const isLive = kind === "running" && "live" in document.body.dataset;
+  byId("status").className = isLive ? "live" : kind;
+  patch(byId("status"), [isLive ? "live" : [words, clock(1000 * seconds)].filter(Boolean).join(", ")]);
+  const meter = ([text, value]) => element("label", {}, element("progress", { value }), text);
+  patch(byId("limits"), Object.entries(limits).map(meter));
+  showNotice("run", error);
 }
 
 export function showLost(wayBack) {

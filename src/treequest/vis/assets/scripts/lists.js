@@ -1,7 +1,7 @@
 // The panel's tabs about the whole search: ranking, actions and the run itself.
 import { byId, element } from "./dom.js";
 import { choices, facts, nodeRow, scorePill, section, table } from "./widgets.js";
-import { amount, asText, clock, count, counted, isolated, joined, signed } from "./words.js";
+import { amount, asText, clock, costText, count, counted, isolated, joined, signed } from "./words.js";
 
 export const RANKINGS = { score: "By score", gain: "By gain" };
 
@@ -12,7 +12,8 @@ export function rankedNodes({ run, moment, matches, rankBy }) {
 
 export function rankingTab(view, on) {
   const ranked = rankedNodes(view);
-  const order = view.rankBy === RANKINGS.gain ? "largest gain first" : "best first";
+  const best = view.run.hasEstimates ? "best estimate" : "best";
+  const order = `${view.rankBy === RANKINGS.gain ? "largest gain" : best} first`;
   const heading = `${counted(ranked.length, view.matches ? "matching node" : "node")}, ${order}`;
   const rows = (some) => some.map((node, place) => nodeRow(view, on, node, count(place + 1)));
   const switcher = view.run.hasGains && choices(Object.values(RANKINGS), view.rankBy, on.rankBy);
@@ -44,31 +45,27 @@ export function actionsTab({ run, moment }, on) {
     const node = d3.greatest(scored, (each) => run.merit[each]);
     return node ? element("button.bare", { onclick: () => on.inspect(node) }, scorePill(run, node)) : "–";
   };
-  const name = [run.isThoughts ? "Fate" : "Action", (total) => isolated(total.name)];
+  const name = [run.isThoughts ? "Outcome" : "Action", (total) => isolated(total.name)];
   const tableOf = (...columns) => table([name, ...columns], totals, (total) => total.name);
   const calls = (total) => count(total.calls);
   if (run.isThoughts) return section("What became of the thoughts", tableOf(["Thoughts", calls], ["Mean value", mean]));
-  const results = tableOf(
+  const taken = tableOf(
     ["Calls", calls],
     ["Failed", (total) => count(total.failed)],
     run.rejected.size > 0 && ["Rejected", (total) => count(total.rejected)],
-    ["Mean", mean],
-    ["Best", best],
-    ["Cost", (total) => amount(total.cost)],
+    totals.some(({ cost }) => cost) && ["Cost", ({ cost }) => (cost ? amount(cost) : "–")],
   );
   const gains = run.hasGains && tableOf(
-    ["Edits", (total) => count(total.gains.length)],
-    ["Better", (total) => count(d3.sum(total.gains, (gain) => gain > 0))],
-    ["Gained", (total) => signed(d3.fsum(total.gains, (gain) => Math.max(gain, 0)))],
-    ["Lost", (total) => signed(d3.fsum(total.gains, (gain) => Math.min(gain, 0)))],
-    ["Total", (total) => signed(d3.fsum(total.gains))],
+    ["Edits better", ({ gains }) => `${count(d3.sum(gains, (gain) => gain > 0))} of ${count(gains.length)}`],
+    ["They gained", ({ gains }) => signed(d3.fsum(gains, (gain) => Math.max(gain, 0)))],
   );
-  const spent = d3.sum(moment.evaluations, (evaluation) => evaluation.cost);
-  const further = joined(counted(moment.evaluations.length, "further evaluation"), spent && `cost ${amount(spent)}`);
+  const spent = costText(run, d3.sum(moment.evaluations, (evaluation) => evaluation.cost));
+  const further = joined(counted(moment.evaluations.length, "further evaluation"), spent);
   return [
-    section("What each action gave", results),
+    section("What each action took", taken),
     moment.evaluations.length > 0 && element("p.note", {}, further),
-    section("What its edits gained on their parents", gains),
+    section(run.hasEstimates ? "Its estimated scores" : "Its scores", tableOf(["Mean", mean], ["Best", best])),
+    section("Its edits, beside their parents", gains),
   ];
 }
 

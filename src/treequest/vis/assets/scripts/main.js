@@ -1,5 +1,5 @@
 // Starts the page, and moves between a study and its problems.
-import { readAddress, setAddressedNode, setAddressedProblem } from "./address.js";
+import { readAddress, setAddress } from "./address.js";
 import { connectControls } from "./controls.js";
 import { byId } from "./dom.js";
 import { readEmbedded } from "./embedded.js";
@@ -25,7 +25,7 @@ function start() {
     byId("back").hidden = !isProblem;
     byId("problem").textContent = isProblem ? isolated(problem) : "";
     showRunStatus(status);
-    if (isReplaced) setAddressedNode(null);
+    if (isReplaced) setAddress({ node: null });
     if (search) await on.load(search, texts, isNew);
     else studyView.show(study, isNew);
     const isUnknown = problem !== null && !isProblem;
@@ -49,7 +49,7 @@ function start() {
   }
 
   function visit(problem) {
-    setAddressedProblem(problem);
+    setAddress({ problem, node: null }, "pushState");
     open(problem);
   }
 
@@ -57,7 +57,7 @@ function start() {
   byId("back").addEventListener("click", () => visit(null));
   addEventListener("hashchange", () => {
     const { problem } = readAddress();
-    if (problem === shown?.problem) followNode();
+    if (problem === shown?.problem && !byId("search").hidden) followNode();
     else open(problem);
   });
   open(readAddress().problem);

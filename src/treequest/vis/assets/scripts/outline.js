@@ -7,7 +7,7 @@ const TRIES = 400;
 export function candidatesOf(run, moment, matches) {
   const busy = moment.trials.filter((trial) => trial.status === "RUNNING").map((trial) => trial.parent);
   const wanted = (node) => node > 0 && node < moment.size && (!matches || matches.nodes[node]);
-  return [moment.best, ...busy.slice(0, 4)].concat(run.order).filter(wanted);
+  return [moment.best, moment.leader, ...busy.slice(0, 4)].concat(run.order).filter(wanted);
 }
 
 /**

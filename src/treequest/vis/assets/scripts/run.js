@@ -8,7 +8,7 @@ export function readRun(data, texts) {
   // Higher is better, whatever the user's sign. A node with no score is below all others.
   run.merit = Float64Array.from(run.score, (score) => (score === null ? -Infinity : run.minimize ? -score : score));
   run.ranking = d3.range(run.hasStart ? 0 : 1, run.size).sort((a, b) => {
-    return (b === run.best) - (a === run.best) || run.merit[b] - run.merit[a] || a - b;
+    return run.merit[b] - run.merit[a] || (b === run.best) - (a === run.best) || a - b;
   });
   for (const name of ["markup", "terminal", "rejected"]) run[name] = new Set(data[name]);
   run.hasGains = run.gain.some((gain) => gain !== null);
@@ -23,23 +23,25 @@ export function momentOf(run, time) {
   // What a search returns need not have the highest score: a lucky one may have failed its verdict.
   const isDecided = run.isThoughts || time === run.calls;
   const returned = isDecided && run.best < size ? run.best : null;
-  const merit = (node) => (node === returned ? Infinity : run.merit[node]);
+  const leader = isDecided ? run.leader : null;
+  const merit = (node) => (node === returned ? Infinity : node === leader ? Number.MAX_VALUE : run.merit[node]);
   const outranks = (a, b) => merit(a) > merit(b) || (merit(a) === merit(b) && a < b);
   // The best node in each node's subtree, itself included.
-  const leader = Int32Array.from({ length: size }, (_, node) => node);
+  const bestBelow = Int32Array.from({ length: size }, (_, node) => node);
   for (let node = size - 1; node > 0; node--) {
     const parent = run.parent[node];
-    if (outranks(leader[node], leader[parent])) leader[parent] = leader[node];
+    if (outranks(bestBelow[node], bestBelow[parent])) bestBelow[parent] = bestBelow[node];
   }
-  const best = isDecided ? returned : run.merit[leader[0]] > -Infinity ? leader[0] : null;
+  const best = isDecided ? returned : run.merit[bestBelow[0]] > -Infinity ? bestBelow[0] : null;
   const happened = (event) => event.call <= time;
   return {
     time,
     size,
     best,
+    leader, // the answer that led at the end, if another was returned
     bestPath: new Set(best === null ? [] : pathTo(run, best)),
     /** A comparison that puts first the sibling that leads to the best answer. */
-    byPromise: (a, b) => (outranks(leader[a], leader[b]) ? -1 : 1),
+    byBestBelow: (a, b) => (outranks(bestBelow[a], bestBelow[b]) ? -1 : 1),
     trials: run.trials.filter(happened),
     trialsAt: (node) => run.trialsAt.get(node)?.filter(happened) ?? [],
     evaluations: run.evaluations.filter(happened),
@@ -47,7 +49,7 @@ export function momentOf(run, time) {
 }
 
 export function childrenOf(run, moment, parent) {
-  return d3.range(parent + 1, moment.size).filter((node) => run.parent[node] === parent).sort(moment.byPromise);
+  return d3.range(parent + 1, moment.size).filter((node) => run.parent[node] === parent).sort(moment.byBestBelow);
 }
 
 /** The nodes from the root to `node`. */
@@ -62,12 +64,14 @@ export const shortActionOf = (run, node) => run.shortActions[run.action[node]] ?
 export const nodeName = (run, node) => (node ? `#${node - 1}` : run.hasStart ? "start" : "root");
 
 /** What became of a thought: kept, dropped, solution or unjudged. Other searches have none. */
-export const fateOf = (run, node) => (run.isThoughts ? actionOf(run, node) : "");
+export const outcomeOf = (run, node) => (run.isThoughts ? actionOf(run, node) : "");
+
+export const evaluationsOf = (run, node) => run.evaluationsOf.get(run.duplicateOf[node] ?? node) ?? [];
 
 export function scoreText(run, node) {
   if (run.score[node] !== null) return run.format(run.score[node]);
   if (run.rejected.has(node)) return "✗";
-  return node ? (fateOf(run, node) === "solution" ? "✓" : "–") : "root";
+  return node ? (outcomeOf(run, node) === "solution" ? "✓" : "–") : "root";
 }
 
 /** Where a score lies between the lowest and the highest, from 0 to 1. Halving keeps huge spans finite. */

@@ -4,7 +4,7 @@ import { difference } from "./difference.js";
 import { element, lazyBlock } from "./dom.js";
 import { showMarkup, wordsOf } from "./markup.js";
 import { passage } from "./passage.js";
-import { fateOf, fieldsOf, pathTo, textsOf } from "./run.js";
+import { outcomeOf, fieldsOf, pathTo, textsOf } from "./run.js";
 import { choices, scorePill } from "./widgets.js";
 import { counted, isolated } from "./words.js";
 
@@ -85,8 +85,8 @@ function showSteps(view, on, steps) {
   const { run } = view;
   return steps.map((step, place) => {
     const name = element("button.link", { onclick: () => on.inspect(step) }, `Step ${place + 1}`);
-    const fate = element(`span.fate.${fateOf(run, step)}`, {}, fateOf(run, step));
-    const bar = element("div.bar", {}, element("h3", {}, name, " ", fate), scorePill(run, step));
+    const outcome = element(`span.outcome.${outcomeOf(run, step)}`, {}, outcomeOf(run, step));
+    const bar = element("div.bar", {}, element("h3", {}, name, " ", outcome), scorePill(run, step));
     return element("section.field", {}, bar, fieldsOf(run, step).map((field) => showField(view, on, step, field)));
   });
 }
@@ -94,8 +94,11 @@ function showSteps(view, on, steps) {
 /** The field that is the answer itself, if one is. */
 const mainField = (fields) => (fields.length === 1 ? fields[0] : fields.find((it) => it.name === "text" && it.isExact));
 
+/** A file is named without its folders, unless another has that name too. */
 function fieldText(run, node, { name, id }) {
-  const last = name?.split(/[\\/]/).at(-1) ?? "";
+  const partsOf = (path) => path?.split(/[\\/]/) ?? [];
+  const alike = fieldsOf(run, node).filter((field) => partsOf(field.name).at(-1) === partsOf(name).at(-1));
+  const last = partsOf(name).slice(alike.length > 1 ? 0 : -1).join("-");
   const stem = node ? `node-${node - 1}` : "start";
   return { text: wordsOf(run, node, id), fileName: last.includes(".") ? last : `${stem}${last && `-${last}`}.txt` };
 }

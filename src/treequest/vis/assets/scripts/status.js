@@ -2,9 +2,9 @@
 import { byId, element, patch } from "./dom.js";
 import { showSummary } from "./header.js";
 import { rankedNodes } from "./lists.js";
-import { fateOf, scoreText } from "./run.js";
+import { outcomeOf, scoreText } from "./run.js";
 import { matchingTrials } from "./trials.js";
-import { amount, count, counted, isolated, joined } from "./words.js";
+import { costText, count, counted, isolated, joined } from "./words.js";
 
 const MOST_DRAWN = 2000;
 const DETAIL_STEPS = 100;
@@ -12,7 +12,7 @@ const DETAIL_STEPS = 100;
 export function readFilter() {
   const limit = (id) => byId(id).valueAsNumber;
   return {
-    query: byId("query").value,
+    query: byId("query").value.trim(),
     minScore: limit("min-score"),
     maxScore: limit("max-score"),
     minDepth: limit("min-depth"),
@@ -30,12 +30,13 @@ export function showRun(run) {
   const option = (name, number) => {
     return element("option", { key: name, value: name, title: name }, isolated(run.shortActions[number]));
   };
-  const every = element("option", { value: "" }, run.isThoughts ? "Every fate" : "Every action");
+  const every = element("option", { value: "" }, run.isThoughts ? "Every outcome" : "Every action");
   patch(byId("action"), [every, run.actions.map(option)]);
   byId("ramp").style.background = `linear-gradient(to right, ${[run.ramp[0], ...run.ramp]})`;
   byId("low").textContent = run.format(run.low);
   byId("high").textContent = run.format(run.high);
   byId("scale").hidden = run.score.every((score) => score === null);
+  byId("estimated").hidden = !run.hasEstimates;
   byId("legend").hidden = run.size === 1;
   byId("time").max = run.calls;
   byId("search").classList.toggle("thoughts", run.isThoughts);
@@ -43,12 +44,12 @@ export function showRun(run) {
 }
 
 function summaryOfThoughts({ run, moment }) {
-  const fates = d3.rollup(d3.range(1, moment.size), (nodes) => nodes.length, (node) => fateOf(run, node));
+  const outcomes = d3.rollup(d3.range(1, moment.size), (nodes) => nodes.length, (node) => outcomeOf(run, node));
   return joined(
     moment.best ? `output in ${counted(run.depth[moment.best], "step")}` : "no output",
     counted(moment.size - 1, "thought"),
-    ...["kept", "dropped"].map((fate) => fates.has(fate) && `${count(fates.get(fate))} ${fate}`),
-    fates.has("solution") && counted(fates.get("solution"), "solution"),
+    ...["kept", "dropped"].map((name) => outcomes.has(name) && `${count(outcomes.get(name))} ${name}`),
+    outcomes.has("solution") && counted(outcomes.get("solution"), "solution"),
   );
 }
 
@@ -63,12 +64,12 @@ function summaryOfCalls({ run, moment }) {
   const found = best ? `at call ${count(run.call[best])}` : "(the start)";
   const nothing = moment.size > 1 ? "no accepted answer" : "no answer";
   return joined(
-    best === null ? nothing : `best ${scoreText(run, best)} ${found}`,
+    best === null ? nothing : `best ${scoreText(run, best)}${run.scoreUnit && ` ${run.scoreUnit}`} ${found}`,
     run.minimize && "lower is better",
     counted(moment.time - added, "call"),
     added && `${count(added)} added`,
     ...["rejected", "failed", "cancelled", "running", "unfinished"].map(tally),
-    cost && `cost ${amount(cost)}`,
+    costText(run, cost),
   );
 }
 
@@ -88,8 +89,8 @@ export function showStatus(view, on) {
   const findings = moment.time === run.calls ? run.findings : [];
   showSummary(run.isThoughts ? summaryOfThoughts(view) : summaryOfCalls(view), findings);
   showFound(view, on);
-  const troubled = d3.sum(moment.trials, (trial) => ["FAILED", "RUNNING", "UNFINISHED"].includes(trial.status));
-  patch(byId("trial-count"), [troubled && count(troubled)]);
+  const failed = d3.sum(moment.trials, (trial) => trial.status === "FAILED");
+  patch(byId("trial-count"), [failed && count(failed)]);
   byId("drawn").textContent = `${count(tree.nodes.size - 1)} of ${count(moment.size - 1)} drawn`;
   byId("detail").value = detailScale(run)(style.limit);
   byId("time").value = moment.time;

@@ -1,6 +1,7 @@
 // A study: what its calls and money have bought, the actions' shares, and its problems.
-import { addressOf } from "./address.js";
+import { addressWith, readAddress, setAddress } from "./address.js";
 import { byId, element, patch } from "./dom.js";
+import { literal } from "./filter.js";
 import { showSummary } from "./header.js";
 import { choices, makePager, table } from "./widgets.js";
 import { amount, count, counted, isolated, joined, percent, signed } from "./words.js";
@@ -12,11 +13,10 @@ const inNameOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 /** `visit(name)` opens a problem's tree. */
 export function makeStudy(visit) {
   const pager = makePager(drawProblems);
-  const order = { by: null, isDescending: false };
   let [study, measure, scrolledTo, visited] = [null, null, 0, null];
 
   function drawCurves() {
-    const names = study.solved === null ? [MEASURES.mean] : Object.values(MEASURES);
+    const names = study.has_target ? Object.values(MEASURES) : [MEASURES.mean];
     const shown = names.includes(measure) ? measure : names[0];
     const choose = (name) => {
       measure = name;
@@ -30,12 +30,14 @@ export function makeStudy(visit) {
     if (study.cost) drawCurve("by-cost", "cost", study.curve.cost, values);
   }
 
-  function sortButton(title, by) {
+  function sortButton({ title }) {
+    const { sort } = readAddress();
+    const [up, down] = [title, `-${title}`];
     const onclick = () => {
-      Object.assign(order, { by, isDescending: order.by === by ? !order.isDescending : by !== "name" });
+      setAddress({ sort: sort === up || (sort !== down && title !== "Problem") ? down : up });
       drawProblems();
     };
-    const arrow = order.by === by && (order.isDescending ? " ▼" : " ▲");
+    const arrow = sort === up ? " ▲" : sort === down && " ▼";
     return element("button.bare", { onclick, title: `Sort by ${title.toLowerCase()}` }, title, arrow);
   }
 
@@ -46,33 +48,27 @@ export function makeStudy(visit) {
       [scrolledTo, visited] = [byId("study").scrollTop, name];
       visit(name);
     };
-    const href = addressOf({ problem: name });
+    const href = addressWith({ problem: name });
     return element("a", { href, onclick, ariaCurrent: String(name === visited) }, isolated(name));
   }
 
   function drawProblems() {
-    const wanted = byId("problem-query").value.toLowerCase();
-    const has = (text) => text?.toLowerCase().includes(wanted);
-    const problems = sorted(study.problems.filter((it) => has(it.name) || has(it.status) || has(it.error)), order);
-    const column = (title, by, text) => [sortButton(title, by), (it) => (it[by] === null ? "–" : text(it[by], it))];
-    const anyHas = (name) => study.problems.some((problem) => problem[name]);
-    const status = (words, { error }) => element("span", { title: error ?? "" }, joined(words, error?.slice(0, 80)));
-    const columns = [
-      column("Problem", "name", (_, problem) => link(problem)),
-      column("Status", "status", status),
-      column("Best", "score", d3.format(study.scoreFormat)),
-      anyHas("gain") && column("Gain", "gain", signed),
-      study.problems.some((it) => it.holdout !== null || it.isHoldoutRejected) && [
-        sortButton("Holdout", "holdout"),
-        (it) => (it.isHoldoutRejected ? "rejected" : it.holdout === null ? "–" : amount(it.holdout)),
-      ],
-      column("Found by", "action", isolated),
-      column("Calls", "calls", count),
-      column("Failed", "failures", count),
-      study.cost > 0 && column("Cost", "cost", (cost) => amount(cost)),
+    const [wanted, columns] = [byId("problem-query").value.trim(), problemColumns(study)];
+    const pattern = literal(wanted);
+    // A status is found by its start, or "solved" would find "unsolved".
+    const says = (it, { title, text, note }) => {
+      const at = text(it).search(pattern);
+      return (title === "Status" ? at === 0 : at >= 0) || pattern.test(it[note] ?? "");
+    };
+    const matching = study.problems.filter((it) => !wanted || columns.some((column) => says(it, column)));
+    const problems = sorted(matching, columns);
+    const cell = ({ title, text, note, fault }, it) => [
+      title === "Problem" ? link(it) : element(it[fault] ? "span.fault" : "span", {}, isolated(text(it))),
+      it[note] && element("div.note", {}, it[note]),
     ];
+    const draw = (some) => table(columns.map((one) => [sortButton(one), (it) => cell(one, it)]), some, (it) => it.name);
     byId("problem-count").textContent = counted(problems.length, wanted ? "matching problem" : "problem");
-    patch(byId("problems"), [pager.list("problems", problems, 100, (some) => table(columns, some, (it) => it.name))]);
+    patch(byId("problems"), [pager.list("problems", problems, 100, draw)]);
   }
 
   byId("problem-query").addEventListener("input", drawProblems);
@@ -92,30 +88,53 @@ export function makeStudy(visit) {
   };
 }
 
-/** Problems that lack the value come last, whichever way the rest go. */
-function sorted(problems, { by, isDescending }) {
-  if (by === null) return problems;
-  const ascending = (a, b) => (typeof a === "string" ? inNameOrder(a, b) : a - b);
-  const sign = isDescending ? -1 : 1;
-  const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : sign * ascending(a, b));
-  return problems.sort((a, b) => compare(a[by], b[by]));
+/** Each has a problem's `value` and `text`, and may name the fields of its `note` and of its `fault`. */
+function problemColumns({ problems, minimize, cost, score_format: spec }) {
+  const column = (title, name, write) => {
+    return { title, value: (it) => it[name], text: (it) => (it[name] === null ? "–" : write(it[name])) };
+  };
+  const holdout = {
+    title: "Holdout",
+    value: (it) => it.holdout_score ?? (it.holdout_fault && (minimize ? 1 : -1) * Number.MAX_VALUE),
+    text: (it) => joined(it.holdout_score !== null && amount(it.holdout_score), it.holdout_fault) || "–",
+    note: "holdout_error",
+    fault: "holdout_fault",
+  };
+  return [
+    column("Problem", "name", String),
+    { ...column("Status", "status", String), note: "error", fault: "error" },
+    column("Best", "best_score", d3.format(spec)),
+    problems.some((it) => it.gain) && column("Gain", "gain", signed),
+    problems.some((it) => holdout.value(it) !== null) && holdout,
+    column("Found by", "action", String),
+    column("Calls", "calls", count),
+    column("Failed", "failures", count),
+    cost > 0 && column("Cost", "cost", amount),
+  ].filter(Boolean);
 }
 
-function sharesTable({ actions, cost }) {
-  const shareOf = (name) => {
-    const total = d3.sum(actions, (action) => action[name]);
-    return (action) => {
-      const value = total && action[name] / total;
-      return [amount(action[name]), element("progress", { value }), element("span.share", {}, percent(value))];
-    };
+/** As the address says. Problems that lack the value come last, whichever way the rest go. */
+function sorted(problems, columns) {
+  const { sort } = readAddress();
+  const value = columns.find(({ title }) => title === sort?.replace(/^-/, ""))?.value;
+  const ascending = (a, b) => (typeof a === "string" ? inNameOrder(a, b) : a - b);
+  const sign = sort?.startsWith("-") ? -1 : 1;
+  const compare = (a, b) => (a === null || b === null ? (a === null) - (b === null) : sign * ascending(a, b));
+  return value ? problems.sort((a, b) => compare(value(a), value(b))) : problems;
+}
+
+function sharesTable({ actions, cost, has_target: hasTarget }) {
+  const shareOf = (name) => (action) => {
+    const value = action[name] / d3.sum(actions, (each) => each[name]) || 0;
+    return [amount(action[name]), element("progress", { value }), element("span.share", {}, percent(value))];
   };
   const columns = [
     ["Action", (action) => isolated(action.name)],
     ["Calls", shareOf("calls")],
     cost > 0 && ["Cost", shareOf("cost")],
-    ["Best answers", shareOf("wins")],
+    [hasTarget ? "Problems solved" : "Best answers", shareOf("wins")],
     ["Failed", (action) => count(action.failed)],
-    actions.some(({ gain }) => gain !== null) && ["Total gain", ({ gain }) => (gain === null ? "–" : signed(gain))],
+    actions.some((action) => action.edits_better) && ["Edits better", (action) => action.edits_better || "–"],
   ];
   return table(columns, actions, (action) => action.name);
 }
@@ -125,7 +144,8 @@ function drawCurve(id, unit, spent, values) {
   const points = d3.zip(spent, values).filter(([, value]) => value !== null);
   const floor = height - CURVE.bottom;
   const x = d3.scaleLinear([0, spent.at(-1) || 1], [CURVE.left, width - CURVE.right]);
-  const y = d3.scaleLinear(points.length ? d3.extent(points, ([, value]) => value) : [0, 1], [floor, CURVE.top]).nice();
+  const [low = 0, high = 1] = d3.extent(points, ([, value]) => value);
+  const y = d3.scaleLinear([low, high > low ? high : low + 1], [floor, CURVE.top]).nice();
   const ticks = (scale, number, all) => {
     return all.every(Number.isInteger) ? scale.ticks(number).filter(Number.isInteger) : scale.ticks(number);
   };

@@ -1,7 +1,7 @@
 // Draws the folded tree.
 import { BOX_HEIGHT } from "./layout.js";
-import { actionOf, fateOf, nodeName, scoreText, shortActionOf } from "./run.js";
-import { ink } from "./widgets.js";
+import { actionOf, outcomeOf, nodeName, scoreText, shortActionOf } from "./run.js";
+import { textColor } from "./widgets.js";
 import { count, counted, isolated, joined, signed } from "./words.js";
 
 const HALF = BOX_HEIGHT / 2;
@@ -64,19 +64,21 @@ function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text 
   groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem").classed("root", ({ node }) => !node);
   groups.attr("aria-level", ({ node }) => run.depth[node] + 1);
   groups.classed("rejected", ({ node }) => run.rejected.has(node));
-  for (const fate of ["kept", "dropped", "solution"]) groups.classed(fate, ({ node }) => fateOf(run, node) === fate);
+  for (const name of ["kept", "dropped", "solution"]) groups.classed(name, ({ node }) => outcomeOf(run, node) === name);
   groups.append("title").text(({ node }) => tooltip(run, node));
   addBox(groups, "halo", -4, (item) => widthOf(item) + 8, BOX_HEIGHT + 8, 9);
   addBox(groups, "card", 0, widthOf);
   addBox(groups, "swatch", 0, pill).style("fill", ({ node }) => run.color[node]);
   addBox(groups, "outline", 0, widthOf);
   addText(groups, "score", pill / 2, ({ node }) => scoreText(run, node))
-    .style("fill", ({ node }) => run.color[node] && ink(run.color[node]));
+    .style("fill", ({ node }) => run.color[node] && textColor(run.color[node]));
   const label = ({ node }) => isolated(run.label[node]);
   if (text) addText(groups, "label", pill + 6, label).each(squeezeInto(width - pill - 10));
   const best = groups.filter(({ node }) => node && node === moment.best);
   if (downwards) addText(best, "star", -8, "★");
   else addText(best, "star", width - 8, run.isThoughts ? "★ output" : "★ best").attr("y", -HALF - 10);
+  const leader = groups.filter(({ node }) => node === moment.leader);
+  addText(leader, "leader", downwards ? -44 : 2, "leader").attr("y", downwards ? 0 : -HALF - 10);
   const start = groups.filter(({ node }) => !node && run.hasStart);
   addText(start, "start", 2, moment.best === 0 ? "★ start" : "start").attr("y", -HALF - 10);
 
@@ -93,7 +95,8 @@ function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text 
 
 function tooltip(run, node) {
   const [score, gain] = [run.score[node], run.gain[node]];
-  const facts = [score !== null && `score ${score}`, gain !== null && `gain ${signed(gain)}`];
+  const noun = run.hasEstimates ? "estimate" : "score";
+  const facts = [score !== null && `${noun} ${score}`, gain !== null && `gain ${signed(gain)}`];
   const heading = joined(nodeName(run, node), actionOf(run, node), run.rejected.has(node) && "rejected", ...facts);
   return `${heading}\n${isolated(run.label[node])}`;
 }

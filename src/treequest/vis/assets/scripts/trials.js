@@ -4,7 +4,7 @@ import { element, lazyBlock } from "./dom.js";
 import { passage } from "./passage.js";
 import { nodeName } from "./run.js";
 import { nodeRow } from "./widgets.js";
-import { amount, clock, count, isolated, joined } from "./words.js";
+import { clock, costText, count, isolated, joined } from "./words.js";
 
 const STATUSES = {
   RUNNING: "running",
@@ -25,7 +25,7 @@ function trialCard({ run, query, serial }, on, trial) {
   const block = (part, ...rest) => lazyBlock(JSON.stringify([serial, part, query]), ...rest);
   const parent = element("button.link", { onclick: () => on.inspect(trial.parent) }, nodeName(run, trial.parent));
   const status = element(`span.status.${trial.status.toLowerCase()}`, {}, STATUSES[trial.status]);
-  const cost = trial.cost && `cost ${amount(trial.cost)}${trial.isCostPresumed ? ", presumed" : ""}`;
+  const cost = trial.cost && costText(run, trial.cost) + (trial.isCostPresumed ? ", presumed" : "");
   const summary = element("summary", {}, trial.isUnscored ? "Its answer, not yet scored" : "Its reply");
   return element(
     "div.trial",

@@ -1,6 +1,6 @@
 // What is on screen, and every way to change it. Each change redraws only the stages after it:
 // data → filter → moment → plan → tree → selection → panel.
-import { setAddressedNode } from "./address.js";
+import { setAddress } from "./address.js";
 import { makeCamera } from "./camera.js";
 import { drawChart } from "./chart.js";
 import { byId } from "./dom.js";
@@ -134,7 +134,7 @@ export function makeViewer() {
       const wasDrawn = node < view.moment.size && view.tree.nodes.has(node);
       const previous = view.selected;
       view.selected = view.chosen.node = node;
-      setAddressedNode(node);
+      setAddress({ node: node - 1 });
       showNotice("node", null);
       if (node >= view.moment.size) {
         view.chosen.time = null;
@@ -229,7 +229,7 @@ export function makeViewer() {
     zoomBy: camera.zoomBy,
     reset() {
       forgetChoices();
-      setAddressedNode(null);
+      setAddress({ node: null });
       showNotice("node", null);
       filter();
       refresh(false);

@@ -1,14 +1,14 @@
 // The small parts that the panel's tabs and the study are made of.
 import { element } from "./dom.js";
-import { actionOf, fateOf, nodeName, scoreText, shortActionOf } from "./run.js";
+import { actionOf, outcomeOf, nodeName, scoreText, shortActionOf } from "./run.js";
 import { count, isolated, signed } from "./words.js";
 
-export const ink = (background) => (d3.lab(background).l > 52 ? "#000" : "#fff");
+export const textColor = (background) => (d3.lab(background).l > 52 ? "#000" : "#fff");
 
 export function scorePill(run, node) {
-  const kind = run.rejected.has(node) ? ".rejected" : fateOf(run, node) === "solution" ? ".solution" : "";
+  const kind = run.rejected.has(node) ? ".rejected" : outcomeOf(run, node) === "solution" ? ".solution" : "";
   const pill = element(`span.pill${kind}`, {}, scoreText(run, node));
-  if (run.color[node]) Object.assign(pill.style, { background: run.color[node], color: ink(run.color[node]) });
+  if (run.color[node]) Object.assign(pill.style, { background: run.color[node], color: textColor(run.color[node]) });
   return pill;
 }
 
@@ -18,15 +18,18 @@ export function gainMark(gain) {
 }
 
 /** A button that selects `node`, with `lead` in its first column. */
-export function nodeRow({ run, selected }, on, node, lead) {
+export function nodeRow({ run, moment, selected }, on, node, lead) {
+  const tag = node === moment.best ? "★" : node === moment.leader && "leader";
   return element(
     "button.row",
     { key: node, onclick: () => on.select(node), ariaCurrent: String(node === selected) },
     element("span.lead", {}, lead),
     scorePill(run, node),
     run.hasGains && gainMark(run.gain[node]),
+    tag && element("span.tag", {}, tag),
     element("span.words", {}, isolated(run.label[node])),
     element("span.aside", { title: actionOf(run, node) }, `${shortActionOf(run, node)} ${nodeName(run, node)}`),
+    run.reasons[node] && element("span.reason", {}, isolated(run.reasons[node])),
   );
 }
 

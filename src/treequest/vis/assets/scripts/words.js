@@ -14,6 +14,7 @@ export function amount(number, digits = 4) {
 export const signed = (gain) => (gain > 0 ? "+" : "") + amount(gain, 3);
 export const duration = (seconds) => (seconds < 1 ? `${amount(1000 * seconds, 2)} ms` : `${amount(seconds, 3)} s`);
 export const clock = (time) => time && d3.timeFormat("%Y-%m-%d %H:%M:%S")(new Date(time));
+export const costText = ({ costUnit }, cost) => cost && `cost ${amount(cost)} ${costUnit}`.trim();
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
 
