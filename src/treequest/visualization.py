@@ -23,8 +23,10 @@ def visualize_tree_graphviz(
 ) -> Any:
     """The tree as a `graphviz.Digraph`, also drawn to `save_path` if that is given."""
     snapshot = build_snapshot(tree, include_algo_metrics=False)
-    graph = digraph(snapshot, title, show_scores, max_label_length, None, max_nodes)
+    graph = digraph(
+        snapshot, title=title, show_scores=show_scores, max_label_length=max_label_length, max_nodes=max_nodes
+    )
     graph.format = format
     if save_path is not None:
-        write_atomically(output_path(save_path, f".{graph.format}", tree), draw(graph, graph.format))
+        write_atomically(output_path(save_path, f".{graph.format}", tree), draw(graph.format, graph))
     return graph

@@ -85,9 +85,9 @@ def test_gains_are_signed_ranked_and_totalled_and_numbers_keep_their_digits(view
     assert page.locator(".row .gain").all_inner_texts() == ["+0.7", "+0.096", "−0.5", "", ""]
     page.click("[data-tab=actions]")
     assert rows(page, "#content .table:last-child")[:3] == [
-        ["Action", "Edits better", "They gained"],
-        ["small", "0 of 1", "0"],
-        ["large", "2 of 2", "+0.796"],
+        ["Action", "Mean", "Best", "Edits better"],
+        ["small", "0.300", "0.400", "0 of 1"],
+        ["large", "0.948", "0.996", "2 of 2"],
     ]
 
 
@@ -188,7 +188,10 @@ def test_the_start_the_confirmed_gain_evaluations_rejected_answers_and_a_differe
     assert page.locator(".row .pill").all_inner_texts() == ["6.50", "7.00", "9.00", "10.00", "✗"]
     assert page.locator(".row:has(.tag) .pill").all_inner_texts() == ["7.00"]
     page.click("[data-tab=actions]")
-    assert [row[1:] for row in rows(page, "#content") if row[0] == "small"][:2] == [["2", "0", "1"], ["9.00", "9.00"]]
+    assert [row[1:] for row in rows(page, "#content") if row[0] == "small"][:2] == [
+        ["2", "0", "1"],
+        ["9.00", "9.00", "1 of 1"],
+    ]
 
 
 def test_a_search_that_failed_says_so_with_its_error(view):

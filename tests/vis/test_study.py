@@ -157,8 +157,8 @@ def test_the_summary_says_how_many_solved_problems_held(overfitted, capsys):
 def test_the_holdouts_failures_are_flagged_sorted_together_and_found(view, overfitted):
     page = view(overfitted)
     page.get_by_role("button", name="Holdout").click()
-    faults = ["0 · misses the target", "failed", "rejected"]
-    assert [row[3] for row in rows(page, "#problems")[1:]] == ["1", faults[0], "failed\nKeyError: 'lost'", "rejected"]
+    faults = ["failed", "rejected", "0 · misses the target"]
+    assert [row[3] for row in rows(page, "#problems")[1:]] == ["1", "failed\nKeyError: 'lost'", *faults[1:]]
     assert page.locator(".fault").all_inner_texts() == faults
     page.fill("#problem-query", "rejected")
     assert [row[0] for row in rows(page, "#problems")[1:]] == ["crash"]

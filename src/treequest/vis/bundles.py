@@ -22,33 +22,30 @@ def script_json(data: Any) -> str:
 class TextTable:
     def __init__(self) -> None:
         self.characters = 0
-        self._texts: list[str] = []
+        self.texts: list[str] = []
         self._numbers: dict[str, int] = {}
-
-    def __len__(self) -> int:
-        return len(self._texts)
 
     def number(self, text: str | None) -> int | None:
         """The text's number; it is added if it is new."""
         if text is None:
             return None
-        number = self._numbers.setdefault(text, len(self._texts))
-        if number == len(self._texts):
-            self._texts.append(text)
+        number = self._numbers.setdefault(text, len(self.texts))
+        if number == len(self.texts):
+            self.texts.append(text)
             self.characters += len(text)
         return number
 
     def bundle_from(self, first: int) -> list[str]:
         """That text, and as many of the next as make a bundle."""
-        end, size = first + 1, len(self._texts[first])
-        while end < len(self._texts) and (size := size + len(self._texts[end])) <= _BUNDLE_CHARACTERS:
+        end, size = first + 1, len(self.texts[first])
+        while end < len(self.texts) and (size := size + len(self.texts[end])) <= _BUNDLE_CHARACTERS:
             end += 1
-        return self._texts[first:end]
+        return self.texts[first:end]
 
     def bundles(self) -> Iterator[tuple[int, str, str]]:
         """For each, the number of its first text, its media type and its content."""
         first = 0
-        while first < len(self._texts):
+        while first < len(self.texts):
             texts = self.bundle_from(first)
             if self.characters <= _PLAIN_CHARACTERS:
                 yield first, "application/json", script_json(texts)

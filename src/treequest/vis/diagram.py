@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from treequest import checks
-from treequest.vis.colors import NO_SCORE_COLOR, ColorMap, ScoreScale
 from treequest.vis.labels import isolated, short_labels, short_names
 from treequest.vis.outline import Outline
+from treequest.vis.scale import NO_SCORE_COLOR, ColorMap, ScoreScale
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.words import counted
 

@@ -5,8 +5,8 @@ from html import escape
 from typing import Any
 
 from treequest.extras import require
-from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Box, Diagram
+from treequest.vis.scale import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.text import describe
 from treequest.words import printable
@@ -20,20 +20,7 @@ _INSTALL_DOT = (
 )
 
 
-def to_image(
-    image_format: str,
-    snapshot: VisualizationSnapshot,
-    *,
-    title: str | None = None,
-    show_scores: bool = True,
-    max_label_length: int = 28,
-    color_map: ColorMap = None,
-    max_nodes: int | None = DEFAULT_MAX_NODES,
-) -> bytes:
-    return draw(digraph(snapshot, title, show_scores, max_label_length, color_map, max_nodes), image_format)
-
-
-def draw(graph: Any, image_format: str) -> bytes:
+def draw(image_format: str, graph: Any) -> bytes:
     """Run dot through pipes, so that it writes no file."""
     graphviz = require("graphviz", "vis")
     if image_format in ("png", "jpg", "jpeg"):
@@ -50,11 +37,12 @@ def draw(graph: Any, image_format: str) -> bytes:
 
 def digraph(
     snapshot: VisualizationSnapshot,
-    title: str | None,
-    show_scores: bool,
-    max_label_length: int,
-    color_map: ColorMap,
-    max_nodes: int | None,
+    *,
+    title: str | None = None,
+    show_scores: bool = True,
+    max_label_length: int = 28,
+    color_map: ColorMap = None,
+    max_nodes: int | None = DEFAULT_MAX_NODES,
 ) -> Any:
     """The picture as a `graphviz.Digraph`."""
     graphviz = require("graphviz", "vis")

@@ -34,7 +34,7 @@ def export(
 ) -> bytes:
     included = node_fields(include_fields, include_algo_metrics, include_annotations)
     if isinstance(snapshot, StudySnapshot):
-        problems = {"name": list(snapshot.problems), **_columns(snapshot.results, _names(ResultSnapshot))}
+        problems = {"name": list(snapshot.problems), **_columns(snapshot.results, ResultSnapshot)}
         notes = snapshot.annotations if include_annotations else {}
         metadata = export_facts() | {"num_problems": len(snapshot.problems)} | notes
         return write({"problems": plain(problems)}, {"metadata": metadata}, indent)
@@ -42,20 +42,17 @@ def export(
     follows = {"result_repr": "state_repr", "feedback": "feedback", "example_text": "feedback"}
     left_out = [name for name, field in follows.items() if field not in included]
     tables = {
-        "nodes": _columns(snapshot.nodes, included),
-        "edges": _columns(snapshot.edges, _names(EdgeSnapshot)),
-        "trials": _columns(snapshot.trials, _names(TrialSnapshot, left_out)),
-        "evaluations": _columns(snapshot.evaluations, _names(EvaluationSnapshot, left_out)),
+        "nodes": {name: list(map(attrgetter(name), snapshot.nodes)) for name in included},
+        "edges": _columns(snapshot.edges, EdgeSnapshot),
+        "trials": _columns(snapshot.trials, TrialSnapshot, left_out),
+        "evaluations": _columns(snapshot.evaluations, EvaluationSnapshot, left_out),
     }
     metadata = snapshot.metadata if include_annotations else snapshot.facts
     return write(tables, {"result": plain(asdict(snapshot.result)), "metadata": metadata}, indent)
 
 
-def _names(record_class: Any, left_out: Collection[str] = ()) -> list[str]:
-    return [field.name for field in fields(record_class) if field.name not in left_out]
-
-
-def _columns(records: Sequence[object], names: list[str]) -> Columns:
+def _columns(records: Sequence[object], record_class: Any, left_out: Collection[str] = ()) -> Columns:
+    names = [field.name for field in fields(record_class) if field.name not in left_out]
     return {name: list(map(attrgetter(name), records)) for name in names}
 
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from treequest import checks
 from treequest.atomic import write_atomically
-from treequest.vis.answers import AnswerTexts, StateFormatter
-from treequest.vis.building import plain_annotations, snapshot_of
-from treequest.vis.dot import to_image
+from treequest.vis.answers import StateFormatter
+from treequest.vis.building import build_snapshot, plain_annotations
+from treequest.vis.dot import digraph, draw
 from treequest.vis.exports import as_json, as_yaml, export
 from treequest.vis.mermaid import to_mermaid
 from treequest.vis.page import to_html
@@ -25,13 +25,14 @@ from treequest.vis.study import StudySnapshot
 
 class Format(NamedTuple):
     suffix: str
-    convert: Callable[..., bytes]
+    convert: Callable[..., Any]  # takes a snapshot and the options
     takes_study: bool = False
+    encode: Callable[[Any], bytes] = bytes
 
 
 FORMATS = {
     "html": Format(".html", to_html, takes_study=True),
-    **{name: Format(f".{name}", partial(to_image, name)) for name in ("pdf", "svg", "png", "jpg", "jpeg")},
+    **{name: Format(f".{name}", digraph, encode=partial(draw, name)) for name in ("pdf", "svg", "png", "jpg", "jpeg")},
     "json": Format(".json", partial(export, as_json), takes_study=True),
     "yaml": Format(".yaml", partial(export, as_yaml), takes_study=True),
     "mermaid": Format(".mermaid", partial(to_mermaid, False)),
@@ -64,7 +65,7 @@ def render(
     name = format_for(output_basename) if format is None else str(format).lower().removeprefix(".")
     checks.one_of(name, "format", FORMATS)
     path = output_path(output_basename, FORMATS[name].suffix, search_tree)
-    write_atomically(path, _convert(search_tree, name, state_formatter, annotations, problem, options))
+    write_atomically(path, _convert(search_tree, name, state_formatter, annotations, problem, **options))
     return path
 
 
@@ -86,20 +87,12 @@ def output_path(basename: str | os.PathLike[str], suffix: str, source: object) -
     return path
 
 
-def notebook_html(
-    search_tree: Any,
-    *,
-    height: int = 680,
-    state_formatter: StateFormatter | None = None,
-    annotations: Mapping[str, Any] | None = None,
-    problem: str | None = None,
-    **options: Any,
-) -> str:
+def notebook_html(search_tree: Any, *, height: int = 680, **options: Any) -> str:
     """The viewer as an HTML fragment for a notebook's cell, in a frame that cannot reach the notebook.
 
     It takes what `render` takes for the html format.
     """
-    page = _convert(search_tree, "html", state_formatter, annotations, problem, options).decode()
+    page = _convert(search_tree, "html", **options).decode()
     style = f"width:100%;height:{int(height)}px;border:1px solid #8884;border-radius:6px;box-sizing:border-box"
     sandbox = "allow-scripts allow-downloads"
     return f'<iframe title="Search tree" sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
@@ -108,22 +101,21 @@ def notebook_html(
 def _convert(
     source: Any,
     name: str,
-    state_formatter: StateFormatter | None,
-    annotations: Mapping[str, Any] | None,
-    problem: str | None,
-    options: Mapping[str, Any],
+    /,
+    state_formatter: StateFormatter | None = None,
+    annotations: Mapping[str, Any] | None = None,
+    problem: str | None = None,
+    **options: Any,
 ) -> bytes:
-    known = list(inspect.signature(FORMATS[name].convert).parameters)[1:]
+    format, known = FORMATS[name], list(inspect.signature(FORMATS[name].convert).parameters)[1:]
     if unknown := [option for option in options if option not in known]:
         raise TypeError(f"the {name} format has no option {unknown[0]!r}; its options are {', '.join(known)}")
     if isinstance(source, VisualizationSnapshot):
         if state_formatter or annotations or problem:
-            raise ValueError(
-                "a snapshot is made already; give state_formatter, annotations and problem to build_snapshot"
-            )
-        return FORMATS[name].convert(source, **options)
-    texts, notes, searches = AnswerTexts(state_formatter), plain_annotations(annotations), find_searches(source)
-    if searches.is_study and problem is None and FORMATS[name].takes_study:
-        return FORMATS[name].convert(StudySnapshot(searches, state_formatter, notes), **options)
-    metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
-    return FORMATS[name].convert(snapshot_of(searches, problem, texts, notes, metrics), **options)
+            raise ValueError("give state_formatter, annotations and problem to build_snapshot, not with its snapshot")
+    elif (searches := find_searches(source)).is_study and problem is None and format.takes_study:
+        source = StudySnapshot(searches, state_formatter, plain_annotations(annotations))
+    else:
+        metrics = options.get("include_algo_metrics", "include_algo_metrics" in known)
+        source = build_snapshot(searches, state_formatter, annotations, include_algo_metrics=metrics, problem=problem)
+    return format.encode(format.convert(source, **options))

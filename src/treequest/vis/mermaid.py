@@ -3,8 +3,8 @@
 import re
 
 from treequest import checks
-from treequest.vis.colors import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Diagram
+from treequest.vis.scale import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.snapshot import VisualizationSnapshot
 
 THEMES = ("default", "base", "dark", "forest", "neutral")

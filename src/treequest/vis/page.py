@@ -13,8 +13,8 @@ from treequest import checks
 from treequest.vis.answers import AnswerTexts
 from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json, script_json
-from treequest.vis.colors import ColorMap
 from treequest.vis.page_data import search_data, study_data
+from treequest.vis.scale import ColorMap
 from treequest.vis.snapshot import VisualizationSnapshot, node_fields
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import describe

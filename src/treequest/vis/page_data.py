@@ -9,9 +9,9 @@ from typing import Any
 
 from treequest.vis.answers import AnswerText
 from treequest.vis.bundles import TextTable
-from treequest.vis.colors import ColorMap, ScoreScale
 from treequest.vis.labels import short_labels, short_names
 from treequest.vis.outline import Outline
+from treequest.vis.scale import ColorMap, ScoreScale
 from treequest.vis.snapshot import TrialSnapshot, VisualizationSnapshot
 from treequest.vis.study import StudySnapshot, found_by
 from treequest.vis.text import encodable, plain
@@ -177,19 +177,15 @@ def _other_trials(
     kind_of = {error: number for number, alike in enumerate(groups.values()) for error in alike}
     trials = [
         {
-            "id": trial.trial_id,
             "parent": trial.node_to_expand + 1,
             "action": actions[trial.action],
             "status": snapshot.shown_status(trial),
             "start": _milliseconds(trial.created_at),
             "call": call,
-            "cost": trial.cost,
-            "isCostPresumed": trial.cost_presumed,
-            "isUnscored": trial.unscored,
-            "error": trial.error,
             "errorKind": kind_of.get(trial.error or ""),
             "reply": table.number(_reply(snapshot, trial)) if include_replies else None,
         }
+        | _fields(trial, "trial_id cost cost_presumed unscored error")
         for call, trial in enumerate(snapshot.trials, 1)
         if trial.trial_status != "COMPLETE"
     ]
@@ -202,16 +198,11 @@ def _evaluations(
     evaluations = [
         {
             "node": each.node_id + 1,
-            "purpose": each.purpose,
-            "score": each.score,
-            "rejected": each.rejected,
-            "call": each.after_trials,
-            "seconds": each.seconds,
-            "cost": each.cost,
             "feedback": table.number(each.feedback or None) if include_feedback else None,
-            "error": each.error,
+            "call": each.after_trials,
+            "text": each.example_text if include_feedback else None,
         }
-        | ({"example": each.example, "text": include_feedback and each.example_text} if each.example else {})
+        | _fields(each, "purpose score rejected seconds cost error example")
         for each in snapshot.evaluations
     ]
     evaluated = {each.node_id + 1 for each in snapshot.evaluations} - {0}

@@ -8,7 +8,6 @@ from treequest.scoring.conclusion import describe
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.entries import GIVEN, THOUGHTS, Interval
 from treequest.types import NodeId
-from treequest.vis.numbers import signed
 from treequest.vis.text import encodable
 from treequest.words import amount, finite
 
@@ -52,12 +51,12 @@ class ResultSnapshot:
             found.append(f"Best {best}{unit} (95%: {least} to {most})")
         if self.gain is not None and self.best_node != ROOT:
             low, high = self.gain_interval or (0.0, 0.0)
-            spread = f" (95%: {signed(low)} to {signed(high)})" if low < high and not self.verdict else ""
-            found.append(f"Gain {signed(self.gain)}{unit}{spread}, {'not ' * (not self.confirmed)}confirmed")
+            spread = f" (95%: {_signed(low)} to {_signed(high)})" if low < high and not self.verdict else ""
+            found.append(f"Gain {_signed(self.gain)}{unit}{spread}, {'not ' * (not self.confirmed)}confirmed")
         elif self.best_node == ROOT and not self.verdict:
             found.append("No answer was confirmed better" if self.stop_reason else "No answer is better yet")
         if self.holdout_score is not None:
-            gain = "" if self.holdout_gain is None else f", gain {signed(self.holdout_gain)}"
+            gain = "" if self.holdout_gain is None else f", gain {_signed(self.holdout_gain)}"
             found.append(f"Holdout {amount(self.holdout_score)}{gain}")
         elif self.holdout_rejected or self.holdout_error:
             found.append("The holdout rejected it" if self.holdout_rejected else "The holdout failed")
@@ -151,6 +150,10 @@ class Scores:
             min(max(score + shift, low), high) if position not in (0, returned) and math.isfinite(score) else score
             for position, score in enumerate(scores)
         ]
+
+
+def _signed(gain: float) -> str:
+    return "+" * (gain > 0) + amount(gain, 3)
 
 
 def _bounded(interval: Interval | None) -> Interval | None:

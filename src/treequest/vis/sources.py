@@ -10,7 +10,6 @@ from typing import Any, Literal, NamedTuple
 from treequest.state import Estimate, SearchState, Tree
 from treequest.storage import Follower, RunRecord, load_for_viewing
 from treequest.storage.rows import LONE
-from treequest.vis.numbers import span
 from treequest.vis.scores import Scores
 from treequest.vis.text import encodable
 from treequest.words import amount
@@ -89,7 +88,7 @@ class Searches:
             used[f"cost {amount(cost)} of {amount(most)}"] = cost / most
         if longest := limits.get("max_seconds"):
             seconds = until - self.run.started
-            used[f"{span(seconds)} of {span(longest)}"] = seconds / longest
+            used[f"{_span(seconds)} of {_span(longest)}"] = seconds / longest
         return used
 
 
@@ -128,6 +127,13 @@ def _state_of(source: object) -> SearchState[Any]:
             "pass a search state, the result of tq.search or tq.search_many, or a checkpoint's path"
         )
     return state
+
+
+def _span(seconds: float) -> str:
+    """A length of time, roughly."""
+    if seconds < 120:
+        return f"{amount(round(seconds, 1), 3)} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{amount(seconds / 3600, 2)} h"
 
 
 def _last_time(state: SearchState[Any]) -> float:

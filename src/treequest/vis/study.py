@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from treequest.vis.answers import StateFormatter
-from treequest.vis.numbers import score_format
+from treequest.vis.scale import score_format
 from treequest.vis.scores import ResultSnapshot, Scores
 from treequest.vis.sources import Searches
 from treequest.vis.totals import ActionTotals, action_totals

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from treequest.state import ROOT
 from treequest.vis.labels import short_names
-from treequest.vis.numbers import score_format
+from treequest.vis.scale import score_format
 from treequest.vis.scores import Scores
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus
@@ -38,7 +38,7 @@ def study_summary(study: StudySnapshot) -> str:
     lines[_ERRORS:] = ["  …"] * (len(errors) > _ERRORS)
     return _paragraphs(
         [study.summary(), *_status_lines(study.searches.status())],
-        _action_table(study.actions(), study.minimize, study.score_format, "solved" if study.has_target else "bests"),
+        _action_table(study.actions(), study.minimize, study.score_format, "solved" if study.has_target else "won"),
         _error_lines(study.problems.values()),
         [f"{counted(len(errors), 'problem')} ended with an error:", *lines] if errors else [],
     )

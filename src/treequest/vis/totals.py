@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from treequest.vis.scores import Scores
 from treequest.words import printable
 
-EVALUATIONS = "(further evaluations)"  # stands among the actions for the cost that is none of theirs
 _ERROR_END = 150
 # Any word with a digit in it, but for an HTTP status and the names of exceptions.
 _VARYING = re.compile(r"(?P<kept>(?:^|(?i:http|status|code|error)\W{0,3})[45]\d\d\b|^\w+:)|\b[\w-]*\d(?:[\w-]|\.\d)*")
@@ -60,5 +59,5 @@ def action_totals(searches: Iterable[Scores]) -> defaultdict[str, ActionTotals]:
             total.scores += [] if score is None else [score]
             total.gains += [] if gain is None else [gain]
         if cost := sum(evaluation.cost for evaluation in search.evaluations):
-            totals[EVALUATIONS].cost += cost
+            totals["(further evaluations)"].cost += cost
     return totals

@@ -28,44 +28,6 @@ _WRONG_ADDRESS = b"""<!DOCTYPE html><title>treequest</title><link rel="icon" hre
 Open the one that it printed in its terminal. The search is not affected."""
 
 
-class _Watched:
-    """What has been worked out for one checkpoint. A file that takes its place gets another."""
-
-    def __init__(self, file_identity: object) -> None:
-        self.file_identity = file_identity
-        self.identity = secrets.token_hex(8)
-        self.table = TextTable()
-        self._searches = Searches({})
-        self._revision = 0
-        self._changed_at: dict[str, int] = {}
-        self._texts: defaultdict[str, AnswerTexts] = defaultdict(AnswerTexts)
-
-    def advance(self, searches: Searches, changed: set[str]) -> None:
-        searches.known_scores = self._searches.known_scores
-        self._searches = searches
-        self._revision += bool(changed)
-        for name in changed:
-            self._changed_at[name] = self._revision
-            searches.known_scores.pop(name, None)
-
-    def update(self, problem: str | None, version: str) -> dict[str, Any]:
-        """How the run stands, and with that the search or the study, unless the page has this `version` of it."""
-        searches = self._searches
-        name = LONE if not searches.is_study else problem if problem in searches.states else None
-        revision = self._revision if name is None else self._changed_at.get(name)
-        latest = f"{self.identity} {name is None} {revision} {searches.is_live}"
-        status, content = searches.status(name), None if version == latest else self._content(name)
-        return {"identity": self.identity, "version": latest, "status": status, "content": content}
-
-    def _content(self, name: str | None) -> dict[str, Any]:
-        searches = self._searches
-        if name is None:
-            return {"study": study_data(StudySnapshot(searches)), "search": None}
-        snapshot = snapshot_of(searches, name, self._texts[name], {}, include_algo_metrics=True)
-        search = search_data(snapshot, self.table, None, node_fields(None, True, True), include_annotations=True)
-        return {"study": searches.is_study, "search": search}
-
-
 class WatchServer(ThreadingHTTPServer):
     """Answers three requests: for the page, for what is new, and for texts."""
 
@@ -73,7 +35,8 @@ class WatchServer(ThreadingHTTPServer):
         self.checkpoint = checkpoint
         self._follower = Follower(checkpoint)
         self._lock = threading.Lock()
-        self._watched: _Watched | None = None
+        self._identity = ""  # of the file that has been read
+        self._revision = 0
         self._next_refresh = 0.0
         self._refresh()  # a file that is no checkpoint is refused now
         self.secret_path = f"/{secrets.token_urlsafe(16)}/"
@@ -85,21 +48,24 @@ class WatchServer(ThreadingHTTPServer):
         return not self._follower.states
 
     def update(self, problem: str | None, version: str) -> dict[str, Any]:
+        """How the run stands, and with that the search or the study, unless the page has this `version` of it."""
         with self._lock:
             started, work_before = time.monotonic(), time.thread_time()
             is_due = started >= self._next_refresh
             try:
                 if is_due:
                     self._refresh()
-                if self._watched is None or self.is_waiting:
-                    return {
-                        "status": None,
-                        "notice": f"Waiting for a search to write {encodable(self.checkpoint.name)}.",
-                    }
-                return self._watched.update(problem, version)
+                if self.is_waiting:
+                    return {"notice": f"Waiting for a search to write {encodable(self.checkpoint.name)}."}
+                searches = self._searches
+                name = LONE if not searches.is_study else problem if problem in searches.states else None
+                revision = self._revision if name is None else self._changed_at.get(name)
+                latest = f"{self._identity} {name is None} {revision} {searches.is_live}"
+                status, content = searches.status(name), None if version == latest else self._content(name)
+                return {"identity": self._identity, "version": latest, "status": status, "content": content}
             except (OSError, ValueError) as error:
                 is_due = False  # so the error stays on the page for as long as it lasts
-                return {"status": None, "notice": encodable(str(error))}
+                return {"notice": encodable(str(error))}
             finally:
                 # However large the search grows, watching it takes at most a quarter of a core.
                 if is_due:
@@ -107,18 +73,29 @@ class WatchServer(ThreadingHTTPServer):
 
     def texts(self, identity: str, first: int) -> dict[str, Any] | None:
         with self._lock:
-            watched = self._watched
-            if watched is None or watched.identity != identity or first >= len(watched.table):
-                return None
-            return {"first": first, "texts": watched.table.bundle_from(first)}
+            is_known = identity == self._identity and first < len(self._table.texts)
+            return {"first": first, "texts": self._table.bundle_from(first)} if is_known else None
 
     def _refresh(self) -> None:
         searches, changed = read_new(self._follower)
-        if self.is_waiting:
-            return
-        if self._watched is None or self._watched.file_identity != self._follower.identity:
-            self._watched = _Watched(self._follower.identity)
-        self._watched.advance(searches, changed)
+        if self._identity == self._follower.identity:
+            searches.known_scores = self._searches.known_scores
+        else:  # another file has taken its place
+            self._identity, self._table = self._follower.identity, TextTable()
+            self._texts: defaultdict[str, AnswerTexts] = defaultdict(AnswerTexts)
+            self._changed_at: dict[str, int] = {}
+        self._searches: Searches = searches
+        self._revision += bool(changed)
+        for name in changed:
+            self._changed_at[name] = self._revision
+            searches.known_scores.pop(name, None)
+
+    def _content(self, name: str | None) -> dict[str, Any]:
+        if name is None:
+            return {"study": study_data(StudySnapshot(self._searches)), "search": None}
+        snapshot = snapshot_of(self._searches, name, self._texts[name], {}, include_algo_metrics=True)
+        search = search_data(snapshot, self._table, None, node_fields(None, True, True), include_annotations=True)
+        return {"study": self._searches.is_study, "search": search}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -127,19 +104,16 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         address, server = urlsplit(self.path), self.server
         query = dict(parse_qsl(address.query))
+        status, content_type, body = HTTPStatus.OK, "application/json", b""
         if address.path == server.secret_path:
-            self._send(HTTPStatus.OK, "text/html", page(server.checkpoint.name))
+            content_type, body = "text/html", page(server.checkpoint.name)
         elif address.path == server.secret_path + "data":
-            self._send_data(server.update(query.get("problem"), query.get("version", "")))
+            body = compact_json(server.update(query.get("problem"), query.get("version", ""))).encode()
         elif address.path == server.secret_path + "texts" and query.get("id", "").isdecimal():
-            self._send_data(server.texts(query.get("identity", ""), int(query["id"])))
+            texts = server.texts(query.get("identity", ""), int(query["id"]))
+            status, body = HTTPStatus.OK if texts else HTTPStatus.GONE, compact_json(texts).encode()
         else:
-            self._send(HTTPStatus.NOT_FOUND, "text/html", _WRONG_ADDRESS)
-
-    def _send_data(self, data: dict[str, Any] | None) -> None:
-        self._send(HTTPStatus.GONE if data is None else HTTPStatus.OK, "application/json", compact_json(data).encode())
-
-    def _send(self, status: HTTPStatus, content_type: str, body: bytes) -> None:
+            status, content_type, body = HTTPStatus.NOT_FOUND, "text/html", _WRONG_ADDRESS
         self.send_response(status)
         self.send_header("Content-Type", f"{content_type}; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))

@@ -28,6 +28,7 @@ export function makeCamera() {
       };
     },
     fit(layout) {
+      camera.follows = true;
       const room = camera.room();
       const scale = fittingScale(layout, room);
       const x = MARGIN.side + (room.width - scale * layout.width) / 2;

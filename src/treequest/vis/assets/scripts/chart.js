@@ -1,7 +1,7 @@
 // Score against calls: every answer, the best so far, the failures, and the path to the selected node.
 import { byId } from "./dom.js";
 import { pathTo, share } from "./run.js";
-import { count } from "./words.js";
+import { amount } from "./words.js";
 
 const PLOT = { left: 62, right: 24, top: 10, bottom: 22 };
 
@@ -17,8 +17,7 @@ export function drawChart(run, matches, select) {
 
   const svg = d3.select("#chart svg");
   svg.selectChildren().remove();
-  const calls = d3.axisBottom(x).tickValues(x.ticks(width / 110).filter(Number.isInteger)).tickFormat(count);
-  svg.append("g").attr("class", "axis").attr("transform", `translate(0,${floor})`).call(calls.tickSize(3));
+  drawAxis(svg, d3.axisBottom(x), width / 110, true, [0, floor]);
   const levels = scored.length ? new Set([run.low, run.high]) : [];
   const level = svg.append("g").attr("class", "axis").selectAll().data(levels).join("text").text(run.format);
   level.attr("x", PLOT.left - 8).attr("y", y).attr("dy", "0.35em").attr("text-anchor", "end");
@@ -56,6 +55,13 @@ export function drawChart(run, matches, select) {
     const edge = x(moment.time) + 4;
     future.attr("x", edge).attr("width", moment.time < run.calls ? Math.max(0, width - edge) : 0);
   };
+}
+
+/** With about `number` ticks, at whole numbers only if `isWhole`. */
+export function drawAxis(svg, axis, number, isWhole, shift) {
+  const ticks = axis.scale().ticks(number).filter((tick) => !isWhole || Number.isInteger(tick));
+  axis.tickValues(ticks).tickSize(3).tickFormat((tick) => amount(tick, 6));
+  svg.append("g").attr("class", "axis").attr("transform", `translate(${shift})`).call(axis);
 }
 
 function drawAnswers(run, scored, matches, point, width, height) {

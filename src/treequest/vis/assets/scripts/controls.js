@@ -7,6 +7,7 @@ import { MODES } from "./state.js";
 import { detailScale } from "./status.js";
 
 const REPLAY_SECONDS = 12;
+const BUTTON_KEYS = { b: "best", f: "fit", "+": "zoom-in", "-": "zoom-out" };
 
 export function connectControls(view, on) {
   const click = (id, action) => byId(id).addEventListener("click", action);
@@ -99,17 +100,14 @@ function connectKeys(view, on) {
     () => stepThrough(siblings(), 1, view, on),
   ];
   const keys = {
-    b: () => on.inspect(view.moment.best ?? 0),
     n: () => stepThrough(rankedNodes(view), 1, view, on),
     p: () => stepThrough(rankedNodes(view), -1, view, on),
     c: () => on.toggle(view.selected),
-    d: () => on.stateMode(view.stateMode === MODES.state ? MODES.parent : MODES.state),
-    f: on.fit,
-    "+": () => on.zoomBy(1.4),
-    "-": () => on.zoomBy(1 / 1.4),
+    d: () => on.tab("node", { stateMode: view.stateMode === MODES.state ? MODES.parent : MODES.state }),
     "/": () => byId("query").focus(),
     "?": () => on.tab("about"),
   };
+  for (const [key, id] of Object.entries(BUTTON_KEYS)) keys[key] = () => byId(id).click();
   addEventListener("keydown", (event) => {
     if (byId("search").hidden || event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.target.matches("input, select")) return;

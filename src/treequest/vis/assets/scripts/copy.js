@@ -13,12 +13,6 @@ function copyText(text) {
   return isCopied;
 }
 
-function downloadText(text, fileName) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-  element("a", { href, download: fileName }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
 /** Copy and Download for `what`. `read()` resolves to {text, fileName}. */
 export function copyButtons(what, read) {
   const copy = async ({ currentTarget: button }) => {
@@ -27,7 +21,9 @@ export function copyButtons(what, read) {
   };
   const download = async () => {
     const { text, fileName } = await read();
-    downloadText(text, fileName);
+    const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+    element("a", { href, download: fileName }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
   };
   const button = (verb, onclick) => element("button", { ariaLabel: `${verb} ${what}`, onclick }, verb);
   return element("span.choices.copy", {}, button("Copy", copy), button("Download", download));

@@ -6,14 +6,13 @@ import { actionOf, outcomeOf, nodeName, pathTo } from "./run.js";
 import { feedbackBlock, stateSection } from "./state.js";
 import { trialList } from "./trials.js";
 import { facts, gainMark, nodeRow, scorePill, section } from "./widgets.js";
-import { amount, asText, clock, count, duration, joined } from "./words.js";
+import { amount, clock, count, duration, joined, namedTexts } from "./words.js";
 
 export function nodeTab(view, on) {
   const { run, moment, selected: node } = view;
   const trials = moment.trialsAt(node);
   const steps = run.isThoughts ? [] : pathTo(run, node).slice(run.hasStart ? 0 : 1).reverse();
   const stepRows = (some) => some.map((step) => nodeRow(view, on, step, count(run.depth[step])));
-  const notes = Object.entries(run.nodeAnnotations[node] ?? {}).map(([name, value]) => [name, asText(value)]);
   return [
     nodeHeading(view, on),
     stateSection(view, on),
@@ -22,7 +21,7 @@ export function nodeTab(view, on) {
     section("How it was reached, last step first", steps.length > 1 && view.pager.list("path", steps, 8, stepRows)),
     section("Details", node > 0 && !run.isThoughts && nodeFacts(run, node)),
     section("What the algorithm believes now", posteriors(run, node)),
-    section("Annotations", notes.length > 0 && facts(notes)),
+    section("Annotations", node in run.nodeAnnotations && facts(namedTexts(run.nodeAnnotations[node]))),
     section("Other trials here", trials.length > 0 && trialList(view, on, "here", trials)),
   ];
 }

@@ -1,7 +1,7 @@
 // Which nodes and trials the search box and the filters let through.
 import { wordsOf } from "./markup.js";
 import { actionOf, evaluationsOf, fieldsOf, textsOf } from "./run.js";
-import { asText } from "./words.js";
+import { namedTexts } from "./words.js";
 
 /** The text to find as a pattern that ignores case, takes any space for any other, and has no special characters. */
 export const literal = (text) => new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "\\s+"), "i");
@@ -28,7 +28,7 @@ export function findMatches(run, { query, minScore, maxScore, minDepth, maxDepth
     if (!(node || run.hasStart) || !fits(name, run.depth[node])) return false;
     if (score === null ? !anyScore : score < minScore || score > maxScore) return false;
     const marks = [run.rejected.has(node) && "rejected", node === run.leader && "leader"];
-    const notes = Object.entries(run.nodeAnnotations[node] ?? {}).flat().map(asText);
+    const notes = namedTexts(run.nodeAnnotations[node]).flat();
     if (query === `#${node - 1}` || says(name, run.texts.get(run.feedback[node]), ...marks, ...notes)) return true;
     if (evaluationsOf(run, node).some((evaluation) => says(...evaluationTexts(run, evaluation)))) return true;
     return fieldsOf(run, node).some((field) => says(field.name, wordsOf(run, node, field.id)));

@@ -22,11 +22,6 @@ export function showRunStatus(status) {
   showNotice("run", error);
 }
 
-export function showLost(wayBack) {
-  Object.assign(byId("status"), { className: "lost", textContent: "not connected" });
-  showNotice("watcher", wayBack);
-}
-
 /** `findings` are sentences on what the search returned. */
 export function showSummary(summary, findings = []) {
   patch(byId("summary"), [summary]);

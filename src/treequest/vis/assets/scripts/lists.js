@@ -1,7 +1,7 @@
 // The panel's tabs about the whole search: ranking, actions and the run itself.
 import { byId, element } from "./dom.js";
 import { choices, facts, nodeRow, scorePill, section, table } from "./widgets.js";
-import { amount, asText, clock, costText, count, counted, isolated, joined, signed } from "./words.js";
+import { amount, clock, costText, count, counted, isolated, joined, namedTexts } from "./words.js";
 
 export const RANKINGS = { score: "By score", gain: "By gain" };
 
@@ -16,7 +16,8 @@ export function rankingTab(view, on) {
   const order = `${view.rankBy === RANKINGS.gain ? "largest gain" : best} first`;
   const heading = `${counted(ranked.length, view.matches ? "matching node" : "node")}, ${order}`;
   const rows = (some) => some.map((node, place) => nodeRow(view, on, node, count(place + 1)));
-  const switcher = view.run.hasGains && choices(Object.values(RANKINGS), view.rankBy, on.rankBy);
+  const choose = (rankBy) => on.tab("ranking", { rankBy });
+  const switcher = view.run.hasGains && choices(Object.values(RANKINGS), view.rankBy, choose);
   return [element("div.bar", {}, element("h2", {}, heading), switcher), view.pager.list("ranking", ranked, 50, rows)];
 }
 
@@ -55,23 +56,20 @@ export function actionsTab({ run, moment }, on) {
     run.rejected.size > 0 && ["Rejected", (total) => count(total.rejected)],
     totals.some(({ cost }) => cost) && ["Cost", ({ cost }) => (cost ? amount(cost) : "–")],
   );
-  const gains = run.hasGains && tableOf(
-    ["Edits better", ({ gains }) => `${count(d3.sum(gains, (gain) => gain > 0))} of ${count(gains.length)}`],
-    ["They gained", ({ gains }) => signed(d3.fsum(gains, (gain) => Math.max(gain, 0)))],
-  );
+  const better = ({ gains }) => `${count(d3.sum(gains, (gain) => gain > 0))} of ${count(gains.length)}`;
+  const given = tableOf(["Mean", mean], ["Best", best], run.hasGains && ["Edits better", better]);
   const spent = costText(run, d3.sum(moment.evaluations, (evaluation) => evaluation.cost));
   const further = joined(counted(moment.evaluations.length, "further evaluation"), spent);
   return [
     section("What each action took", taken),
     moment.evaluations.length > 0 && element("p.note", {}, further),
-    section(run.hasEstimates ? "Its estimated scores" : "Its scores", tableOf(["Mean", mean], ["Best", best])),
-    section("Its edits, beside their parents", gains),
+    section(run.hasEstimates ? "What it gave, by estimate" : "What it gave", given),
   ];
 }
 
 export function aboutTab({ run }) {
-  const notes = Object.entries(run.annotations).map(([name, value]) => [name, asText(value)]);
   const { algorithm, created_at: drawn, treequest_version: version } = run.facts;
-  const about = [["Algorithm", algorithm], ["Drawn", clock(Date.parse(drawn))], ["treequest", version], ...notes];
-  return [section("This search", facts(about)), ...byId("help").content.cloneNode(true).children];
+  const about = [["Algorithm", algorithm], ["Drawn", clock(Date.parse(drawn))], ["treequest", version]];
+  const help = byId("help").content.cloneNode(true).children;
+  return [section("This search", facts([...about, ...namedTexts(run.annotations)])), ...help];
 }

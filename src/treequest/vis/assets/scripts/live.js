@@ -1,5 +1,5 @@
 // The data of a page that `treequest show --watch` serves.
-import { showLost, showNotice, showRunStatus } from "./header.js";
+import { showNotice, showRunStatus } from "./header.js";
 import { makeTexts } from "./texts.js";
 
 const POLL_MILLISECONDS = 700;
@@ -43,7 +43,8 @@ export function followWatcher(show) {
     const update = await ask("data", { version, ...(problem !== null && { problem }) }, wait).catch((error) => {
       // A large search is slow to read, and must get its turn in the end.
       if (error.name === "TimeoutError") wait = Math.min(2 * wait, LONGEST_WAIT_MILLISECONDS);
-      showLost(WAY_BACK[error.name] ?? UNREACHABLE);
+      showRunStatus(["lost", "not connected"]);
+      showNotice("watcher", WAY_BACK[error.name] ?? UNREACHABLE);
     });
     await released();
     if (!update || problem !== wanted) return;

@@ -7,9 +7,7 @@ export function readRun(data, texts) {
   for (let node = 1; node < run.size; node++) run.depth[node] = run.depth[run.parent[node]] + 1;
   // Higher is better, whatever the user's sign. A node with no score is below all others.
   run.merit = Float64Array.from(run.score, (score) => (score === null ? -Infinity : run.minimize ? -score : score));
-  run.ranking = d3.range(run.hasStart ? 0 : 1, run.size).sort((a, b) => {
-    return run.merit[b] - run.merit[a] || (b === run.best) - (a === run.best) || a - b;
-  });
+  run.ranking = d3.sort(d3.range(run.hasStart ? 0 : 1, run.size), (it) => -run.merit[it], (it) => it !== run.best);
   for (const name of ["markup", "terminal", "rejected"]) run[name] = new Set(data[name]);
   run.hasGains = run.gain.some((gain) => gain !== null);
   run.trialsAt = d3.group(run.trials, (trial) => trial.parent);

@@ -8,7 +8,7 @@ import { outcomeOf, fieldsOf, pathTo, textsOf } from "./run.js";
 import { choices, scorePill } from "./widgets.js";
 import { counted, isolated } from "./words.js";
 
-export const MODES = { state: "State", parent: "Changes from parent", start: "From start", source: "Source" };
+export const MODES = { state: "State", parent: "Changes from parent", start: "From start" };
 
 export function stateSection(view, on) {
   const { run, selected: node, query } = view;
@@ -21,17 +21,18 @@ export function stateSection(view, on) {
   const changesFrom = (other) => [[node, other], () => showChanges(run, other, node)];
   if (!steps && hasState(run.parent[node])) modes[MODES.parent] = changesFrom(run.parent[node]);
   if (run.hasStart && hasState(0) && run.parent[node] > 0) modes[MODES.start] = changesFrom(0);
-  if (run.markup.has(node)) modes[MODES.source] = [[node], () => [passage(run.texts.get(run.state[node]), { query })]];
 
   // For a first attempt, the parent is the start.
   const wanted = view.stateMode === MODES.start && run.parent[node] === 0 ? MODES.parent : view.stateMode;
   const mode = wanted in modes ? wanted : MODES.state;
   const [nodes, build] = modes[mode];
   const load = () => run.texts.load(nodes.flatMap((each) => textsOf(run, each)));
-  const read = () => load().then(() => (steps ? stepsText(run, steps) : answerText(run, node)));
+  const whole = () => (steps ?? [node]).map((step) => answerText(run, step).text).join("\n");
+  const read = () => load().then(() => ({ text: whole(), fileName: answerText(run, node).fileName }));
+  const choose = (stateMode) => on.tab("node", { stateMode });
   const state = lazyBlock(JSON.stringify([view.serial, node, mode, query]), load, build);
   return [
-    element("div.bar", {}, choices(Object.keys(modes), mode, on.stateMode), copyButtons("the answer", read)),
+    element("div.bar", {}, choices(Object.keys(modes), mode, choose), copyButtons("the answer", read)),
     Object.assign(state, { id: "state", tabIndex: 0, role: "region", ariaLabel: mode }),
   ];
 }
@@ -111,9 +112,4 @@ function answerText(run, node) {
     return text.includes("\n") ? `${name}:\n  ${text.replaceAll("\n", "\n  ")}` : `${name}: ${text}`;
   });
   return { text: listed.join("\n"), fileName: `node-${node - 1}.txt` };
-}
-
-function stepsText(run, steps) {
-  const text = steps.map((step) => answerText(run, step).text).join("\n");
-  return { text, fileName: `node-${steps.at(-1) - 1}.txt` };
 }

@@ -1,5 +1,6 @@
 // A study: what its calls and money have bought, the actions' shares, and its problems.
 import { addressWith, readAddress, setAddress } from "./address.js";
+import { drawAxis } from "./chart.js";
 import { byId, element, patch } from "./dom.js";
 import { literal } from "./filter.js";
 import { showSummary } from "./header.js";
@@ -7,7 +8,7 @@ import { choices, makePager, table } from "./widgets.js";
 import { amount, count, counted, isolated, joined, percent, signed } from "./words.js";
 
 const CURVE = { left: 58, right: 24, top: 10, bottom: 36 };
-const MEASURES = { solved: "Solved", mean: "Mean score" };
+const MEASURES = { Solved: "Problems solved", "Mean score": "Mean best score, of the problems that have one" };
 const inNameOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 
 /** `visit(name)` opens a problem's tree. */
@@ -15,16 +16,12 @@ export function makeStudy(visit) {
   const pager = makePager(drawProblems);
   let [study, measure, scrolledTo, visited] = [null, null, 0, null];
 
-  function drawCurves() {
-    const names = study.has_target ? Object.values(MEASURES) : [MEASURES.mean];
+  function drawCurves(chosen = measure) {
+    measure = chosen;
+    const names = Object.keys(MEASURES).slice(study.has_target ? 0 : 1);
     const shown = names.includes(measure) ? measure : names[0];
-    const choose = (name) => {
-      measure = name;
-      drawCurves();
-    };
-    const title = shown === MEASURES.solved ? "Problems solved" : "Mean best score, of the problems that have one";
-    patch(byId("measure"), [element("h2", {}, title), choices(names, shown, choose)]);
-    const values = shown === MEASURES.solved ? study.curve.solved : study.curve.mean;
+    patch(byId("measure"), [element("h2", {}, MEASURES[shown]), choices(names, shown, drawCurves)]);
+    const values = shown === "Solved" ? study.curve.solved : study.curve.mean;
     byId("by-cost").toggleAttribute("hidden", !study.cost);
     drawCurve("by-calls", "calls", study.curve.calls, values);
     if (study.cost) drawCurve("by-cost", "cost", study.curve.cost, values);
@@ -95,7 +92,7 @@ function problemColumns({ problems, minimize, cost, score_format: spec }) {
   };
   const holdout = {
     title: "Holdout",
-    value: (it) => it.holdout_score ?? (it.holdout_fault && (minimize ? 1 : -1) * Number.MAX_VALUE),
+    value: (it) => (it.holdout_fault ? (minimize ? 1 : -1) * Number.MAX_VALUE : it.holdout_score),
     text: (it) => joined(it.holdout_score !== null && amount(it.holdout_score), it.holdout_fault) || "–",
     note: "holdout_error",
     fault: "holdout_fault",
@@ -146,17 +143,10 @@ function drawCurve(id, unit, spent, values) {
   const x = d3.scaleLinear([0, spent.at(-1) || 1], [CURVE.left, width - CURVE.right]);
   const [low = 0, high = 1] = d3.extent(points, ([, value]) => value);
   const y = d3.scaleLinear([low, high > low ? high : low + 1], [floor, CURVE.top]).nice();
-  const ticks = (scale, number, all) => {
-    return all.every(Number.isInteger) ? scale.ticks(number).filter(Number.isInteger) : scale.ticks(number);
-  };
   const svg = d3.select(`#${id}`);
   svg.selectChildren().remove();
-  const axis = (make, shift) => {
-    make.tickSize(3).tickFormat((tick) => amount(tick, 6));
-    svg.append("g").attr("class", "axis").attr("transform", `translate(${shift})`).call(make);
-  };
-  axis(d3.axisBottom(x).tickValues(ticks(x, width / 110, spent)), [0, floor]);
-  axis(d3.axisLeft(y).tickValues(ticks(y, 4, values)), [CURVE.left, 0]);
+  drawAxis(svg, d3.axisBottom(x), width / 110, spent.every(Number.isInteger), [0, floor]);
+  drawAxis(svg, d3.axisLeft(y), 4, values.every(Number.isInteger), [CURVE.left, 0]);
   svg.append("g").attr("class", "axis").append("text").text(unit).attr("x", width / 2).attr("y", height - 4);
   const line = d3.line(([at]) => x(at), ([, value]) => y(value)).curve(d3.curveStepAfter).digits(1);
   svg.append("path").attr("class", "curve").attr("d", line(points));

@@ -74,13 +74,10 @@ function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text 
     .style("fill", ({ node }) => run.color[node] && textColor(run.color[node]));
   const label = ({ node }) => isolated(run.label[node]);
   if (text) addText(groups, "label", pill + 6, label).each(squeezeInto(width - pill - 10));
-  const best = groups.filter(({ node }) => node && node === moment.best);
-  if (downwards) addText(best, "star", -8, "★");
-  else addText(best, "star", width - 8, run.isThoughts ? "★ output" : "★ best").attr("y", -HALF - 10);
-  const leader = groups.filter(({ node }) => node === moment.leader);
-  addText(leader, "leader", downwards ? -44 : 2, "leader").attr("y", downwards ? 0 : -HALF - 10);
-  const start = groups.filter(({ node }) => !node && run.hasStart);
-  addText(start, "start", 2, moment.best === 0 ? "★ start" : "start").attr("y", -HALF - 10);
+  const caption = (kind, at, words) => addText(groups.filter(({ node }) => node === at), kind, 2, words).attr("y", -22);
+  caption("star", moment.best || null, downwards ? "★" : run.isThoughts ? "★ output" : "★ best");
+  caption("leader", moment.leader, "leader").attr("x", downwards ? -20 : 2);
+  caption("start", run.hasStart && 0, moment.best === 0 ? "★ start" : "start");
 
   for (const [status, sign, y] of [["FAILED", "✕", -HALF], ["RUNNING", "▶", HALF]]) {
     const number = ({ node }) => moment.trialsAt(node).filter((trial) => trial.status === status).length;

@@ -25,11 +25,11 @@ function trialCard({ run, query, serial }, on, trial) {
   const block = (part, ...rest) => lazyBlock(JSON.stringify([serial, part, query]), ...rest);
   const parent = element("button.link", { onclick: () => on.inspect(trial.parent) }, nodeName(run, trial.parent));
   const status = element(`span.status.${trial.status.toLowerCase()}`, {}, STATUSES[trial.status]);
-  const cost = trial.cost && costText(run, trial.cost) + (trial.isCostPresumed ? ", presumed" : "");
-  const summary = element("summary", {}, trial.isUnscored ? "Its answer, not yet scored" : "Its reply");
+  const cost = trial.cost && costText(run, trial.cost) + (trial.cost_presumed ? ", presumed" : "");
+  const summary = element("summary", {}, trial.unscored ? "Its answer, not yet scored" : "Its reply");
   return element(
     "div.trial",
-    { key: trial.id },
+    { key: trial.trial_id },
     element("div", {}, status, isolated(run.actions[trial.action]), " on ", parent),
     element("div.note", {}, joined(clock(trial.start), cost)),
     trial.error && block(trial.error, async () => {}, () => [passage(trial.error, options)]),

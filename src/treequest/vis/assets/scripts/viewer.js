@@ -207,25 +207,15 @@ export function makeViewer() {
       plan(true);
       draw();
     },
-    tab(name) {
-      view.tab = name;
+    /** `settings` may have its `stateMode` or `rankBy`. */
+    tab(name, settings) {
+      Object.assign(view, { tab: name }, settings);
       view.pager.reset();
       byId("content").scrollTop = 0;
       fillPanel(view, on);
       revealMatch(view);
     },
-    stateMode(name) {
-      view.stateMode = name;
-      on.tab("node");
-    },
-    rankBy(name) {
-      view.rankBy = name;
-      on.tab("ranking");
-    },
-    fit() {
-      camera.follows = true;
-      camera.fit(view.layout);
-    },
+    fit: () => camera.fit(view.layout),
     zoomBy: camera.zoomBy,
     reset() {
       forgetChoices();

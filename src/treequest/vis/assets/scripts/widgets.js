@@ -13,7 +13,7 @@ export function scorePill(run, node) {
 }
 
 export function gainMark(gain) {
-  const kind = gain > 0 ? "span.gain.better" : gain < 0 ? "span.gain.worse" : "span.gain";
+  const kind = gain > 0 ? "span.gain.better" : "span.gain";
   return element(kind, { title: "The gain on its parent. Positive is better." }, gain !== null && signed(gain));
 }
 

@@ -16,7 +16,8 @@ export const duration = (seconds) => (seconds < 1 ? `${amount(1000 * seconds, 2)
 export const clock = (time) => time && d3.timeFormat("%Y-%m-%d %H:%M:%S")(new Date(time));
 export const costText = ({ costUnit }, cost) => cost && `cost ${amount(cost)} ${costUnit}`.trim();
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 1));
+export const namedTexts = (notes = {}) => Object.entries(notes).map(([name, value]) => [name, asText(value)]);
 
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 const CODE = /[={}]|\w[([]|^\s*(#|\/\/)/;

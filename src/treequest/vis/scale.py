@@ -1,6 +1,7 @@
-"""How scores are coloured."""
+"""How scores are written and coloured."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,10 +10,10 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from treequest.vis.numbers import score_format
-
 ColorMap = str | Callable[[float], str] | None
 
+_MOST_DIGITS = 9  # what differs beyond these is rounding error
+_LEADERS = 4
 NO_SCORE_COLOR = "#d9dde3"
 # Okabe and Ito's vermilion, which stands apart from viridis with every common colour blindness.
 BEST_PATH_COLOR = "#d55e00"
@@ -48,6 +49,34 @@ class ScoreScale:
             return self._color_map[:: 255 // (steps - 1)]
         scores = (self.low * (1 - step / (steps - 1)) + self.high * (step / (steps - 1)) for step in range(steps))
         return [self.color(min(max(score, self.low), self.high)) for score in scores]
+
+
+def score_format(scores: Sequence[float], minimize: bool) -> str:
+    """The shortest format, in the notation that Python and D3 share, that is true to the leading scores.
+
+    It tells them apart, and rounds none to a whole number: 0.996 is not a perfect 1.00.
+    """
+    distinct = sorted(set(scores), reverse=minimize)
+    size = max(map(abs, distinct[:1] + distinct[-1:]), default=0.0)
+    if size >= 1e12 or 0 < size < 1e-4:
+        formats = [f".{digits}g" for digits in range(3, _MOST_DIGITS + 1)]
+    elif size > 1 and all(score == round(score) for score in distinct):
+        return ".0f"
+    else:
+        magnitude = math.floor(math.log10(size)) if size else 0
+        fewest = 1 if size >= 100 else max(2, 1 - magnitude)
+        formats = [f".{decimals}f" for decimals in range(fewest, max(fewest, _MOST_DIGITS - magnitude) + 1)]
+    leading = list(dict.fromkeys(float(f"{score:.{_MOST_DIGITS}g}") for score in distinct[-50:]))[-_LEADERS:]
+
+    def is_true(spec: str) -> bool:
+        written = [float(format(score, spec)) for score in leading]
+        is_rounded_whole = any(
+            text.is_integer() and not score.is_integer() for score, text in zip(leading, written, strict=True)
+        )
+        return len(set(written)) == len(leading) and not is_rounded_whole
+
+    # A leader far smaller than the largest score, such as a loss near 0, is better written by its own digits.
+    return next(filter(is_true, [*formats, *(f".{digits}g" for digits in range(3, _MOST_DIGITS))]), f".{_MOST_DIGITS}g")
 
 
 def text_color(background: str) -> str:
