@@ -59,7 +59,7 @@ def snapshot_of(
     nodes = [_node(scores, position, trial, answer_texts[position]) for position, trial in enumerate(told)]
     if include_algo_metrics and not scores.is_thoughts:
         for node, metrics in node_metrics(state).items():
-            nodes[node + 1].algo_metrics = {encodable(name): finite(float(it)) for name, it in metrics.items()}
+            nodes[node + 1].algo_metrics = {encodable(name): _number(it) for name, it in metrics.items()}
     counts = {"num_nodes": state.size, "num_edges": state.size, "num_trials": len(trials)}
     return VisualizationSnapshot(
         nodes=nodes,
@@ -120,7 +120,7 @@ def _node(scores: Scores, position: int, trial: TrialSnapshot | None, text: Answ
         terminal=record.terminal,
         rejected=scores.is_rejected[position],
         gain=scores.gains[position],
-        feedback=_text(state.feedback_of(node)),
+        feedback=_text(state.feedback_of(node) if scores.evaluations or record.twin is not None else record.feedback),
         same_as=record.twin,
     )
 
@@ -140,6 +140,11 @@ def _evaluation(entry: Evaluation, after_trials: int) -> EvaluationSnapshot:
         example=entry.example,
         example_text=_text(entry.example_text),
     )
+
+
+def _number(number: float) -> float | None:
+    """An algorithm may give NumPy's numbers, or ones that are not finite."""
+    return number if type(number) is int else finite(float(number))
 
 
 def _text(text: str | None) -> str | None:

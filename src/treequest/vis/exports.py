@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, fields
-from functools import cache
 from operator import attrgetter
 from types import NoneType
 from typing import Any, TypeAlias
@@ -21,6 +20,8 @@ Columns: TypeAlias = dict[str, list[Any]]
 
 _RECORDS_AT_ONCE = 1500  # so that the whole text is in memory only once
 _SCALARS = {str, int, float, bool, NoneType}
+# No encoded value holds a line break, so one call encodes a whole column, and a split takes it apart.
+_encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ": ")).encode
 
 
 def export(
@@ -71,8 +72,8 @@ def as_json(tables: dict[str, Columns], others: dict[str, Any], indent: int | No
 
     The records are laid out here, since before Python 3.13 `json` indents at a fifth of its speed.
     """
-    outer, inner, innermost = ("\n" + " " * (indent or 0) * depth for depth in (1, 2, 3))
-    opening, comma, closing = ("{", ", ", "}") if indent is None else ("{" + innermost, "," + innermost, inner + "}")
+    outer, inner = _new_line(indent, 1), _new_line(indent, 2)
+    opening, comma, closing = _punctuation(indent, 2)
     file = io.BytesIO()
     file.write(b"{")
     for name, columns in tables.items():
@@ -89,20 +90,25 @@ def as_json(tables: dict[str, Columns], others: dict[str, Any], indent: int | No
 
 
 def _cells(values: list[Any], indent: int | None) -> list[str]:
-    if set(map(type, values)) <= _SCALARS:  # none is written with a line break, so one call encodes them all
-        return _encoder("\n")(values)[1:-1].split("\n")
-    return ["{}" if value == {} else _value(value, indent, 3) for value in values]
+    kinds = set(map(type, values))
+    if kinds <= _SCALARS:
+        return _encode_lines(values)[1:-1].split("\n")
+    if kinds == {dict} and {type(item) for value in values for item in value.values()} <= _SCALARS:
+        opening, comma, closing = _punctuation(indent, 3)
+        objects = _encode_lines(values)[2:-2].split("}\n{")
+        return [opening + items.replace("\n", comma) + closing if items else "{}" for items in objects]
+    return [_value(value, indent, 3) for value in values]
 
 
 def _value(value: object, indent: int | None, depth: int) -> str:
-    if indent is None:
-        return _encoder(", ")(value)
-    outer, inner = "\n" + " " * indent * depth, "\n" + " " * indent * (depth + 1)
-    if isinstance(value, dict) and value and set(map(type, value.values())) <= _SCALARS:
-        return "{" + inner + _encoder("," + inner)(value)[1:-1] + outer + "}"
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent).replace("\n", outer)
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent).replace("\n", _new_line(indent, depth))
 
 
-@cache
-def _encoder(separator: str) -> Callable[[object], str]:
-    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(separator, ": ")).encode
+def _new_line(indent: int | None, depth: int) -> str:
+    return "\n" + " " * (indent or 0) * depth
+
+
+def _punctuation(indent: int | None, depth: int) -> tuple[str, str, str]:
+    """What opens an object `depth` levels in, what parts its items, and what closes it."""
+    outer, inner = _new_line(indent, depth), _new_line(indent, depth + 1)
+    return ("{", ", ", "}") if indent is None else ("{" + inner, "," + inner, outer + "}")

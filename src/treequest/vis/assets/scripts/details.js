@@ -76,7 +76,6 @@ function nodeFacts(run, node) {
     ["Same text as", node in run.duplicateOf && nodeName(run, run.duplicateOf[node])],
     ["Cost", run.cost[node] && `${amount(run.cost[node])} ${run.costUnit}`],
     ["Asked", clock(start)],
-    ["Answered", clock(end)],
     ["Took", start && end > start && duration((end - start) / 1000)],
     ["Trial", run.trial[node]],
   ]);

@@ -44,23 +44,19 @@ function start() {
     showNotice("node", isAsked && !isKnown && `This search has no node #${node}.`);
   }
 
-  function open(problem) {
-    request(problem).catch((error) => showNotice("problem", error.message));
+  function open() {
+    request(readAddress().problem).catch((error) => showNotice("problem", error.message));
   }
 
   function visit(problem) {
     setAddress({ problem, node: null }, "pushState");
-    open(problem);
+    open();
   }
 
   connectControls(view, on);
   byId("back").addEventListener("click", () => visit(null));
-  addEventListener("hashchange", () => {
-    const { problem } = readAddress();
-    if (problem === shown?.problem && !byId("search").hidden) followNode();
-    else open(problem);
-  });
-  open(readAddress().problem);
+  addEventListener("hashchange", () => (readAddress().problem === shown?.problem ? followNode() : open()));
+  open();
 }
 
 start();

@@ -61,7 +61,7 @@ function addBox(groups, name, x, width, height = BOX_HEIGHT, radius = 6) {
 const addText = (groups, name, x, text) => groups.append("text").attr("class", name).attr("x", x).text(text);
 
 function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text }) {
-  groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem").classed("root", ({ node }) => !node);
+  groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem");
   groups.attr("aria-level", ({ node }) => run.depth[node] + 1);
   groups.classed("rejected", ({ node }) => run.rejected.has(node));
   for (const name of ["kept", "dropped", "solution"]) groups.classed(name, ({ node }) => outcomeOf(run, node) === name);
