@@ -1,7 +1,7 @@
 // Where the drawn items go. The most promising child stays in line with its parent, so the best path is straight.
 
 export const BOX_HEIGHT = 24;
-export const CHARACTER = 6.6; // the width of one character of a label
+const CHARACTER = 6.6; // the width of one character of a label
 const READABLE_SCALE = 0.85;
 export const MOST_BY_DEFAULT = 160;
 

@@ -7,7 +7,7 @@ import { count, counted, isolated, joined, signed } from "./words.js";
 const HALF = BOX_HEIGHT / 2;
 
 /** `on` has inspect(node), toggle(node), unfold(fold) and unskip(item). */
-export function drawTree({ run, moment, matches, geometry, layout }, on) {
+export function drawTree({ run, moment, matches, style: { geometry }, layout }, on) {
   const scene = d3.select("#scene");
   scene.selectChildren().remove();
   const layer = (name, items, tag = "g") => scene.append("g").selectAll().data(items).join(tag).attr("class", name);

@@ -68,7 +68,6 @@ export function makeViewer() {
       return { downwards, text, actions, geometry, limit, outline: outline.slice(0, limit) };
     });
     view.style = d3.greatest(styles, (style) => legibilityOf(run, moment, style));
-    view.geometry = view.style.geometry;
   }
 
   /** Redraws the tree. Unless the camera follows it, `anchor` stays where it is on the screen. */
@@ -76,7 +75,7 @@ export function makeViewer() {
     const before = view.tree?.nodes.get(anchor);
     const nodes = [...view.style.outline, ...view.pinned, view.selected];
     view.tree = foldTree(view.run, view.moment, nodes, view.collapsed);
-    view.layout = layOut(view.tree, view.geometry);
+    view.layout = layOut(view.tree, view.style.geometry);
     drawnIn = camera.room();
     drawTree(view, on);
     const after = view.tree.nodes.get(anchor);
@@ -149,7 +148,7 @@ export function makeViewer() {
         camera.follows &&= view.pinned.size < 4; // refitting for many more would shrink the tree past reading
         draw(previous);
       }
-      camera.reveal(view.tree.nodes.get(node), view.geometry.width);
+      camera.reveal(view.tree.nodes.get(node), view.style.geometry.width);
       if (view.tab === "ranking") fillPanel(view, on);
       else on.tab("node");
     },
@@ -173,7 +172,7 @@ export function makeViewer() {
       else open(unfold(view.run, view.moment, view.tree, fold), fold.node);
       // What is left of the fold comes after the new nodes, so with it in view they are too.
       const { children } = view.tree.nodes.get(fold.node);
-      camera.reveal(children.at(-1), view.geometry.foldWidth);
+      camera.reveal(children.at(-1), view.style.geometry.foldWidth);
     },
     unskip: (item) => open(unskip(view.run, item), item.above.node),
     async filter() {
