@@ -1,5 +1,5 @@
 // Starts the page, and moves between a study and its problems.
-import { readAddress, setAddressedNode, setAddressedProblem } from "./address.js";
+import { readAddress, setAddress } from "./address.js";
 import { connectControls } from "./controls.js";
 import { byId } from "./dom.js";
 import { readEmbedded } from "./embedded.js";
@@ -25,7 +25,7 @@ function start() {
     byId("back").hidden = !isProblem;
     byId("problem").textContent = isProblem ? isolated(problem) : "";
     showRunStatus(status);
-    if (isReplaced) setAddressedNode(null);
+    if (isReplaced) setAddress({ node: null });
     if (search) await on.load(search, texts, isNew);
     else studyView.show(study, isNew);
     const isUnknown = problem !== null && !isProblem;
@@ -44,23 +44,19 @@ function start() {
     showNotice("node", isAsked && !isKnown && `This search has no node #${node}.`);
   }
 
-  function open(problem) {
-    request(problem).catch((error) => showNotice("problem", error.message));
+  function open() {
+    request(readAddress().problem).catch((error) => showNotice("problem", error.message));
   }
 
   function visit(problem) {
-    setAddressedProblem(problem);
-    open(problem);
+    setAddress({ problem, node: null }, "pushState");
+    open();
   }
 
   connectControls(view, on);
   byId("back").addEventListener("click", () => visit(null));
-  addEventListener("hashchange", () => {
-    const { problem } = readAddress();
-    if (problem === shown?.problem) followNode();
-    else open(problem);
-  });
-  open(readAddress().problem);
+  addEventListener("hashchange", () => (readAddress().problem === shown?.problem ? followNode() : open()));
+  open();
 }
 
 start();

@@ -4,11 +4,11 @@ import { difference } from "./difference.js";
 import { element, lazyBlock } from "./dom.js";
 import { showMarkup, wordsOf } from "./markup.js";
 import { passage } from "./passage.js";
-import { fateOf, fieldsOf, pathTo, textsOf } from "./run.js";
+import { outcomeOf, fieldsOf, pathTo, textsOf } from "./run.js";
 import { choices, scorePill } from "./widgets.js";
 import { counted, isolated } from "./words.js";
 
-export const MODES = { state: "State", parent: "Changes from parent", start: "From start", source: "Source" };
+export const MODES = { state: "State", parent: "Changes from parent", start: "From start" };
 
 export function stateSection(view, on) {
   const { run, selected: node, query } = view;
@@ -21,17 +21,18 @@ export function stateSection(view, on) {
   const changesFrom = (other) => [[node, other], () => showChanges(run, other, node)];
   if (!steps && hasState(run.parent[node])) modes[MODES.parent] = changesFrom(run.parent[node]);
   if (run.hasStart && hasState(0) && run.parent[node] > 0) modes[MODES.start] = changesFrom(0);
-  if (run.markup.has(node)) modes[MODES.source] = [[node], () => [passage(run.texts.get(run.state[node]), { query })]];
 
   // For a first attempt, the parent is the start.
   const wanted = view.stateMode === MODES.start && run.parent[node] === 0 ? MODES.parent : view.stateMode;
   const mode = wanted in modes ? wanted : MODES.state;
   const [nodes, build] = modes[mode];
   const load = () => run.texts.load(nodes.flatMap((each) => textsOf(run, each)));
-  const read = () => load().then(() => (steps ? stepsText(run, steps) : answerText(run, node)));
+  const whole = () => (steps ?? [node]).map((step) => answerText(run, step).text).join("\n");
+  const read = () => load().then(() => ({ text: whole(), fileName: answerText(run, node).fileName }));
+  const choose = (stateMode) => on.tab("node", { stateMode });
   const state = lazyBlock(JSON.stringify([view.serial, node, mode, query]), load, build);
   return [
-    element("div.bar", {}, choices(Object.keys(modes), mode, on.stateMode), copyButtons("the answer", read)),
+    element("div.bar", {}, choices(Object.keys(modes), mode, choose), copyButtons("the answer", read)),
     Object.assign(state, { id: "state", tabIndex: 0, role: "region", ariaLabel: mode }),
   ];
 }
@@ -85,8 +86,8 @@ function showSteps(view, on, steps) {
   const { run } = view;
   return steps.map((step, place) => {
     const name = element("button.link", { onclick: () => on.inspect(step) }, `Step ${place + 1}`);
-    const fate = element(`span.fate.${fateOf(run, step)}`, {}, fateOf(run, step));
-    const bar = element("div.bar", {}, element("h3", {}, name, " ", fate), scorePill(run, step));
+    const outcome = element(`span.outcome.${outcomeOf(run, step)}`, {}, outcomeOf(run, step));
+    const bar = element("div.bar", {}, element("h3", {}, name, " ", outcome), scorePill(run, step));
     return element("section.field", {}, bar, fieldsOf(run, step).map((field) => showField(view, on, step, field)));
   });
 }
@@ -94,8 +95,11 @@ function showSteps(view, on, steps) {
 /** The field that is the answer itself, if one is. */
 const mainField = (fields) => (fields.length === 1 ? fields[0] : fields.find((it) => it.name === "text" && it.isExact));
 
+/** A file is named without its folders, unless another has that name too. */
 function fieldText(run, node, { name, id }) {
-  const last = name?.split(/[\\/]/).at(-1) ?? "";
+  const partsOf = (path) => path?.split(/[\\/]/) ?? [];
+  const alike = fieldsOf(run, node).filter((field) => partsOf(field.name).at(-1) === partsOf(name).at(-1));
+  const last = partsOf(name).slice(alike.length > 1 ? 0 : -1).join("-");
   const stem = node ? `node-${node - 1}` : "start";
   return { text: wordsOf(run, node, id), fileName: last.includes(".") ? last : `${stem}${last && `-${last}`}.txt` };
 }
@@ -108,9 +112,4 @@ function answerText(run, node) {
     return text.includes("\n") ? `${name}:\n  ${text.replaceAll("\n", "\n  ")}` : `${name}: ${text}`;
   });
   return { text: listed.join("\n"), fileName: `node-${node - 1}.txt` };
-}
-
-function stepsText(run, steps) {
-  const text = steps.map((step) => answerText(run, step).text).join("\n");
-  return { text, fileName: `node-${steps.at(-1) - 1}.txt` };
 }

@@ -1,13 +1,13 @@
 // Draws the folded tree.
 import { BOX_HEIGHT } from "./layout.js";
-import { actionOf, fateOf, nodeName, scoreText, shortActionOf } from "./run.js";
-import { ink } from "./widgets.js";
+import { actionOf, outcomeOf, nodeName, scoreText, shortActionOf } from "./run.js";
+import { textColor } from "./widgets.js";
 import { count, counted, isolated, joined, signed } from "./words.js";
 
 const HALF = BOX_HEIGHT / 2;
 
 /** `on` has inspect(node), toggle(node), unfold(fold) and unskip(item). */
-export function drawTree({ run, moment, matches, geometry, layout }, on) {
+export function drawTree({ run, moment, matches, style: { geometry }, layout }, on) {
   const scene = d3.select("#scene");
   scene.selectChildren().remove();
   const layer = (name, items, tag = "g") => scene.append("g").selectAll().data(items).join(tag).attr("class", name);
@@ -61,24 +61,23 @@ function addBox(groups, name, x, width, height = BOX_HEIGHT, radius = 6) {
 const addText = (groups, name, x, text) => groups.append("text").attr("class", name).attr("x", x).text(text);
 
 function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text }) {
-  groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem").classed("root", ({ node }) => !node);
+  groups.attr("id", ({ node }) => `at${node - 1}`).attr("role", "treeitem");
   groups.attr("aria-level", ({ node }) => run.depth[node] + 1);
   groups.classed("rejected", ({ node }) => run.rejected.has(node));
-  for (const fate of ["kept", "dropped", "solution"]) groups.classed(fate, ({ node }) => fateOf(run, node) === fate);
+  for (const name of ["kept", "dropped", "solution"]) groups.classed(name, ({ node }) => outcomeOf(run, node) === name);
   groups.append("title").text(({ node }) => tooltip(run, node));
   addBox(groups, "halo", -4, (item) => widthOf(item) + 8, BOX_HEIGHT + 8, 9);
   addBox(groups, "card", 0, widthOf);
   addBox(groups, "swatch", 0, pill).style("fill", ({ node }) => run.color[node]);
   addBox(groups, "outline", 0, widthOf);
   addText(groups, "score", pill / 2, ({ node }) => scoreText(run, node))
-    .style("fill", ({ node }) => run.color[node] && ink(run.color[node]));
+    .style("fill", ({ node }) => run.color[node] && textColor(run.color[node]));
   const label = ({ node }) => isolated(run.label[node]);
   if (text) addText(groups, "label", pill + 6, label).each(squeezeInto(width - pill - 10));
-  const best = groups.filter(({ node }) => node && node === moment.best);
-  if (downwards) addText(best, "star", -8, "★");
-  else addText(best, "star", width - 8, run.isThoughts ? "★ output" : "★ best").attr("y", -HALF - 10);
-  const start = groups.filter(({ node }) => !node && run.hasStart);
-  addText(start, "start", 2, moment.best === 0 ? "★ start" : "start").attr("y", -HALF - 10);
+  const caption = (kind, at, words) => addText(groups.filter(({ node }) => node === at), kind, 2, words).attr("y", -22);
+  caption("star", moment.best || null, downwards ? "★" : run.isThoughts ? "★ output" : "★ best");
+  caption("leader", moment.leader, "leader").attr("x", downwards ? -20 : 2);
+  caption("start", run.hasStart && 0, moment.best === 0 ? "★ start" : "start");
 
   for (const [status, sign, y] of [["FAILED", "✕", -HALF], ["RUNNING", "▶", HALF]]) {
     const number = ({ node }) => moment.trialsAt(node).filter((trial) => trial.status === status).length;
@@ -93,7 +92,8 @@ function drawNodes(groups, run, moment, { downwards, width, widthOf, pill, text 
 
 function tooltip(run, node) {
   const [score, gain] = [run.score[node], run.gain[node]];
-  const facts = [score !== null && `score ${score}`, gain !== null && `gain ${signed(gain)}`];
+  const noun = run.hasEstimates ? "estimate" : "score";
+  const facts = [score !== null && `${noun} ${score}`, gain !== null && `gain ${signed(gain)}`];
   const heading = joined(nodeName(run, node), actionOf(run, node), run.rejected.has(node) && "rejected", ...facts);
   return `${heading}\n${isolated(run.label[node])}`;
 }
