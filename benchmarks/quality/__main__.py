@@ -14,8 +14,8 @@ from benchmarks.quality.baselines import AB_MCTS, BASELINES, EqualMoney
 from benchmarks.quality.curves import geometric_mean, mean_curve
 from benchmarks.quality.measure import auto_search, kept, run_suite
 from benchmarks.tables import print_heading, print_row
-from treequest.run.compare import Measurement
-from treequest.run.compare.curves import Curve, CurveEvent, saving
+from treequest.comparison import Measurement
+from treequest.comparison.curves import Curve, CurveEvent, saving
 
 BUDGETS = (8, 32)  # the calls that a baseline may make on each problem
 COLUMNS = ("AutoSearch", "equal money", "their ratio")

@@ -9,7 +9,7 @@ import treequest as tq
 from benchmarks.quality.baselines import DraftsThenBest
 from benchmarks.quality.curves import curve_of_rounds
 from benchmarks.tables import print_heading, print_row
-from treequest.run.compare.curves import Curve, saving
+from treequest.comparison.curves import Curve, saving
 
 BUDGETS = (10, 25, 100)
 CHEAP, EXPENSIVE = 0.007, 0.9

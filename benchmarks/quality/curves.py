@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from treequest.run.compare import Curve, Measurement
+from treequest.comparison import Curve, Measurement
 
 
 def curve_of_rounds(scores: ArrayLike, costs: ArrayLike = 0.0) -> Curve:

@@ -12,7 +12,7 @@ from benchmarks.quality.baselines import AB_MCTS, BASELINES
 from benchmarks.quality.curves import curve_of_rounds, geometric_mean
 from benchmarks.quality.measure import CALLS, auto_search, kept, run_world
 from benchmarks.tables import print_heading, print_row
-from treequest.run.compare.curves import saving
+from treequest.comparison.curves import saving
 
 SETS = {"shared": shared_worlds.WORLDS, "validation": validation_worlds.WORLDS}
 WORLDS = shared_worlds.WORLDS | validation_worlds.WORLDS

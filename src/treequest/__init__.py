@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from treequest.notebook import Displayable
+from treequest.common.notebook import Displayable
 from treequest.version import __version__ as __version__
 
 Displayable.viewer = lambda thing: import_module("treequest.vis").notebook_html(thing)
@@ -16,10 +16,10 @@ _HOMES = {
     "AutoSearch": "algos.auto_search.algo",
     "BestFirstSearchAlgo": "algos.best_first_search",
     "BestOfN": "algos.best_of_n",
-    "Call": "call",
-    "CallStopped": "call",
+    "Call": "common.call",
+    "CallStopped": "common.call",
     "CommandResult": "programs.command",
-    "Comparison": "run.compare",
+    "Comparison": "comparison",
     "FailedCall": "types",
     "MultiArmedBanditUCBAlgo": "algos.multi_armed_bandit_ucb",
     "Node": "state",
@@ -39,8 +39,8 @@ _HOMES = {
     "Unavailable": "types",
     "asearch": "run",
     "asearch_many": "run",
-    "compare": "run.compare",
-    "current_call": "call",
+    "compare": "comparison",
+    "current_call": "common.call",
     "load": "storage",
     "render": "vis",
     "run_command": "programs.command",
@@ -62,9 +62,11 @@ if TYPE_CHECKING:
     from treequest.algos.search import Search as Search
     from treequest.algos.standard_mcts import StandardMCTS as StandardMCTS
     from treequest.algos.tree_of_thought_bfs import TreeOfThoughtsBFSAlgo as TreeOfThoughtsBFSAlgo
-    from treequest.call import Call as Call
-    from treequest.call import CallStopped as CallStopped
-    from treequest.call import current_call as current_call
+    from treequest.common.call import Call as Call
+    from treequest.common.call import CallStopped as CallStopped
+    from treequest.common.call import current_call as current_call
+    from treequest.comparison import Comparison as Comparison
+    from treequest.comparison import compare as compare
     from treequest.programs.command import CommandResult as CommandResult
     from treequest.programs.command import run_command as run_command
     from treequest.ranker import top_k as top_k
@@ -75,8 +77,6 @@ if TYPE_CHECKING:
     from treequest.run import asearch_many as asearch_many
     from treequest.run import search as search
     from treequest.run import search_many as search_many
-    from treequest.run.compare import Comparison as Comparison
-    from treequest.run.compare import compare as compare
     from treequest.run.problem import Problem as Problem
     from treequest.state import Node as Node
     from treequest.state import SearchState as SearchState

@@ -4,8 +4,8 @@ import heapq
 from operator import itemgetter
 from typing import Any
 
-from treequest import checks
 from treequest.algos.base import Algorithm
+from treequest.common import checks
 from treequest.state import SearchState
 from treequest.types import RankingFnType, StateScoreType, StateT
 

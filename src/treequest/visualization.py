@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from treequest.algos.tree import Tree
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
 from treequest.vis.building import build_snapshot
 from treequest.vis.diagram import DEFAULT_MAX_NODES
 from treequest.vis.dot import digraph, draw

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.quality.curves import curve_of_rounds, geometric_mean, mean_curve
-from treequest.run.compare.curves import Curve, CurveEvent, difference, saving
+from treequest.comparison.curves import Curve, CurveEvent, difference, saving
 
 
 def steady(gain, calls=8, cost=0.0, problems=12):

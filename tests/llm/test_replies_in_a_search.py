@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import treequest as tq
-from treequest.call import Call
+from treequest.common.call import Call
 from treequest.llm import Chat, judge, refiner
 
 

@@ -11,13 +11,14 @@ SOURCE = Path(__file__).resolve().parents[2] / "src"
 
 # A package or module may import only those on earlier lines, and its neighbours on its own line.
 ORDER = [
-    "version types words extras atomic notebook figures checks call programs",
+    "version types common programs",
     "state trial",
     "bayes",
     "algos ranker",
     "storage",
     "scoring",
     "run",
+    "comparison",
     "llm",
     "vis visualization",
     "thoughts",
@@ -28,9 +29,6 @@ ORDER = [
     "__init__",
 ]
 LEVEL = {name: level for level, names in enumerate(ORDER) for name in names.split()}
-
-# A tree is a view of the state that makes it, and names that class in annotations only.
-ANNOTATIONS_ONLY = {("treequest.state.tree", "treequest.state.search_state")}
 
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): ast.parse(path.read_bytes())
@@ -72,8 +70,7 @@ def test_packages_import_in_order():
 
 
 def test_no_import_runs_in_a_circle():
-    graph = {name: {other for other in IMPORTS[name] if (name, other) not in ANNOTATIONS_ONLY} for name in IMPORTS}
-    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(MODULES)
 
 
 def test_posteriors_know_no_tree():

@@ -10,7 +10,7 @@ from benchmarks.quality import cases, local_model, recorded, shared_worlds, simu
 from benchmarks.quality.baselines import BASELINES, EqualMoney
 from benchmarks.quality.curves import curve_of_rounds, geometric_mean
 from benchmarks.quality.measure import run_suite, run_world
-from treequest.run.compare.curves import saving
+from treequest.comparison.curves import saving
 
 REFERENCE = simulated.REFERENCE
 RESAMPLED = ("photonics", "bbob", "bash", "self_repair")

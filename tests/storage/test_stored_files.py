@@ -52,7 +52,13 @@ def test_every_entry_of_format_2(form):
     assert (header.root_state, header.seed, header.minimize, header.score_range) == ("start", 2, True, (0, 1))
     assert start == Evaluation(-1, 0.5, "start", 1, seconds=2, cost=0.25, feedback="slow", receipts=("r0",))
     assert (first.payload, first.feedback, first.receipts, first.terminal) == ("better", "quick", ("r1",), False)
-    assert (twin.twin, twin.terminal, rejected.score, look.score, look.error) == (0, True, math.inf, None, "down")
+    assert (twin.duplicate_of, twin.terminal, rejected.score, look.score, look.error) == (
+        0,
+        True,
+        math.inf,
+        None,
+        "down",
+    )
     assert (failed.status, failed.error, failed.is_cost_presumed) == ("FAILED", "timeout", True)
     assert conclusion == Conclusion("budget", None, 11, 0, 0.3, (0.2, 0.4), 0.2, (0.1, 0.3), 0.35, 0.15)
     assert (waiting.status, waiting.payload, waiting.is_unscored) == ("RUNNING", "waiting", True)

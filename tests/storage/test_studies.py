@@ -32,7 +32,7 @@ def eventful():
     unscored = state.running[waiting.trial_id]._replace(
         payload=("unscored",), cost=0.1, is_unscored=True, is_cost_presumed=True, receipts=("r1", "r2")
     )
-    twin = state.ledger.record[0]._replace(trial_id="twin", twin=0, feedback="again", terminal=True)
+    twin = state.ledger.record[0]._replace(trial_id="twin", duplicate_of=0, feedback="again", terminal=True)
     return state.with_running(unscored).extend(
         [
             twin,

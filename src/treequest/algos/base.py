@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping
 from time import time
 from typing import Any, Generic, TypeAlias
 
-from treequest import checks
 from treequest.algos.allocation import Allocator, Expansion
 from treequest.algos.generators import call_generator
-from treequest.algos.old_hooks import check_overrides
 from treequest.algos.search import Search
+from treequest.algos.treequest_hooks import check_overrides
+from treequest.common import checks
+from treequest.common.wording import error_text
 from treequest.state import ROOT, Estimate, Evaluation, Header, Node, Record, SearchState, Trial
 from treequest.state.entries import GIVEN
 from treequest.state.private_copy import PrivateCopy, copy_of
 from treequest.state.trials import as_trial, new_trial_id
 from treequest.types import ANY_SCORE, GenerateFnType, NodeId, Rejected, Result, StateScoreType, StateT, TrialId
-from treequest.words import error_text
 
 __all__ = ["ANY_SCORE", "BY_NAME", "Algorithm", "Expansion", "Metrics", "Search"]
 

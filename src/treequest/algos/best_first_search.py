@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from treequest import checks
 from treequest.algos.base import Search
 from treequest.algos.rounds import Frontier, QueueAlgorithm
+from treequest.common import checks
 from treequest.types import NodeId, StateT
 
 

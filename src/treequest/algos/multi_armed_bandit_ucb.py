@@ -3,9 +3,9 @@
 from math import sqrt
 from typing import Any
 
-from treequest import checks
 from treequest.algos.actions import ucb_action
 from treequest.algos.base import Algorithm, Expansion, Search
+from treequest.common import checks
 from treequest.state import ROOT
 from treequest.types import StateT
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from math import exp, inf, log, sqrt
 from typing import Any
 
-from treequest import checks
 from treequest.algos.base import Metrics, Search
 from treequest.algos.rounds import QueueAlgorithm, is_unexpanded
 from treequest.algos.sums import UNITS, Sums, carry_up, count_and_mean, sums_of
+from treequest.common import checks
 from treequest.state import ROOT, Ledger
 from treequest.types import NodeId, StateT
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from treequest.bayes.arrays import Floats
 from treequest.bayes.mixed import NOISE_FLOOR, MixedPriors
-from treequest.extras import require
+from treequest.common.extras import require
 
 CHAINS, DRAWS = 4, 1000
 MAX_R_HAT, MIN_EFFECTIVE_DRAWS = 1.05, 100

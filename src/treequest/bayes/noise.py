@@ -70,10 +70,10 @@ class Mean(NamedTuple):
         pooled = math.hypot(own, noise.deviation * math.sqrt(noise.degrees)) / math.sqrt(own_degrees + noise.degrees)
         deviation = max(own / math.sqrt(own_degrees), pooled)
         # Noise that is far smaller than these scores' own was measured on something else, and lends no certainty.
-        likeness = min(1.0, noise.deviation / deviation) ** 2 if deviation else 1.0
-        degrees = own_degrees + likeness * noise.degrees
+        variance_ratio = min(1.0, noise.deviation / deviation) ** 2 if deviation else 1.0
+        degrees = own_degrees + variance_ratio * noise.degrees
         # Left to themselves, a few skewed scores, as timings are, tend to understate their spread.
-        tail = 0.005 + 0.02 * likeness
+        tail = 0.005 + 0.02 * variance_ratio
         return cls(value=value, error=deviation / math.sqrt(len(scores)), degrees=degrees, tail=tail)
 
     @classmethod

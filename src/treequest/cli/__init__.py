@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from treequest.common.wording import visible_lines
 from treequest.version import __version__
-from treequest.words import visible_lines
 
 COMMANDS = {
     "demo": "run a real search, print the best answer and write its page",

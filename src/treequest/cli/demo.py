@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
+from treequest.common.wording import printable
 from treequest.run import SearchError, SearchResult, search
 from treequest.vis import render
-from treequest.words import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

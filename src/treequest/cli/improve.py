@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from treequest.cli.improve_report import STOPS, FinalReport, progress_line
+from treequest.common.wording import visible_lines
 from treequest.improve import Setup
 from treequest.improve.folder import OutputFolder
 from treequest.improve.metrics import Printed, show
@@ -18,7 +19,6 @@ from treequest.run import SearchError, search
 from treequest.run.options import Keywords, Options
 from treequest.run.problem import digest
 from treequest.state import SearchState
-from treequest.words import visible_lines
 
 DEFAULT_BUDGET = 20
 

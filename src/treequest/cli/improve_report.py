@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
+from treequest.common.wording import counted, finite, printable, visible_lines
 from treequest.improve import Setup, make_patch
 from treequest.improve.folder import OutputFolder, score_label
 from treequest.improve.metrics import FailingTests, show
@@ -18,7 +19,6 @@ from treequest.run import SearchResult
 from treequest.scoring.conclusion import describe
 from treequest.state import Record, SearchState, Trial
 from treequest.state.entries import ROOT
-from treequest.words import counted, finite, printable, visible_lines
 
 STOPS = {
     "budget": "The budget of calls is used up; the same command with a higher --budget goes on.",

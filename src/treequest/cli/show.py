@@ -8,14 +8,14 @@ import webbrowser
 from pathlib import Path
 from urllib.parse import urlencode
 
-from treequest import checks
+from treequest.common import checks
+from treequest.common.wording import visible_lines
 from treequest.vis import build_snapshot, render
 from treequest.vis.formats import FORMATS, format_for, output_path
 from treequest.vis.sources import find_searches
 from treequest.vis.study import StudySnapshot
 from treequest.vis.summary import best_text, search_summary, study_summary
 from treequest.vis.watch import WatchServer
-from treequest.words import visible_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

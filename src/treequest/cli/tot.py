@@ -11,13 +11,13 @@ from typing import Any
 from tqdm import tqdm
 
 from treequest.cli import tot_report
-from treequest.figures import new_figure
+from treequest.common.plots import new_figure
+from treequest.common.wording import counted
 from treequest.llm import Chat
 from treequest.llm.prices import Prices
 from treequest.thoughts import Budget, CreativeWriting, Crosswords, Experiment, Game24, Outcome, Settings, Task
 from treequest.thoughts.outcome import export_states
 from treequest.thoughts.sweep import PLOT_SIZE, SIZES, plot, sweep
-from treequest.words import counted
 
 TASKS: dict[str, type[Task[Any]]] = {"game24": Game24, "text": CreativeWriting, "crosswords": Crosswords}
 DEFAULT_MAX_COST = {"tokens": 250_000, "money": 5}

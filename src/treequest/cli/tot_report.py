@@ -5,10 +5,10 @@ from typing import Any
 
 from tqdm import tqdm
 
+from treequest.common.wording import counted, visible_lines
 from treequest.llm import Chat
 from treequest.thoughts import Budget, Experiment, Outcome
 from treequest.thoughts.outcome import mean_scores, total_cost, total_tokens
-from treequest.words import counted, visible_lines
 
 _SHARES = {
     "solved": "Solved",

@@ -8,7 +8,7 @@ import textwrap
 from contextlib import suppress
 from pathlib import Path
 
-from treequest.call import current_parent
+from treequest.common.call import current_parent
 from treequest.improve.edits import apply_edits
 from treequest.improve.output import output_of, shorten
 from treequest.improve.project import MOST_BYTES, MOST_READ_BYTES, Files, decode

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
 from treequest.improve.project import Files
 from treequest.improve.setup import Setup
 from treequest.state import ROOT, SearchState

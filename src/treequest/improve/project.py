@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
 from treequest.programs.sandbox import is_too_wide
 
 Files = dict[str, str]

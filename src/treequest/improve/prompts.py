@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import takewhile
 from operator import eq
 
-from treequest.call import Attempt, Parent
+from treequest.common.call import Attempt, Parent
 from treequest.improve.commands import Command
 from treequest.improve.lines import plain
 from treequest.improve.metrics import Bound, Elapsed, FailingTests, Metric

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from treequest import checks
+from treequest.common import checks
 from treequest.improve.commands import Command
 from treequest.improve.counting import count_tests
 from treequest.improve.editors import AgentEditor, ModelEditor, agent_arguments

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from treequest.common.wording import printable
 from treequest.llm.errors import LONGEST_QUOTE, ChatRefused
-from treequest.words import printable
 
 _OPENAI = "https://api.openai.com/v1"
 _SECRET_NAME = re.compile(r"key|token|auth|secret|sig|code", re.I)

@@ -12,9 +12,9 @@ from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from treequest import checks
-from treequest.call import Call, current_call, paying_call
-from treequest.extras import require
+from treequest.common import checks
+from treequest.common.call import Call, current_call, paying_call
+from treequest.common.extras import require
 from treequest.llm.address import Address
 from treequest.llm.errors import ChatError, ChatRefused
 from treequest.llm.prices import GIVE_PRICES, Prices, in_tier, pricing_for

@@ -19,8 +19,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import getproxies
 
-from treequest.call import Call
-from treequest.extras import require
+from treequest.common.call import Call
+from treequest.common.extras import require
 from treequest.llm.address import Address
 from treequest.llm.errors import BEFORE_SENDING
 from treequest.version import __version__

@@ -9,9 +9,9 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
+from treequest.common.wording import printable
 from treequest.llm.reply import Reply
 from treequest.types import FailedCall, Refused, Unavailable
-from treequest.words import printable
 
 
 class ChatError(OSError):

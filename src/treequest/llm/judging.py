@@ -8,7 +8,7 @@ from collections.abc import Generator, Mapping
 from itertools import cycle
 from typing import Any, overload
 
-from treequest import checks
+from treequest.common import checks
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, UsesModel
 from treequest.llm.reply import Reply

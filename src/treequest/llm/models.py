@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from treequest import checks
+from treequest.common import checks
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.errors import ChatError, error_from_client
 from treequest.llm.reading import ReplyStyle, read_text

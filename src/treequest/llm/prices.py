@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Literal, Protocol
 
-from treequest import checks
-from treequest.extras import require
+from treequest.common import checks
+from treequest.common.extras import require
 from treequest.llm.reply import ChatWarning
 from treequest.llm.tokens import Tokens
 

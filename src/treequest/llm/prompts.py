@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 
-from treequest.call import Attempt, current_call, current_parent
+from treequest.common.call import Attempt, current_call, current_parent
 
 FRESH_PROMPT = "{task}"
 REFINE_PROMPT = """\

@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from treequest.call import UNKNOWN_RECEIPTS, Call
+from treequest.common.call import UNKNOWN_RECEIPTS, Call
 from treequest.llm.reading import ReplyStyle, read_text
 from treequest.llm.reply import Reply
 

@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack, overload
 
-from treequest import checks
-from treequest.call import current_call
+from treequest.common import checks
+from treequest.common.call import current_call
+from treequest.common.wording import error_text
 from treequest.llm.chat import Chat, Prompt
 from treequest.llm.models import AsyncChatFunction, ChatFunction, ChatModel, UsesModel, is_async, wait_for
 from treequest.llm.prompts import FRESH_PROMPT, REFINE_PROMPT, check_templates, describe_score, feedback_on_parent, fill
 from treequest.llm.reply import Reply
 from treequest.llm.task_prompt import TaskParts, TaskPrompt
 from treequest.types import ANY_SCORE, EvaluatorResult, FailedCall, Rejected, Result
-from treequest.words import error_text
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from random import SystemRandom
 from typing import Any
 
-from treequest.call import current_call
+from treequest.common.call import current_call
 from treequest.llm.address import Address
 from treequest.llm.connection import Exchange, NoResponse, Response
 from treequest.llm.endpoint import endpoint_at, is_about_n, wants_responses

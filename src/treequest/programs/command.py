@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from treequest import checks
-from treequest.call import current_call, starting_shielded
+from treequest.common import checks
+from treequest.common.call import current_call, starting_shielded
 from treequest.programs import processes
 from treequest.programs.sandbox import Sandbox, is_too_wide
 from treequest.programs.secrets import environment_without_keys

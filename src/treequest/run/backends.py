@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, TypeAlias
 
-from treequest.call import Call, RunLink, watch_process_starts
+from treequest.common.call import Call, RunLink, watch_process_starts
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import shared_loop
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Literal, TypeVar
 
-from treequest.call import RunLink
+from treequest.common.call import RunLink
 from treequest.run import interrupts
 from treequest.run.backends import Backend, LocalBackend
 from treequest.run.budget import Reservation, Route
@@ -76,13 +76,13 @@ class BlockingPool:
 
         It waits for a slot, and tries again while the server is unavailable. An action that is dropped closes the pool.
         """
-        errands: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        backend = LocalBackend(self._link, errands.put, is_inline=False)
+        jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        backend = LocalBackend(self._link, jobs.put, is_inline=False)
         calling = self._call(function, Route(action, server), samples, backend)
         future = asyncio.run_coroutine_threadsafe(calling, self._pool.loop)
-        future.add_done_callback(lambda _: errands.put(None))
-        while errand := errands.get():
-            errand()
+        future.add_done_callback(lambda _: jobs.put(None))
+        while job := jobs.get():
+            job()
         outcome = future.result()
         if outcome.failure:
             raise outcome.failure.error

@@ -9,15 +9,15 @@ from typing import Any, Unpack
 from treequest.algos.base import Algorithm
 from treequest.run.options import Keywords, Options
 from treequest.run.private_loop import PrivateLoop
-from treequest.run.problem import Posed, Problem, as_problem
+from treequest.run.problem import Problem, ProblemLike, as_problem
 from treequest.run.result import SearchResult, Study
 from treequest.run.runner import Runner
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.types import StateT
 
 
 def search(
-    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
+    generate: ProblemLike[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> SearchResult[StateT]:
     """Run a search, and return the best answer with everything that was tried.
 
@@ -44,11 +44,11 @@ def search(
     Raises:
         SearchError, KeyboardInterrupt: with everything that was paid for in `.result`.
     """
-    return run_study({LONE: as_problem(generate)}, algo, Options(**options))[LONE]
+    return run_study({SINGLE_SEARCH: as_problem(generate)}, algo, Options(**options))[SINGLE_SEARCH]
 
 
 def search_many(
-    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
+    problems: Mapping[str, ProblemLike[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> Study[StateT]:
     """Search many problems, given by name, with one pool of calls and one checkpoint. The options are `search`'s.
 
@@ -59,17 +59,17 @@ def search_many(
 
 
 async def asearch(
-    generate: Posed[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
+    generate: ProblemLike[StateT], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> SearchResult[StateT]:
     """As `search`, with async functions on the caller's event loop and plain ones on threads.
 
     Cancelling it stops at once; the results that have come are saved, and are in the `CancelledError`'s `.result`.
     """
-    return (await _arun_study({LONE: as_problem(generate)}, algo, Options(**options)))[LONE]
+    return (await _arun_study({SINGLE_SEARCH: as_problem(generate)}, algo, Options(**options)))[SINGLE_SEARCH]
 
 
 async def asearch_many(
-    problems: Mapping[str, Posed[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
+    problems: Mapping[str, ProblemLike[StateT]], algo: Algorithm[Any] | None = None, **options: Unpack[Keywords[StateT]]
 ) -> Study[StateT]:
     """As `search_many`, in the way of `asearch`."""
     return await _arun_study(named_problems(problems), algo, Options(**options))
@@ -79,11 +79,11 @@ def named_problems(problems: Any) -> dict[str, Problem[Any]]:
     if not isinstance(problems, Mapping) or not problems:
         raise TypeError(f"problems must be a dict of name to problem, with at least one, not {reprlib.repr(problems)}")
     named = {}
-    for name, posed in problems.items():
-        if not isinstance(name, str) or name == LONE:
+    for name, given in problems.items():
+        if not isinstance(name, str) or name == SINGLE_SEARCH:
             raise TypeError(f"a problem's name must be a string that is not empty, not {name!r}: use str(...)")
         try:
-            named[name] = as_problem(posed)
+            named[name] = as_problem(given)
         except (TypeError, ValueError) as error:
             error.add_note(f"This is about the problem {name!r}.")
             raise

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from time import time
 from typing import Literal
 
-from treequest import checks
+from treequest.common import checks
+from treequest.common.wording import error_text
 from treequest.run.budget import Reservation, Route
 from treequest.run.failures import Failure
 from treequest.run.jobs import Job
@@ -17,7 +18,6 @@ from treequest.state import Evaluation
 from treequest.state.entries import Purpose
 from treequest.state.private_copy import PrivateCopy
 from treequest.types import NodeId
-from treequest.words import error_text
 
 logger = logging.getLogger("treequest")
 
@@ -104,7 +104,7 @@ async def run_evaluation(
             receipts=outcome.receipts,
         )
         if example and not is_cancelled:
-            text = brief(problem.posed.examples_by_key[example])[:EXAMPLE_TEXT]
+            text = brief(problem.definition.examples_by_key[example])[:EXAMPLE_TEXT]
             evaluation = evaluation._replace(example=example, example_text=text)
         if cost or not is_cancelled:
             problem.add_evaluation(evaluation)
@@ -131,8 +131,8 @@ def _job(problem: ProblemRun, node: NodeId, purpose: Purpose, example: str | Non
     if purpose == "holdout" and action is not None and action.with_feedback is not None:
         answer = getattr(answer, "text", answer)  # it takes what the user's own evaluator does, not an `Answer`
     parent = problem.parent(state.ledger.parent[node])
-    job = stage.job(PrivateCopy(answer, state), "other", parent, problem.posed.minimize)
-    return job._replace(example=PrivateCopy(problem.posed.examples_by_key[example], None)) if example else job
+    job = stage.job(PrivateCopy(answer, state), "other", parent, problem.definition.minimize)
+    return job._replace(example=PrivateCopy(problem.definition.examples_by_key[example], None)) if example else job
 
 
 def _note_failure(problem: ProblemRun, purpose: Purpose, error: BaseException) -> None:

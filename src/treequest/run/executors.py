@@ -22,14 +22,14 @@ from tempfile import TemporaryDirectory
 from traceback import format_exception
 from typing import Any, TypeVar
 
-from treequest.call import Call, RunLink, watch_process_starts
+from treequest.common.call import Call, RunLink, watch_process_starts
+from treequest.common.wording import error_text
 from treequest.run.backends import Backend, Deliver, Handle
 from treequest.run.failures import classify
 from treequest.run.jobs import Job, Report, perform
 from treequest.run.threads import run_on_shared_loop
 from treequest.state.trials import new_trial_id
 from treequest.types import FailedCall, Refused, Unavailable
-from treequest.words import error_text
 
 T = TypeVar("T")
 

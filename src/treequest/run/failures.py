@@ -3,8 +3,8 @@
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from treequest.common.wording import error_text
 from treequest.types import BUSY_STATUSES, FailedCall, Refused, Unavailable
-from treequest.words import error_text
 
 _REFUSING_STATUSES = (401, 402, 403, 404)
 

@@ -13,7 +13,7 @@ from time import monotonic, sleep
 from typing import Any
 from weakref import WeakSet
 
-from treequest.call import in_flight
+from treequest.common.call import in_flight
 
 logger = logging.getLogger("treequest")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from treequest.algos.generators import call_generator
-from treequest.call import Call, Parent, current, in_flight
+from treequest.common.call import Call, Parent, current, in_flight
 from treequest.run.budget import Route
 from treequest.state.private_copy import PrivateCopy
 from treequest.types import Result

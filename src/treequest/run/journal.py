@@ -7,7 +7,7 @@ from typing import Any
 from treequest.run.pool import Pool
 from treequest.run.result import search_error
 from treequest.state import SearchState
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.storage.writer import CheckpointWriter
 from treequest.types import TrialId
 
@@ -68,7 +68,7 @@ class Journal:
             trial = state.trial_store.finished_trials[trial_id]
             trial = trial if score is None else replace(trial, score=score)
             try:
-                self._on_result(state, trial) if name == LONE else self._on_result(name, state, trial)
+                self._on_result(state, trial) if name == SINGLE_SEARCH else self._on_result(name, state, trial)
             except BaseException as error:
                 raised = raised or error
         return raised

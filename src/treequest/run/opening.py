@@ -10,7 +10,7 @@ from treequest.run.problem import UNKNOWN_COST, Problem, actions_of, attribute, 
 from treequest.state import Header, SearchState
 from treequest.storage import CheckpointError
 from treequest.storage.equality import states_equal
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.storage.writer import CheckpointWriter
 
 
@@ -38,7 +38,7 @@ def start_of(problem: Problem[Any], options: Options) -> Any:
 
 def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options: Options, unit: str | None) -> Header:
     seed = options.seed
-    if seed is not None and name != LONE:
+    if seed is not None and name != SINGLE_SEARCH:
         seed = int(digest(f"{seed}/{name}")[:15], 16)
     start = start_of(problem, options)
     header = algo.init_tree(seed, options.root_state if start is None else start).ledger.header
@@ -50,8 +50,8 @@ def fresh_header(name: str, problem: Problem[Any], algo: Algorithm[Any], options
 def opening_states(headers: Mapping[str, Header], writer: CheckpointWriter | None) -> dict[str, SearchState[Any]]:
     """A state for each header and each other problem of the checkpoint. Resumed ones take this run's settings."""
     states = {} if writer is None else {name: writer.read(name) for name in writer.problems()}
-    if writer is not None and states and (LONE in states) != (LONE in headers):
-        holds = "one search. Use tq.search" if LONE in states else "many problems. Use tq.search_many"
+    if writer is not None and states and (SINGLE_SEARCH in states) != (SINGLE_SEARCH in headers):
+        holds = "one search. Use tq.search" if SINGLE_SEARCH in states else "many problems. Use tq.search_many"
         raise CheckpointError(f"cannot resume {writer.path}: it holds {holds}, or give another path to start anew")
     first = next(iter(headers.values()))
     for name, state in states.items():
@@ -63,7 +63,7 @@ def opening_states(headers: Mapping[str, Header], writer: CheckpointWriter | Non
         )
         if difference := _difference(stored, fresh):
             assert writer is not None
-            which = "" if name == LONE else f" for {name!r}"
+            which = "" if name == SINGLE_SEARCH else f" for {name!r}"
             raise CheckpointError(
                 f"cannot resume {writer.path}{which}: {difference}, or give another path to start anew"
             )

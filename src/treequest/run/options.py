@@ -8,8 +8,8 @@ from concurrent.futures import Executor
 from inspect import iscoroutinefunction
 from typing import Any, Generic, TypedDict, Unpack
 
-from treequest import checks
 from treequest.algos.base import Algorithm
+from treequest.common import checks
 from treequest.types import StateT
 
 MAX_CONCURRENCY = 10_000

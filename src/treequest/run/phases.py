@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from time import time
 
+from treequest.common.wording import counted
 from treequest.run.evaluations import evaluate
 from treequest.run.problem import identity_of
 from treequest.run.problem_run import ProblemRun
@@ -23,7 +24,6 @@ from treequest.state.entries import GIVEN, Purpose
 from treequest.state.trials import new_trial_id
 from treequest.storage.equality import states_equal
 from treequest.types import NodeId
-from treequest.words import counted
 
 logger = logging.getLogger("treequest")
 
@@ -107,8 +107,8 @@ async def _take_kept(problem: ProblemRun, scheduler: Scheduler) -> None:
     _add_candidates(problem)
     kept = [record for record in problem.state.latest_records() if record.is_unscored and record.status != "COMPLETE"]
     await _score_kept(problem, [record for record in kept if record.action != GIVEN])
-    scheduler.held_back.update(problem)
-    has_spare = lambda: scheduler.held_back.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
+    scheduler.verdict_reserve.update(problem)
+    has_spare = lambda: scheduler.verdict_reserve.has_spare(problem, problem.shared.pool.loop.time())  # noqa: E731
     await _score_kept(problem, [record for record in kept if record.action == GIVEN], has_spare)
 
 
@@ -133,11 +133,11 @@ async def _check_evaluator(problem: ProblemRun, looks: SecondLooks) -> None:
 
 def _add_candidates(problem: ProblemRun) -> None:
     action, state = problem.scoring_action(GIVEN), problem.state
-    if not (action and problem.posed.candidates):
+    if not (action and problem.definition.candidates):
         return
     held = [record.payload for record in state.latest_records() if record.has_answer]
     held += [state.ledger.header.root_state] * problem.has_start
-    for answer in problem.posed.candidates:
+    for answer in problem.definition.candidates:
         text = action.text_of(answer)
         if not any(states_equal(answer, one) if text is None else text == action.text_of(one) for one in held):
             held.append(answer)
@@ -155,7 +155,7 @@ async def _score_kept(problem: ProblemRun, records: list[Record], is_wanted: Cal
 
 async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Scheduler) -> bool:
     """Return False to search on: the candidate was rejected, or had met the target by what proved a lucky score."""
-    pool, estimates, held_back = problem.shared.pool, looks.history.estimates, scheduler.held_back
+    pool, estimates, verdict_reserve = problem.shared.pool, looks.history.estimates, scheduler.verdict_reserve
     candidate, was_exact = looks.candidate(), estimates.is_exact
     if problem.verdict or problem.shared.options.rescores == 0 or pool.is_stopping:
         return True
@@ -168,12 +168,12 @@ async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Sch
 
     async def measure(node: NodeId) -> float | None:
         score = await _score(problem, node, "confirm", stands)
-        held_back.use(problem)
+        verdict_reserve.use(problem)
         return score
 
     verdict = RepeatVerdict(candidate, problem.state.has_start, estimates)
-    usual = min(looks.most_for_verdict(), held_back.in_proportion(problem))
-    while stands() and (rounds := verdict.rounds_wanted(usual, held_back.affordable(problem, pool.loop.time()))):
+    usual = min(looks.most_for_verdict(), verdict_reserve.in_proportion(problem))
+    while stands() and (rounds := verdict.rounds_wanted(usual, verdict_reserve.affordable(problem, pool.loop.time()))):
         scores = await asyncio.gather(*map(measure, verdict.sides * rounds))
         for first in range(0, len(scores), len(verdict.sides)):
             verdict.add_round(scores[first : first + len(verdict.sides)])
@@ -191,16 +191,16 @@ async def _reach_verdict(problem: ProblemRun, looks: SecondLooks, scheduler: Sch
 
 async def _judge_on_examples(problem: ProblemRun, looks: ExampleLooks, scheduler: Scheduler) -> bool:
     """Return False if an example rejected the candidate, so that another has to be found."""
-    pool, held_back, candidate = problem.shared.pool, scheduler.held_back, looks.race.best()
+    pool, verdict_reserve, candidate = problem.shared.pool, scheduler.verdict_reserve, looks.race.best()
     looks.end_races()
     if problem.verdict or problem.shared.options.rescores == 0 or pool.is_stopping or candidate is None:
         return True
 
     async def measure(node: NodeId, example: str) -> None:
         await evaluate(problem, node, "confirm", lambda: not looks.is_rejected(candidate), example=example)
-        held_back.use(problem)
+        verdict_reserve.use(problem)
 
-    affordable = held_back.affordable(problem, pool.loop.time())
+    affordable = verdict_reserve.affordable(problem, pool.loop.time())
     if problem.stored and problem.stored.node == candidate and affordable < looks.least_verdict():
         affordable = 0  # a few examples should not overturn a whole verdict
     wanted = looks.for_verdict(candidate, affordable)
@@ -243,7 +243,7 @@ async def _hold_out(problem: ProblemRun, scheduler: Scheduler) -> None:
         for side, score in zip(sides, await _scores(problem, sides, "holdout", must_fit), strict=True):
             scores[side] += [] if score is None else [score]
         is_in_doubt = done == 1 and (may_be_noisy or not all(scores.values()))
-        is_affordable = scheduler.held_back.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
+        is_affordable = scheduler.verdict_reserve.affordable(problem, pool.loop.time(), is_holdout=True) >= len(scores)
         if not (is_affordable and (is_in_doubt or any(len(set(own)) > 1 for own in scores.values()))):
             break
     finding = with_holdout(problem.state, finding, scores)

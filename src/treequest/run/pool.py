@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
-from treequest import checks
+from treequest.common import checks
 from treequest.run import health
 from treequest.run.backends import Backend
 from treequest.run.budget import MIXED_UNITS, Reservation, Route, RunBudget

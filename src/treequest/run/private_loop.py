@@ -26,11 +26,11 @@ class PrivateLoop:
     def __init__(self) -> None:
         self.loop = asyncio.SelectorEventLoop(_WaitingSelector())
         self.is_in_user_code = False
-        self._errands: deque[Callable[[], None]] = deque()
+        self._pending: deque[Callable[[], None]] = deque()
         self._second_thread = Threads()
 
-    def in_callers_thread(self, errand: Callable[[], None]) -> None:
-        self._errands.append(errand)
+    def in_callers_thread(self, job: Callable[[], None]) -> None:
+        self._pending.append(job)
         self.loop.stop()
 
     def run_until_complete(self, coroutine: Coroutine[Any, Any, None], abort: Callable[[BaseException], None]) -> None:
@@ -42,8 +42,8 @@ class PrivateLoop:
             try:
                 turn()
                 self.is_in_user_code = True
-                while self._errands:
-                    self._errands.popleft()()
+                while self._pending:
+                    self._pending.popleft()()
             except BaseException as error:
                 self.loop.call_soon_threadsafe(abort, error)
             finally:

@@ -9,8 +9,8 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, partial
 from typing import Any, Generic, TypeAlias
 
-from treequest import checks
-from treequest.call import Parent
+from treequest.common import checks
+from treequest.common.call import Parent
 from treequest.run.budget import Route
 from treequest.run.jobs import Gives, Job
 from treequest.scoring.examples import by_key
@@ -89,11 +89,11 @@ class Problem(Generic[StateT]):
         return {} if self.examples is None else by_key(self.examples)
 
 
-Posed: TypeAlias = Problem[StateT] | Generator[StateT] | Mapping[str, Generator[StateT]]
+ProblemLike: TypeAlias = Problem[StateT] | Generator[StateT] | Mapping[str, Generator[StateT]]
 
 
-def as_problem(posed: Any) -> Problem[Any]:
-    return posed if isinstance(posed, Problem) else Problem(posed)
+def as_problem(given: Any) -> Problem[Any]:
+    return given if isinstance(given, Problem) else Problem(given)
 
 
 UNKNOWN_COST = "unknown"  # the `cost_unit` of a generator that spends, and cannot say how much

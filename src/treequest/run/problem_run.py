@@ -9,7 +9,7 @@ from time import time
 from typing import Any, NamedTuple
 
 from treequest.algos.base import Algorithm
-from treequest.call import Attempt, Parent
+from treequest.common.call import Attempt, Parent
 from treequest.run.backends import Backend
 from treequest.run.budget import Reservation, Route
 from treequest.run.health import Breaker
@@ -46,11 +46,11 @@ class Shared(NamedTuple):
 
 
 class ProblemRun:
-    def __init__(self, name: str, posed: Problem[Any], state: SearchState[Any], shared: Shared) -> None:
-        self.name, self.posed, self.state, self.shared = name, posed, state, shared
+    def __init__(self, name: str, definition: Problem[Any], state: SearchState[Any], shared: Shared) -> None:
+        self.name, self.definition, self.state, self.shared = name, definition, state, shared
         options, which = shared.options, f" on {name!r}" if name else ""
-        self.actions = actions_of(posed)
-        self.holdout = posed.holdout and evaluation_stage(posed.holdout, "holdout")
+        self.actions = actions_of(definition)
+        self.holdout = definition.holdout and evaluation_stage(definition.holdout, "holdout")
         self.breakers = {action: Breaker(repr(action) + which, options.patience) for action in self.actions}
         self.trials: set[Reservation] = set()  # in flight
         self.looks_in_flight: Counter[Hashable] = Counter()
@@ -61,8 +61,8 @@ class ProblemRun:
         self.last_error: BaseException | None = None
         self.failed_looks = 0  # in a row
         self.search_seconds = self.look_seconds = self.look_cost = 0.0
-        self.earlier_entries, self.sign = state.length, -1.0 if posed.minimize else 1.0
-        self.has_start = start_of(posed, options) is not None
+        self.earlier_entries, self.sign = state.length, -1.0 if definition.minimize else 1.0
+        self.has_start = start_of(definition, options) is not None
         self._scoring = next((action for action in self.actions.values() if action.evaluate), None)
         self._originals: dict[Hashable, NodeId] = {}  # by text
         self._failed_below: dict[NodeId, tuple[Record, ...]] = {}
@@ -71,7 +71,7 @@ class ProblemRun:
         self.example_looks: ExampleLooks | None = None
         self.history: History | None = None  # of second looks at the whole answer
         self.evaluator = identity_of([action.evaluate for action in self.actions.values() if action.evaluate])
-        if examples := posed.examples_by_key:
+        if examples := definition.examples_by_key:
             self.looks = self.example_looks = ExampleLooks(
                 examples,
                 state,
@@ -127,7 +127,7 @@ class ProblemRun:
             self.commit(state.with_running(record))
             return
         state = self.shared.algo.finish(state, state.find(record.trial_id) or record, record)
-        if is_news and record.shown is not None and record.status == "COMPLETE" and record.twin is None:
+        if is_news and record.shown is not None and record.status == "COMPLETE" and record.duplicate_of is None:
             self._unreported[state.size - 1], is_news = record.trial_id, False
         self.commit(state, record.trial_id if is_news else None)
         self._note(record)

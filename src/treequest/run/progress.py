@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from treequest.run.problem_run import ProblemRun, Shared
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 
 
 @contextmanager
@@ -38,12 +38,12 @@ def progress_bar(is_wanted: bool | None, total: float, done: int) -> Iterator[An
 
 def show_progress(bar: Any, problems: Mapping[str, ProblemRun], still_open: int, shared: Shared) -> None:
     budget, facts = shared.pool.budget, [f"{len(problems) - still_open}/{len(problems)} problems done"]
-    if LONE in problems:
-        state = problems[LONE].state
+    if SINGLE_SEARCH in problems:
+        state = problems[SINGLE_SEARCH].state
         facts = [f"best {state.best_score:.4g}"] if state.has_answer else []
         facts += [f"gain {abs(state.best_score - state.start_score):.4g}"] if state.has_start else []
-        facts += [f"{looks.evaluations:,} evaluations"] if (looks := problems[LONE].example_looks) else []
+        facts += [f"{looks.evaluations:,} evaluations"] if (looks := problems[SINGLE_SEARCH].example_looks) else []
     facts += [f"cost {budget.spent:.7g}{' tokens' * (budget.unit == 'tokens')}"] if budget.spent else []
-    facts += [f"{state.failures} failed"] if LONE in problems and state.failures else []
+    facts += [f"{state.failures} failed"] if SINGLE_SEARCH in problems and state.failures else []
     bar.set_postfix_str(", ".join(facts), refresh=False)
     bar.update(budget.calls - len(shared.trials) - bar.n)

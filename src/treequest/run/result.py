@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, cast
 
 from treequest.algos.base import Algorithm
-from treequest.notebook import Displayable
+from treequest.common.notebook import Displayable
 from treequest.ranker import top_k
 from treequest.scoring.conclusion import describe
 from treequest.state import Conclusion, Node, SearchState

@@ -9,7 +9,8 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, Self
 
-from treequest.call import RunLink
+from treequest.common.call import RunLink
+from treequest.common.wording import counted
 from treequest.run import accounts, interrupts
 from treequest.run.backends import Backend, LocalBackend
 from treequest.run.journal import Journal
@@ -26,9 +27,8 @@ from treequest.run.scheduler import Scheduler
 from treequest.run.threads import Threads
 from treequest.state import Evaluation, Record, SearchState
 from treequest.state.entries import StopReason
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.storage.writer import CheckpointWriter
-from treequest.words import counted
 
 logger = logging.getLogger("treequest")
 
@@ -44,27 +44,27 @@ class Runner:
 
     def __init__(
         self,
-        posed: Mapping[str, Problem[Any]],
+        definitions: Mapping[str, Problem[Any]],
         algo: Any,
         options: Options,
         private: PrivateLoop | None = None,
         follows_leaders: bool = False,
     ) -> None:
-        self._posed, self._algo, self._options = posed, algorithm(algo), options
+        self._definitions, self._algo, self._options = definitions, algorithm(algo), options
         self._private, self._follows_leaders = private, follows_leaders
         self._loop = private.loop if private else asyncio.get_running_loop()
         self._writer: CheckpointWriter | None = None
         self._tasks: dict[object, asyncio.Task[None]] = {}
-        self._open = len(posed)  # problems
+        self._open = len(definitions)  # problems
         self._ended: asyncio.Future[None] = self._loop.create_future()
         self._is_turn_due = False
         self._in_callers_thread = private.in_callers_thread if private else operator.call
         self._ticker: asyncio.TimerHandle | None = None
-        unit = cost_unit(posed)
+        unit = cost_unit(definitions)
         if unit == "tokens" and options.max_cost < FEWEST_TOKENS:
             message = "max_cost=%g is in tokens. For a limit in money, give the Chat its prices."
             logger.warning(message, options.max_cost)
-        self._headers = {name: fresh_header(name, one, self._algo, options, unit) for name, one in posed.items()}
+        self._headers = {name: fresh_header(name, one, self._algo, options, unit) for name, one in definitions.items()}
         self._pool = Pool(
             self._loop,
             concurrency=options.concurrency,
@@ -91,11 +91,11 @@ class Runner:
                 self._algo, options, pool, self._backend(states, stack), self._journal, self._spawn, set(), {}
             )
             self._problems = {
-                name: ProblemRun(name, one, states[name], self._shared) for name, one in self._posed.items()
+                name: ProblemRun(name, one, states[name], self._shared) for name, one in self._definitions.items()
             }
-            self._left_out = {name: state for name, state in states.items() if name not in self._posed}
+            self._left_out = {name: state for name, state in states.items() if name not in self._definitions}
             if self._writer is not None:
-                self._writer.write({name: states[name] for name in self._posed})
+                self._writer.write({name: states[name] for name in self._definitions})
                 self._writer.start_logging()
                 self._writer.begin_run(options.limits)
             if any(state.asked or state.length for state in states.values()):
@@ -140,13 +140,13 @@ class Runner:
         cut_off = sum(map(accounts.close_cut_off, problems))
         accounts.recount(self._shared)
         for problem in problems:
-            for action, generate in functions_of(problem.posed).items():
+            for action, generate in functions_of(problem.definition).items():
                 if problem.state.length and callable(resume := getattr(generate, "resume", None)):
                     resume([one for one in problem.state.trial_store.finished_trials.values() if one.action == action])
         first = problems[0].state
         facts = [f"{budget.calls}{f' of {budget.max_calls}' if budget.max_calls < math.inf else ''} calls made"]
         facts += [counted(sum(problem.state.size for problem in problems), "answer")]
-        facts += [f"best score {first.best_score:g}"] if LONE in self._problems and first.has_answer else []
+        facts += [f"best score {first.best_score:g}"] if SINGLE_SEARCH in self._problems and first.has_answer else []
         facts += [f"{counted(cut_off, 'call')} cut off"] if cut_off else []
         is_finished = first.has_answer and (budget.calls >= budget.max_calls or budget.left <= 0)
         note = " It is finished, so it makes no call; for another problem, give another path."
@@ -272,7 +272,7 @@ class Runner:
             left_out=self._left_out,
         )
         if ending is not None:
-            vars(ending)["result"] = self.study.get(LONE, self.study)
+            vars(ending)["result"] = self.study.get(SINGLE_SEARCH, self.study)
             if self._writer is not None and isinstance(ending, KeyboardInterrupt):
                 answers = sum(state.size for state in states)
                 ending.add_note(f"{answers} answers are in {self._writer.path}; the same call resumes.")
@@ -284,9 +284,9 @@ class Runner:
         reasons: set[StopReason] = set()
         for name, problem in self._problems.items():
             reason = problem.stop_reason or "max_seconds"
-            if halt is not None and (name == LONE or not problem.is_concluded):
+            if halt is not None and (name == SINGLE_SEARCH or not problem.is_concluded):
                 reason = _reason_for(halt)
-            elif not (problem.state.has_answer or problem.error) and (problem.state.asked or name == LONE):
+            elif not (problem.state.has_answer or problem.error) and (problem.state.asked or name == SINGLE_SEARCH):
                 problem.error = self._no_answer(problem, reason)
             reasons.add(reason)
             problem.conclude("error" if problem.error and not halt else reason, problem.error or halt)
@@ -308,7 +308,7 @@ class Runner:
         if errors and not is_total:
             message = "%d problems ended with an error, which each result has. The first: %s"
             logger.warning(message, len(errors), errors[0])
-        return self._scheduler.stranded or (errors[0] if errors and is_total else None)
+        return self._scheduler.fatal_error or (errors[0] if errors and is_total else None)
 
 
 def _reason_for(halt: BaseException) -> StopReason:

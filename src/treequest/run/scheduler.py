@@ -8,18 +8,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from treequest.algos.allocation import Choice, Outlook
+from treequest.common.wording import amount
 from treequest.run import accounts
 from treequest.run.budget import Reservation
 from treequest.run.evaluations import SLOT, reserve, run_evaluation
-from treequest.run.held_back import HeldBack
 from treequest.run.leader_holdouts import LeaderHoldouts
 from treequest.run.problem_run import ProblemRun, Shared
 from treequest.run.result import search_error
 from treequest.run.trial import begin_trial
 from treequest.run.usable import is_last_resort, usable_actions, why_dropped
+from treequest.run.verdict_reserve import VerdictReserve
 from treequest.scoring.second_looks import Claim, Look
 from treequest.state.entries import StopReason
-from treequest.words import amount
 
 logger = logging.getLogger("treequest")
 
@@ -39,9 +39,9 @@ class Scheduler:
         self._problems, self._shared, self._spawn = problems, shared, shared.spawn
         self._options, self._pool, self._budget = shared.options, shared.pool, shared.pool.budget
         self.deadline = self._pool.loop.time() + self._options.max_seconds
-        self.held_back = HeldBack(self._pool, self._options, self.deadline)
+        self.verdict_reserve = VerdictReserve(self._pool, self._options, self.deadline)
         self.stop_reason: StopReason | None = None  # the limit of the whole run, once it is reached
-        self.stranded: BaseException | None = None  # the error of a problem whose every action was dropped
+        self.fatal_error: BaseException | None = None  # the error of a problem whose every action was dropped
         self._allocator = shared.algo.allocator(self._options.seed)
         self._searching: dict[str, asyncio.Future[None]] = {}
         self._preparing = set(problems)  # their stored answers are still being scored
@@ -59,7 +59,7 @@ class Scheduler:
         self._drops_seen = self._probes = 0
         for name, problem in problems.items():
             self._allocator.update(name, problem.state)
-            self.held_back.add(problem)
+            self.verdict_reserve.add(problem)
 
     async def search(self, problem: ProblemRun) -> None:
         """Give a problem calls and second looks until it has a `stop_reason`, and all of them are in."""
@@ -72,7 +72,7 @@ class Scheduler:
     def release(self, problem: ProblemRun) -> None:
         """It needs no more calls, and nothing held back."""
         self._preparing.discard(problem.name)
-        self.held_back.hold(problem, Claim(), 0)
+        self.verdict_reserve.hold(problem, Claim(), 0)
 
     def may_get_calls(self, problem: ProblemRun) -> bool:
         return self._budget.calls < self._options.budget and problem.state.asked < self._options.budget_each
@@ -104,7 +104,7 @@ class Scheduler:
         """When calls must end, to leave time for the verdicts; and after that, when everything must."""
         if self.deadline == math.inf or self.stop_reason == "max_seconds":
             return self.deadline
-        return self.deadline - self.held_back.seconds
+        return self.deadline - self.verdict_reserve.seconds
 
     def _has_slot(self) -> bool:
         return self._budget.has_slot and not self._pool.is_waited_for(SLOT)
@@ -117,7 +117,7 @@ class Scheduler:
             reason = "max_seconds"
             self._pool.abandon(calls_only=True)
         elif not (reason or self._shared.trials):  # one in flight may yet be withdrawn, or cost less
-            if budget.max_cost < math.inf and budget.left <= self.held_back.money(self._call_price()):
+            if budget.max_cost < math.inf and budget.left <= self.verdict_reserve.money(self._call_price()):
                 reason = "max_cost"
             elif budget.calls >= budget.max_calls:
                 reason = "budget"
@@ -125,7 +125,7 @@ class Scheduler:
             self.stop_reason = reason
             self._review_all()
             self._review_changed(now)
-            if not budget.calls and any(least := self.held_back.least):
+            if not budget.calls and any(least := self.verdict_reserve.least):
                 needed = amount(least.money) if reason == "max_cost" else f"{amount(least.seconds, 2)} s"
                 logger.warning(_NO_ROOM_FOR_A_VERDICT, reason, needed)
         elif not reason and self._has_only_max_cost and self._is_endless():
@@ -150,7 +150,7 @@ class Scheduler:
             return False
         if self._preparing and not budget.live:  # between two of its evaluations; a call now would be out of turn
             return False
-        return budget.max_cost == math.inf or budget.unreserved(now) > self.held_back.money(self._call_price())
+        return budget.max_cost == math.inf or budget.unreserved(now) > self.verdict_reserve.money(self._call_price())
 
     def _call_price(self) -> float:
         """Of the dearest action, with its evaluation."""
@@ -190,7 +190,7 @@ class Scheduler:
             self._allocator.offer(problem.name)
         leaders = self._leaders.get(problem)
         if problem.looks or leaders:
-            self.held_back.update(problem, len(leaders.waiting(problem.state)) if leaders else 0)
+            self.verdict_reserve.update(problem, len(leaders.waiting(problem.state)) if leaders else 0)
         if problem.looks or leaders or problem.stop_reason:
             self._to_consult[problem] = None
 
@@ -199,7 +199,7 @@ class Scheduler:
         if not problem.example_looks and (target is None or not state.has_answer):
             return False
         if problem.looks:
-            return problem.looks.has_reached(partial(self.held_back.allowance, problem, now))
+            return problem.looks.has_reached(partial(self.verdict_reserve.allowance, problem, now))
         return target is not None and problem.sign * state.best_score >= problem.sign * target
 
     def _why_hopeless(self, problem: ProblemRun) -> BaseException | None:
@@ -212,7 +212,7 @@ class Scheduler:
         assert failure is not None
         error = search_error(f"no action is left; the last one {failure}", failure.error)
         if not is_its_own:
-            self.stranded = error
+            self.fatal_error = error
         return error
 
     # Second looks
@@ -240,7 +240,9 @@ class Scheduler:
             return None
         if problem.looks and problem.verdict is None and (is_ending or not problem.stop_reason):
             calls_left = 0.0 if is_ending else self._calls_left(problem)
-            if look := problem.looks.next_look(running, partial(self.held_back.allowance, problem, now), calls_left):
+            if look := problem.looks.next_look(
+                running, partial(self.verdict_reserve.allowance, problem, now), calls_left
+            ):
                 return look
         if leaders := self._leaders.get(problem):
             # A look that is under way may yet change the lead.

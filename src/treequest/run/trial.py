@@ -6,8 +6,9 @@ from collections.abc import Callable
 from time import time
 from typing import Any
 
-from treequest import checks
 from treequest.algos.base import Expansion
+from treequest.common import checks
+from treequest.common.wording import error_text
 from treequest.run.budget import Reservation
 from treequest.run.evaluations import wait_for_slot
 from treequest.run.failures import Failure
@@ -20,7 +21,6 @@ from treequest.state import ROOT, Record
 from treequest.state.entries import GIVEN, TrialStatus
 from treequest.state.private_copy import PrivateCopy, copy_of
 from treequest.types import Rejected, Result
-from treequest.words import error_text
 
 logger = logging.getLogger("treequest")
 
@@ -112,7 +112,7 @@ class TrialRun:
             shown, feedback = problem.example_looks.to_show(problem.state.original_of(parent))
             self._record = self._record._replace(shown=shown)
         return stage.job(
-            copy_of(problem.state, parent), gives, problem.parent(parent, feedback), problem.posed.minimize
+            copy_of(problem.state, parent), gives, problem.parent(parent, feedback), problem.definition.minimize
         )
 
     def _keep_answer(self, outcome: AttemptResult) -> bool:
@@ -135,7 +135,7 @@ class TrialRun:
         if problem.example_looks or problem.original_of(record.payload, self._action) is not None:
             return AttemptResult()
         argument = PrivateCopy(record.payload, problem.state)
-        job = stage.job(argument, "other", problem.parent(record.parent), problem.posed.minimize)
+        job = stage.job(argument, "other", problem.parent(record.parent), problem.definition.minimize)
         outcome = await self._pool.evaluate(job, reservation, problem.shared.backend)
         self._count(outcome)
         return outcome
@@ -203,7 +203,7 @@ class TrialRun:
             terminal=terminal,
             feedback=feedback,
             is_cost_presumed=record.action in problem.actions and action.is_cost_unknown,
-            twin=original,
+            duplicate_of=original,
             receipts=self._receipts,
             evaluation_cost=self._evaluation_cost,
             shown=record.shown or () if problem.example_looks else None,

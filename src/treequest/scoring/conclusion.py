@@ -5,12 +5,12 @@ from statistics import fmean
 from typing import Any
 
 from treequest.bayes.noise import Noise, ordinary
+from treequest.common.wording import amount, counted
 from treequest.scoring.history import History
 from treequest.scoring.verdict import Finding
 from treequest.state import ROOT, Conclusion, SearchState
 from treequest.state.entries import Interval
 from treequest.types import NodeId
-from treequest.words import amount, counted
 
 NO_ANSWER = Conclusion(stop_reason="", error=None, completed=0.0)  # the runner fills in how the run ended
 

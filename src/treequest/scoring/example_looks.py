@@ -100,7 +100,7 @@ class ExampleLooks:
             self.race.call_price = self._call_cost / self._size / (self._look_cost / self.looks)
         shown = [self._numbers[key] for key in record.shown or () if key in self._numbers]
         self._times_shown |= Counter(shown)
-        if record.twin is None:
+        if record.duplicate_of is None:
             self.race.add_answer(node, state.original_of(record.parent), shown)
 
     def _read_verdict(self, evaluator: str | None) -> None:
@@ -164,16 +164,16 @@ class ExampleLooks:
     def _learn_level(self, node: NodeId, score: float) -> None:
         """From an example's first score, as the later ones are of examples that were singled out."""
         samples, leader = self._level_samples, self.race.leader
-        samples.append(score - (0.0 if leader is None else self.race.standings[leader]))
+        samples.append(score - (0.0 if leader is None else self.race.estimates[leader]))
         if leader is None or (len(samples) / UNRIVALLED in (2, 4, 8, 16, 32)):
             self._level = fmean(samples)
-            self._changed |= dict.fromkeys(self.race.standings)
+            self._changed |= dict.fromkeys(self.race.estimates)
 
     # The scores in the tree
 
     def revisions(self, state: SearchState[Any], is_pausing: bool) -> dict[NodeId, float]:
         """In the user's sign."""
-        scores = {node: self._as_score(self.race.standing(node)) for node in self._changed}
+        scores = {node: self._as_score(self.race.estimate(node)) for node in self._changed}
         self._changed.clear()
         pairs, unscored = state.ledger.pair, None if state.ledger.has_start else ROOT
         return {node: score for node, score in scores.items() if node == unscored or score != pairs[node][1]}
@@ -184,11 +184,11 @@ class ExampleLooks:
 
     def expected_below(self, parent: NodeId) -> float:
         """A new answer's score until its race has ended, in the user's sign."""
-        return self._as_score(self.race.standing_below(parent))
+        return self._as_score(self.race.expected_below(parent))
 
-    def _as_score(self, standing: float) -> float:
+    def _as_score(self, estimate: float) -> float:
         """Within the scores that were seen. Near their top it is squeezed, so that the order stays."""
-        score, low, high = self._level + standing, self.race.lowest, self.race.highest
+        score, low, high = self._level + estimate, self.race.lowest, self.race.highest
         if score > -math.inf and low <= high:
             room = (high - low) / 20
             score = high - room * room / (score - high + 2 * room) if score > high - room else max(score, low)
@@ -234,7 +234,7 @@ class ExampleLooks:
     def to_show(self, parent: NodeId) -> tuple[tuple[str, ...], str | None]:
         """A few examples on which it did badly, others each time; and their feedback."""
         race = self.race
-        if race.standings.get(parent) == -math.inf:
+        if race.estimates.get(parent) == -math.inf:
             results = {number: one for (node, number), one in self._results.items() if node == parent}
             numbers = [number for number in results if number not in race.scores[parent]][:1]
         else:
@@ -293,7 +293,7 @@ class ExampleLooks:
         return finding
 
     def is_rejected(self, node: NodeId) -> bool:
-        return self.race.standings.get(node) == -math.inf
+        return self.race.estimates.get(node) == -math.inf
 
     def _sides(self, candidate: NodeId) -> list[NodeId]:
         return [candidate, *[ROOT] * (self._has_start and candidate != ROOT and not self.is_rejected(ROOT))]

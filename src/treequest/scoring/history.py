@@ -54,7 +54,7 @@ class History:
 
     def _read_answer(self, state: SearchState[Any], record: Record) -> None:
         node, self.size, self.verdict_looks = self.size, self.size + 1, 0
-        if record.twin is None and record.score is not None:
+        if record.duplicate_of is None and record.score is not None:
             self._add_first_score(state, node, self.sign * record.score)
 
     def _add_first_score(self, state: SearchState[Any], node: NodeId, score: float) -> None:

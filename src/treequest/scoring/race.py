@@ -45,11 +45,11 @@ class _Challenge:
 
 
 class Race:
-    """It estimates each answer's `standing`: its gain over the first leader."""
+    """It estimates each answer's `estimate`: its gain over the first leader."""
 
     def __init__(self, size: int, call_price: float) -> None:
         self.scores: dict[NodeId, dict[int, float]] = {}
-        self.standings: dict[NodeId, float] = {}  # once a race has ended; minus infinity for a rejected answer
+        self.estimates: dict[NodeId, float] = {}  # once a race has ended; minus infinity for a rejected answer
         self.challenges: dict[NodeId, _Challenge] = {}
         self.ended: list[NodeId] = []  # the reader empties it
         self.leader: NodeId | None = None
@@ -85,15 +85,15 @@ class Race:
                 self._compare(rival, example)
 
     def reject(self, node: NodeId) -> None:
-        self.standings[node] = -math.inf
+        self.estimates[node] = -math.inf
         self.challenges.pop(node, None)
         self.ended.append(node)
         if node == self.leader:
-            best = max(self.standings, key=self.standings.__getitem__)
-            self._lead(best if self.standings[best] > -math.inf else None)
+            best = max(self.estimates, key=self.estimates.__getitem__)
+            self._lead(best if self.estimates[best] > -math.inf else None)
 
     def forget_scores(self) -> None:
-        """The evaluator has changed. The standings stay, as the best guess that there is."""
+        """The evaluator has changed. The estimates stay, as the best guess that there is."""
         self.scores, self._luck = {node: {} for node in self.scores}, {}
         self.lowest, self.highest, self._first_squares, self._firsts = math.inf, -math.inf, 0.0, 0
         self._squares[:] = self._comparisons[:] = 0
@@ -124,26 +124,26 @@ class Race:
     def best(self) -> NodeId | None:
         """The leader, or one that was ahead of it when its race was cut short."""
         begun = [node for node, one in self.challenges.items() if len(one.differences) >= SHORTEST]
-        return max([*([] if self.leader is None else [self.leader]), *begun], key=self.standing, default=None)
+        return max([*([] if self.leader is None else [self.leader]), *begun], key=self.estimate, default=None)
 
-    def standing(self, node: NodeId) -> float:
+    def estimate(self, node: NodeId) -> float:
         """Also while its race goes on."""
-        if node in self.standings:
-            return self.standings[node]
+        if node in self.estimates:
+            return self.estimates[node]
         if self.leader is None:
             return 0.0 if self.scores[node] else -math.inf
-        return self.standings[self.leader] + self._belief(self.challenges[node])[0]
+        return self.estimates[self.leader] + self._belief(self.challenges[node])[0]
 
-    def standing_below(self, parent: NodeId) -> float:
+    def expected_below(self, parent: NodeId) -> float:
         """What to expect of a new answer. An edit does a little harm, more often than not."""
         if self.leader is None:
             return -math.inf
-        return self.standings[self.leader] + self._lead_of(parent) - self._spread / 2
+        return self.estimates[self.leader] + self._lead_of(parent) - self._spread / 2
 
     def total_gain(self, node: NodeId) -> float:
-        """Its standing, for each example that both it and the start have a score on."""
+        """Its estimate, for each example that both it and the start have a score on."""
         shared = self.scores[node].keys() & self.scores.get(ROOT, {}).keys()
-        return len(shared) * (self.standing(node) - self.standing(ROOT)) if shared else 0.0
+        return len(shared) * (self.estimate(node) - self.estimate(ROOT)) if shared else 0.0
 
     @property
     def _variance(self) -> float:
@@ -162,7 +162,7 @@ class Race:
         """Of an answer over the leader, as far as it tells of its children. A repair owes it nothing."""
         if self.leader is None:
             return 0.0
-        lead = self.standings.get(parent, -math.inf) - self.standings[self.leader]
+        lead = self.estimates.get(parent, -math.inf) - self.estimates[self.leader]
         return min(lead, 0.0) if lead > -math.inf else 0.0
 
     def _challenge(self, node: NodeId) -> None:
@@ -219,7 +219,7 @@ class Race:
         if is_open and (challenge.order or challenge.waiting):
             return
         lead = self._belief(challenge)[0]
-        self.standings[node] = self.standing(node)
+        self.estimates[node] = self.estimate(node)
         del self.challenges[node]
         self.ended.append(node)
         if count and (self.leader is None or lead > 0):

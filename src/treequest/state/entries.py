@@ -51,7 +51,7 @@ class Record(NamedTuple):
     feedback: str | None = None
     is_cost_presumed: bool = False  # the call did not report all that it cost
     is_unscored: bool = False  # the payload is a whole answer that waits for its score
-    twin: NodeId | None = None  # the earlier node with the same text, whose evaluations it shares
+    duplicate_of: NodeId | None = None  # the earlier node with the same text, whose evaluations it shares
     receipts: tuple[str, ...] = ()  # the recorded replies that it used
     evaluation_cost: float = 0.0  # the evaluator's part of `cost`
     tokens: float = 0.0  # charged before the search had a unit of cost: they are its cost unless that is money
@@ -81,7 +81,7 @@ class Evaluation(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """From here on this is the node's score, and its twins'."""
+    """From here on this is the node's score, and its duplicates'."""
 
     node: NodeId
     score: float

@@ -57,7 +57,7 @@ class Ledger:
         self._other_positions: list[int] = []  # of the entries that are no trial's first record
         self._evaluation_positions: dict[NodeId, list[int]] = {}
         self._estimates: dict[NodeId, list[tuple[int, float]]] = {}  # with their positions
-        self._twins: dict[NodeId, list[NodeId]] = {}
+        self._duplicates: dict[NodeId, list[NodeId]] = {}
         self._totals = [(0.0, 0)]  # the cost and the failures for each length, made when asked for
         for entry in entries:
             self.append(entry)
@@ -75,7 +75,7 @@ class Ledger:
             self.evaluations.setdefault(entry.node, []).append(entry)
             self._evaluation_positions.setdefault(entry.node, []).append(position)
         elif type(entry) is Estimate:
-            for node in (entry.node, *self._twins.get(entry.node, ())):
+            for node in (entry.node, *self._duplicates.get(entry.node, ())):
                 self._revise(node, entry.score, position)
 
     def position(self, trial_id: TrialId, length: int) -> int | None:
@@ -157,8 +157,8 @@ class Ledger:
             siblings.append(node)
         else:
             self.children[parent] = [node]
-        if record.twin is not None:
-            self._twins.setdefault(record.twin, []).append(node)
+        if record.duplicate_of is not None:
+            self._duplicates.setdefault(record.duplicate_of, []).append(node)
         self.size = node + 1
         rank = self._rank(node)
         if self._ranking is not None:

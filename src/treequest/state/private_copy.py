@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from treequest.state import parcels
+from treequest.state import transfer
 from treequest.state.copies import ATOMS, Mapper, compares_by_identity, is_frozen, kind_of, parts_of
 from treequest.state.search_state import SearchState
 from treequest.types import NodeId
@@ -24,7 +24,7 @@ class PrivateCopy:
 
     __slots__ = ("_answer", "_copies", "_sent", "_state")
 
-    def __init__(self, answer: Any, state: SearchState[Any] | None, sent: parcels.Sent | None = None) -> None:
+    def __init__(self, answer: Any, state: SearchState[Any] | None, sent: transfer.Sent | None = None) -> None:
         self._answer = answer
         self._state = state  # None in another process
         self._sent = sent
@@ -45,22 +45,22 @@ class PrivateCopy:
             return answer
         # What the function could reach may have been changed here, and then it is not what is at home.
         unchanged = {id(original) for _, original in self._copies.values()}
-        return parcels.Parcel(answer, self._sent, lambda part: id(part) in unchanged)
+        return transfer.PackedAnswer(answer, self._sent, lambda part: id(part) in unchanged)
 
     def unpack(self, packed: Any) -> Any:
         """The answer to store."""
-        if type(packed) is not parcels.Parcel:
+        if type(packed) is not transfer.PackedAnswer:
             return packed
         assert self._sent is not None
         return packed.open(self._sent)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._sent is None and self._state is not None and type(self._answer) not in ATOMS:
-            self._sent = parcels.to_send(self._answer, self._state)
+            self._sent = transfer.to_send(self._answer, self._state)
         return _arrive, (self._sent, self._answer)
 
 
-def _arrive(sent: parcels.Sent | None, answer: Any) -> PrivateCopy:
+def _arrive(sent: transfer.Sent | None, answer: Any) -> PrivateCopy:
     return PrivateCopy(answer, None, sent)
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import Any, Generic, TypeAlias
+from typing import Any, TypeAlias
 
-from treequest.notebook import Displayable
-from treequest.state.entries import ROOT, Conclusion, Entry, Estimate, Evaluation, Header, Record
+from treequest.common.notebook import Displayable
+from treequest.state.entries import Conclusion, Entry, Estimate, Evaluation, Header, Record
 from treequest.state.ledger import Ledger
+from treequest.state.prefix import LedgerPrefix
 from treequest.state.tree import Tree
 from treequest.state.trials import TrialStore, as_store
 from treequest.types import NodeId, StateT, TrialId
@@ -25,7 +25,7 @@ Plan: TypeAlias = tuple[tuple[NodeId, str, int, int], ...]
 Running: TypeAlias = tuple[dict[TrialId, Record], int]
 
 
-class SearchState(Displayable, Generic[StateT]):
+class SearchState(LedgerPrefix[StateT], Displayable):
     """A search at one moment. It never changes: keep it, pickle it, or continue it any number of times.
 
     Users read `tree`, `trial_store` and `algorithm`. The other names are for the engine and for storage.
@@ -34,19 +34,19 @@ class SearchState(Displayable, Generic[StateT]):
     alone. Finishing a trial appends to it, after copying the prefix if another continuation got there first.
     """
 
-    __slots__ = ("__weakref__", "_running", "_teller", "_told", "_tree", "asked", "ledger", "length", "plan", "size")
+    __slots__ = ("__weakref__", "_running", "_told", "_told_from", "_tree", "plan")
 
     def __init__(self, ledger: Ledger, length: int, size: int, running: Running, asked: int, plan: Plan) -> None:
         self.ledger = ledger
         self.length = length
-        self.size = size  # nodes, without the root
+        self.size = size
         self._running = running
-        self.asked = asked  # trials ever asked for
+        self.asked = asked
         self.plan = plan
         self._tree: Tree[StateT] | None = None
         # A `tell` links its two states until the new one is first used; see `has_discarded_tell`.
         self._told: weakref.ref[SearchState[StateT]] | None = None
-        self._teller: SearchState[StateT] | None = None
+        self._told_from: SearchState[StateT] | None = None
 
     @classmethod
     def build(
@@ -62,96 +62,8 @@ class SearchState(Displayable, Generic[StateT]):
         return cls(ledger, length, ledger.size, ({r.trial_id: r for r in running}, length), asked, plan)
 
     @property
-    def algorithm(self) -> str:
-        """The name of the class whose `init_tree` began this search."""
-        return self.ledger.header.algorithm
-
-    @property
-    def has_start(self) -> bool:
-        """Whether the root is a scored answer to beat."""
-        return self.ledger.has_start and self.ledger.estimate(ROOT, self.length) is not None
-
-    @property
-    def has_answer(self) -> bool:
-        return self.size > 0 or self.has_start
-
-    @property
-    def conclusion(self) -> Conclusion | None:
-        """How the latest run ended, unless the search has gone on since."""
-        last = self.ledger.log[self.length - 1] if self.length else None
-        return last if type(last) is Conclusion else None
-
-    @property
-    def best_node(self) -> NodeId:
-        """The conclusion's answer, or else the one with the best score, the earliest of equals; the root if none."""
-        conclusion = self.conclusion
-        return self.ledger.best[self.length] if conclusion is None or conclusion.node is None else conclusion.node
-
-    @property
-    def best_score(self) -> float:
-        return self.score_of(self.best_node) if self.has_answer else self.ledger.header.worst_score
-
-    @property
-    def start_score(self) -> float:
-        """NaN without a start. Where noisy scores confirmed a gain, as measured then, so that all three add up."""
-        ending = self.conclusion
-        if ending and ending.gain and math.isfinite(ending.gain) and len({*(ending.gain_interval or ())}) > 1:
-            return self.best_score + (ending.gain if self.ledger.header.minimize else -ending.gain)
-        return self.score_of(ROOT) if self.has_start else math.nan
-
-    @property
     def cost(self) -> float:
         return self.ledger.totals(self.length)[0] + sum(record.cost for record in self.running.values())
-
-    @property
-    def failures(self) -> int:
-        return self.ledger.totals(self.length)[1]
-
-    def score_of(self, node: NodeId) -> float:
-        """The node's score in the user's own sign: the confirmed one, the latest estimate, or its one evaluation."""
-        ledger = self.ledger
-        last = ledger.log[self.length - 1] if self.length else None
-        if type(last) is Conclusion and last.node == node and last.score is not None:
-            return last.score
-        score = ledger.estimate(node, self.length) if ledger.revisions else None
-        if score is None:
-            score = ledger.record[node].score
-        return math.nan if score is None else score
-
-    def pairs(self) -> list[tuple[StateT, float]]:
-        """Every answer with its score, in the order told. The start is not among them."""
-        ledger = self.ledger
-        pairs = ledger.pair[: self.size]
-        if ledger.revisions or self.conclusion:
-            for node in {*ledger.revised_since(self.length), self.best_node}:
-                if 0 <= node < self.size:
-                    pairs[node] = pairs[node][0], self.score_of(node)
-        return pairs
-
-    def original_of(self, node: NodeId) -> NodeId:
-        """The first node with the same text, which holds the evaluations of all."""
-        twin = self.ledger.record[node].twin
-        return node if twin is None else twin
-
-    def evaluations_of(self, node: NodeId) -> list[float]:
-        """The scores that the present evaluator has given this answer, oldest first. The holdout's are left out."""
-        node = self.original_of(node)
-        first = self.ledger.record[node]
-        scores = [] if node == ROOT or first.score is None or first.shown is not None else [first.score]
-        for evaluation in self.ledger.evaluations_before(node, self.length):
-            if evaluation.score is not None and evaluation.purpose != "holdout":
-                if evaluation.purpose == "anew":
-                    scores.clear()
-                scores.append(evaluation.score)
-        return scores
-
-    def feedback_of(self, node: NodeId) -> str | None:
-        node = self.original_of(node)
-        for evaluation in reversed(self.ledger.evaluations_before(node, self.length)):
-            is_rejection = evaluation.example and evaluation.purpose == "look" and math.isinf(evaluation.score or 0.0)
-            if is_rejection or (evaluation.purpose in ("start", "anew") and evaluation.score is not None):
-                return evaluation.feedback
-        return self.ledger.record[node].feedback
 
     @property
     def tree(self) -> Tree[StateT]:
@@ -234,13 +146,6 @@ class SearchState(Displayable, Generic[StateT]):
         """The same trials under another header, such as one with a depth limit."""
         return self.build(header, self.entries(), self.running.values(), self.asked, self.plan)
 
-    def set_root_state(self, root_state: StateT) -> None:
-        if self.asked:
-            raise AttributeError(
-                "the root's state can be set only before the first ask; use algo.init_tree(root_state=...)"
-            )
-        self.ledger = Ledger(self.ledger.header._replace(root_state=root_state), self.entries())
-
     def become(self, later: SearchState[StateT]) -> None:
         """Advance in place, for `step(..., inplace=True)`."""
         self.ledger, self.length, self.size = later.ledger, later.length, later.size
@@ -250,12 +155,12 @@ class SearchState(Displayable, Generic[StateT]):
     def watch(self, told: SearchState[StateT]) -> None:
         """Note that `tell` made `told` from this state."""
         self._told = weakref.ref(told)
-        told._teller = self
+        told._told_from = self
 
     def mark_used(self) -> None:
-        teller = self._teller
-        if teller is not None:
-            teller._told = self._teller = None
+        earlier = self._told_from
+        if earlier is not None:
+            earlier._told = self._told_from = None
 
     def has_discarded_tell(self) -> bool:
         """Whether the state that `tell` last made from this one was dropped without ever being used."""

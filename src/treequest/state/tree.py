@@ -5,13 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from bisect import bisect_left
-from typing import TYPE_CHECKING, Any, Generic
+from typing import Any, Generic
 
 from treequest.state.entries import ROOT
+from treequest.state.prefix import LedgerPrefix
 from treequest.types import NodeId, StateT, TrialId
-
-if TYPE_CHECKING:
-    from treequest.state.search_state import SearchState
 
 
 class Node(Generic[StateT]):
@@ -110,7 +108,7 @@ class Node(Generic[StateT]):
         return self._id
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._views.owner.tree.get_node, (self._id,)
+        return Tree.get_node, (Tree(self._views.owner), self._id)
 
     def __repr__(self) -> str:
         if self._id == ROOT:
@@ -122,7 +120,7 @@ class _Views(dict[NodeId, Node[StateT]]):
     """One view per node of the state `owner`, made on first use, so that `child.parent is parent`."""
 
     __slots__ = ("owner",)
-    owner: SearchState[StateT]
+    owner: LedgerPrefix[StateT]
 
     def __missing__(self, node: NodeId) -> Node[StateT]:
         return self.setdefault(node, Node(self, node))
@@ -133,7 +131,7 @@ class Tree(Generic[StateT]):
 
     __slots__ = ("_views", "owner")
 
-    def __init__(self, owner: SearchState[StateT]) -> None:
+    def __init__(self, owner: LedgerPrefix[StateT]) -> None:
         self.owner = owner
         self._views: _Views[StateT] = _Views()
         self._views.owner = owner

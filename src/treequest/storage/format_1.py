@@ -4,7 +4,7 @@ import json
 import sqlite3
 from typing import Any
 
-from treequest.call import UNKNOWN_RECEIPTS
+from treequest.common.call import UNKNOWN_RECEIPTS
 from treequest.state import Header, Record
 from treequest.state.search_state import header_from_format_1
 from treequest.storage.rows import fields_json

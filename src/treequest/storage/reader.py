@@ -82,7 +82,7 @@ def _choose(connection: sqlite3.Connection, name: str | None) -> int:
         raise CheckpointError(_EMPTY)
     if name is None and len(ids) == 1:
         return next(iter(ids.values()))
-    if list(ids) == [rows.LONE]:
+    if list(ids) == [rows.SINGLE_SEARCH]:
         raise CheckpointError(f"it holds one search, and no problem {name!r}. Leave `problem` out")
     like = name is not None and difflib.get_close_matches(str(name), map(str, ids))
     raise CheckpointError(
@@ -129,7 +129,7 @@ class SearchReader:
             connection.execute(query, (self._problem, start)), start
         ):
             entry = self.trial(fields, payload) if kind == "trial" else rows.KINDS[kind](**rows.read_fields(fields))
-            node = entry.twin if isinstance(entry, Record) else entry.node
+            node = entry.duplicate_of if isinstance(entry, Record) else entry.node
             if position != expected or not (node is None or node in self._answers):
                 raise sqlite3.DatabaseError(f"entry {position} does not fit the tree")
             if kind == "trial":

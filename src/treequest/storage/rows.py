@@ -7,13 +7,14 @@ import numpy as np
 
 from treequest.state import Conclusion, Entry, Estimate, Evaluation, Header, Record
 
-LONE = ""  # the name of a search that is no part of a study
+SINGLE_SEARCH = ""  # the name of a search that is no part of a study
 
 KINDS: dict[str, Any] = {"trial": Record, "evaluation": Evaluation, "estimate": Estimate, "conclusion": Conclusion}
 KIND_OF = {cls: kind for kind, cls in KINDS.items()}
 
 _STORED_APART = ("payload", "root_state")
 _TUPLES = {"receipts", "shown", "interval", "gain_interval", "leader_interval", "score_range"}
+_STORED_AS = {"duplicate_of": "twin"}
 _REQUIRED = object()
 
 to_json = json.JSONEncoder(separators=(",", ":"), default=np.generic.item).encode
@@ -29,7 +30,7 @@ def fields_json(record: Entry | Header) -> str:
     defaults = record._field_defaults
     return to_json(
         {
-            name: value
+            _STORED_AS.get(name, name): value
             for name, value in zip(record._fields, record, strict=True)
             if name not in _STORED_APART and value != defaults.get(name, _REQUIRED)
         }
@@ -40,4 +41,6 @@ def read_fields(text: str) -> dict[str, Any]:
     fields: dict[str, Any] = from_json(text)
     for name in _TUPLES.intersection(fields):
         fields[name] = tuple(fields[name])
+    if "twin" in fields:
+        fields["duplicate_of"] = fields.pop("twin")
     return fields

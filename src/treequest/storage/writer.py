@@ -43,12 +43,12 @@ def save(
     if name is not None:
         state = state.with_header(state.ledger.header._replace(labels={**state.ledger.header.labels, "name": name}))
     with CheckpointWriter(path, allow_pickle, is_strict=True) as writer:
-        if problem is None and (names := writer.problems()) not in ([], [rows.LONE]):
+        if problem is None and (names := writer.problems()) not in ([], [rows.SINGLE_SEARCH]):
             raise CheckpointError(
                 f"{writer.path} holds a study. Name the state's problem, as in problem={names[0]!r}, "
                 "or give another path"
             )
-        writer.write({problem or rows.LONE: state}, overwrite)
+        writer.write({problem or rows.SINGLE_SEARCH: state}, overwrite)
         return writer.path
 
 

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from treequest import checks
+from treequest.common import checks
 from treequest.llm import Chat
 from treequest.state import SearchState
 from treequest.thoughts.calls import each

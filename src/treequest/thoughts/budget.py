@@ -2,7 +2,7 @@
 
 import math
 
-from treequest import checks
+from treequest.common import checks
 from treequest.run.blocking import BlockingPool
 from treequest.run.budget import MIXED_UNITS
 

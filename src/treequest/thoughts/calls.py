@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from treequest.call import CallStopped
+from treequest.common.call import CallStopped
 from treequest.run.blocking import LimitReached
 from treequest.run.threads import Threads
 from treequest.thoughts.run import Run

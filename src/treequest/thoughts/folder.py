@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
 from treequest.llm import Chat
 from treequest.thoughts.tasks.task import Settings, Task
 

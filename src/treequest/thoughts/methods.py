@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from threading import Lock
 from typing import Generic, TypeVar
 
-from treequest import checks
+from treequest.common import checks
 from treequest.llm import Reply
 from treequest.llm.reading import read_text
 from treequest.thoughts.calls import each, note_unreadable

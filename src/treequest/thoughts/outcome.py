@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from treequest.atomic import write_atomically
+from treequest.common.atomic_write import write_atomically
 from treequest.llm import Chat, Reply
 
 FORMAT_VERSION = 2

@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal
 
 import numpy as np
 
-from treequest import checks
+from treequest.common import checks
 from treequest.thoughts.calls import calling, each
 from treequest.thoughts.run import Candidate, ProblemT, Run, ThoughtPath
 

@@ -9,8 +9,8 @@ from statistics import fmean
 
 import numpy as np
 
-from treequest.extras import require
-from treequest.figures import COLOURS, new_figure, save_figure
+from treequest.common.extras import require
+from treequest.common.plots import COLOURS, new_figure, save_figure
 from treequest.llm import Chat
 from treequest.thoughts.budget import Budget
 from treequest.thoughts.experiment import Experiment

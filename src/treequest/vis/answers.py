@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from treequest import checks
+from treequest.common import checks
 from treequest.state import ROOT, SearchState
 from treequest.types import Result
 from treequest.vis.text import Field, describe, failure_text, split_fields

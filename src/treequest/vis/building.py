@@ -6,16 +6,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from treequest.algos.metrics import node_metrics
+from treequest.common.wording import finite
 from treequest.state import ROOT, Evaluation, Record
 from treequest.state.trials import iso_time
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.version import __version__
 from treequest.vis.answers import AnswerText, AnswerTexts, StateFormatter
 from treequest.vis.scores import Scores
 from treequest.vis.snapshot import EdgeSnapshot, EvaluationSnapshot, NodeSnapshot, TrialSnapshot, VisualizationSnapshot
 from treequest.vis.sources import Searches, find_searches
 from treequest.vis.text import encodable, plain
-from treequest.words import finite
 
 FORMAT_VERSION = 2
 
@@ -75,7 +75,7 @@ def snapshot_of(
         result=scores.result,
         texts=list(answer_texts),
         formatted_replies={trial_id for trial_id, reply in replies.items() if reply.is_formatted},
-        status=searches.status(problem or LONE),
+        status=searches.status(problem or SINGLE_SEARCH),
         is_thoughts=scores.is_thoughts,
         is_stopped=searches.is_stopped,
         cost_unit="tokens" if state.ledger.header.labels.get("cost_unit") == "tokens" else "",
@@ -120,8 +120,10 @@ def _node(scores: Scores, position: int, trial: TrialSnapshot | None, text: Answ
         terminal=record.terminal,
         rejected=scores.is_rejected[position],
         gain=scores.gains[position],
-        feedback=_text(state.feedback_of(node) if scores.evaluations or record.twin is not None else record.feedback),
-        same_as=record.twin,
+        feedback=_text(
+            state.feedback_of(node) if scores.evaluations or record.duplicate_of is not None else record.feedback
+        ),
+        same_as=record.duplicate_of,
     )
 
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from treequest import checks
+from treequest.common import checks
+from treequest.common.wording import counted
 from treequest.vis.labels import isolated, short_labels, short_names
 from treequest.vis.outline import Outline
 from treequest.vis.scale import NO_SCORE_COLOR, ColorMap, ScoreScale
 from treequest.vis.snapshot import VisualizationSnapshot
-from treequest.words import counted
 
 DEFAULT_MAX_NODES = 50
 _ACTION_LENGTH = 32

@@ -4,12 +4,12 @@ import textwrap
 from html import escape
 from typing import Any
 
-from treequest.extras import require
+from treequest.common.extras import require
+from treequest.common.wording import printable
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Box, Diagram
 from treequest.vis.scale import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.text import describe
-from treequest.words import printable
 
 MAX_DRAWN = 10_000
 _MAX_TEXT = 1_000  # dot cannot read a run of text over 16 KB

@@ -8,7 +8,7 @@ from operator import attrgetter
 from types import NoneType
 from typing import Any, TypeAlias
 
-from treequest.extras import require
+from treequest.common.extras import require
 from treequest.vis.building import export_facts
 from treequest.vis.scores import ResultSnapshot
 from treequest.vis.snapshot import EdgeSnapshot, EvaluationSnapshot, TrialSnapshot, VisualizationSnapshot, node_fields

@@ -10,8 +10,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from treequest import checks
-from treequest.atomic import write_atomically
+from treequest.common import checks
+from treequest.common.atomic_write import write_atomically
 from treequest.vis.answers import StateFormatter
 from treequest.vis.building import build_snapshot, plain_annotations
 from treequest.vis.dot import digraph, draw

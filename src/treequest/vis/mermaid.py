@@ -2,7 +2,7 @@
 
 import re
 
-from treequest import checks
+from treequest.common import checks
 from treequest.vis.diagram import DEFAULT_MAX_NODES, Diagram
 from treequest.vis.scale import BEST_PATH_COLOR, ColorMap, text_color
 from treequest.vis.snapshot import VisualizationSnapshot

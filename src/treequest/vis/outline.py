@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from treequest import checks
+from treequest.common import checks
 from treequest.vis.snapshot import VisualizationSnapshot
 
 _MILESTONES = 12

@@ -9,7 +9,8 @@ from importlib.resources import files
 
 import jinja2
 
-from treequest import checks
+from treequest.common import checks
+from treequest.common.wording import printable
 from treequest.vis.answers import AnswerTexts
 from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json, script_json
@@ -18,7 +19,6 @@ from treequest.vis.scale import ColorMap
 from treequest.vis.snapshot import VisualizationSnapshot, node_fields
 from treequest.vis.study import StudySnapshot
 from treequest.vis.text import describe
-from treequest.words import printable
 
 MAX_STUDY_CHARACTERS = 1_000_000_000
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)

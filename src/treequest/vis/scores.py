@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from treequest.common.wording import amount, finite
 from treequest.scoring.conclusion import describe
 from treequest.state import ROOT, Evaluation, Record, SearchState
 from treequest.state.entries import GIVEN, THOUGHTS, Interval
 from treequest.types import NodeId
 from treequest.vis.text import encodable
-from treequest.words import amount, finite
 
 _JUDGED = ("kept", "dropped")
 

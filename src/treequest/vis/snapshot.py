@@ -5,10 +5,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from treequest.common.wording import counted
 from treequest.vis.answers import AnswerText
 from treequest.vis.scores import ResultSnapshot
 from treequest.vis.sources import RunStatus
-from treequest.words import counted
 
 
 @dataclass(slots=True)

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from treequest.common.wording import amount
 from treequest.state import Estimate, SearchState, Tree
 from treequest.storage import Follower, RunRecord, load_for_viewing
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.vis.scores import Scores
 from treequest.vis.text import encodable
-from treequest.words import amount
 
 _ENDINGS = {
     "budget": "finished: the budget is spent",
@@ -42,10 +42,10 @@ class Searches:
 
     @property
     def is_study(self) -> bool:
-        return len(self.states) != 1 or LONE not in self.states
+        return len(self.states) != 1 or SINGLE_SEARCH not in self.states
 
     def scores(self, problem: str | None) -> Scores:
-        name = problem or LONE
+        name = problem or SINGLE_SEARCH
         if name in self.states:
             if name not in self.known_scores:
                 self.known_scores[name] = Scores(self.states[name])
@@ -111,7 +111,7 @@ def find_searches(source: object) -> Searches:
             load_for_viewing(source)  # raises, with the reason
         return searches
     if not (isinstance(source, Mapping) and source):
-        return Searches({LONE: _state_of(source)})
+        return Searches({SINGLE_SEARCH: _state_of(source)})
     # A plain dict of results has none of these, and a study that an earlier release pickled has only `stop_reason`.
     left_out, target = getattr(source, "left_out", {}), getattr(source, "target", None)
     states = {str(name): _state_of(result) for name, result in source.items()} | left_out

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from treequest.common.wording import amount, counted, finite
 from treequest.vis.answers import StateFormatter
 from treequest.vis.scale import score_format
 from treequest.vis.scores import ResultSnapshot, Scores
 from treequest.vis.sources import Searches
 from treequest.vis.totals import ActionTotals, action_totals
-from treequest.words import amount, counted, finite
 
 _CURVE_POINTS = 600
 _STATUSES = {"target": "solved", "error": "failed", "interrupted": "interrupted"}

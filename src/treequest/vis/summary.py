@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
+from treequest.common.wording import amount, counted, printable, visible
 from treequest.state import ROOT
 from treequest.vis.labels import short_names
 from treequest.vis.scale import score_format
@@ -11,7 +12,6 @@ from treequest.vis.snapshot import VisualizationSnapshot
 from treequest.vis.sources import RunStatus
 from treequest.vis.study import StudySnapshot
 from treequest.vis.totals import ActionTotals, action_totals, group_errors, short_error
-from treequest.words import amount, counted, printable, visible
 
 _ANSWER_LINES = 12
 _LINE_LENGTH = 200

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from treequest.common.wording import printable
 from treequest.vis.scores import Scores
-from treequest.words import printable
 
 _ERROR_END = 150
 # Any word with a digit in it, but for an HTTP status and the names of exceptions.

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from treequest.storage import Follower
-from treequest.storage.rows import LONE
+from treequest.storage.rows import SINGLE_SEARCH
 from treequest.vis.answers import AnswerTexts
 from treequest.vis.building import snapshot_of
 from treequest.vis.bundles import TextTable, compact_json
@@ -58,7 +58,7 @@ class WatchServer(ThreadingHTTPServer):
                 if self.is_waiting:
                     return {"notice": f"Waiting for a search to write {encodable(self.checkpoint.name)}."}
                 searches = self._searches
-                name = LONE if not searches.is_study else problem if problem in searches.states else None
+                name = SINGLE_SEARCH if not searches.is_study else problem if problem in searches.states else None
                 revision = self._revision if name is None else self._changed_at.get(name)
                 latest = f"{self._identity} {name is None} {revision} {searches.is_live}"
                 status, content = searches.status(name), None if version == latest else self._content(name)

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from math import sqrt
 from typing import Any
 
-from treequest import checks
 from treequest.algos.ab_mcts_a.posteriors import Posteriors, Siblings
 from treequest.algos.ab_mcts_a.prob_state import PriorConfig
 from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ActionScores, ucb_action
 from treequest.algos.base import Algorithm, Expansion, Metrics, Search
 from treequest.algos.sums import Sums, moments
 from treequest.bayes.conjugate import Prior
+from treequest.common import checks
 from treequest.state import ROOT
 from treequest.types import StateT
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from treequest import checks
 from treequest.bayes.conjugate import BetaPrior, GaussianPrior, Prior
+from treequest.common import checks
 
 __all__ = ["BetaPrior", "GaussianPrior", "PriorConfig"]
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from treequest import checks
 from treequest.algos.ab_mcts_m.groups import Group, Groups
 from treequest.algos.actions import STACK, STRATEGIES, THOMPSON, UCB, ucb_action
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
 from treequest.algos.sums import bounded
 from treequest.bayes.mixed import ExactPosterior, MixedPriors, Predictive, PriorPredictive
-from treequest.extras import require
+from treequest.common import checks
+from treequest.common.extras import require
 from treequest.state import ROOT, Ledger
 from treequest.types import NodeId, StateT
 

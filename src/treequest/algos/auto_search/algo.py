@@ -5,7 +5,6 @@ from itertools import accumulate
 from math import inf
 from typing import Any
 
-from treequest import checks
 from treequest.algos.allocation import Allocator, Choice, Outlook, Usable
 from treequest.algos.auto_search.explanation import Explanation, explain
 from treequest.algos.auto_search.model import Model
@@ -15,6 +14,7 @@ from treequest.algos.auto_search.problem_queue import ProblemQueue
 from treequest.algos.auto_search.rating import Ratings
 from treequest.algos.auto_search.reader import Reader
 from treequest.algos.base import ANY_SCORE, Algorithm, Expansion, Metrics, Search
+from treequest.common import checks
 from treequest.state import ROOT, Ledger, SearchState
 from treequest.types import StateT
 

@@ -47,8 +47,8 @@ class Reader:
         cost = None if trial.is_cost_presumed else trial.cost
         if trial.status == "COMPLETE":
             node = self.evidence.size
-            if trial.twin is not None:
-                self._duplicates.setdefault(trial.twin, []).append(node)
+            if trial.duplicate_of is not None:
+                self._duplicates.setdefault(trial.duplicate_of, []).append(node)
             score = -inf if trial.score is None else self._factor * trial.score
             self.model.count(self.evidence, trial.parent, trial.action, cost, has_answered=True)
             self.model.observe(self.evidence, trial.parent, trial.action, score, columns.is_open[node])

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, get_args, get_origin
 
-from treequest import checks
+from treequest.common import checks
 from treequest.thoughts import methods
 from treequest.thoughts.files import lines_of, parse_rows
 from treequest.thoughts.methods import Sampler

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from treequest.run.compare.curves import Curve, CurveEvent
+from treequest.comparison.curves import Curve, CurveEvent
 from treequest.run.leader_holdouts import leader_at
 from treequest.state import Evaluation, Record, SearchState
 from treequest.types import NodeId

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from treequest.bayes.arrays import Floats
-from treequest.figures import COLOURS, new_figure, save_figure
-from treequest.run.compare.bootstrap import interval
-from treequest.run.compare.curves import Curve, Spending, saving
+from treequest.common.plots import COLOURS, new_figure, save_figure
+from treequest.comparison.bootstrap import interval
+from treequest.comparison.curves import Curve, Spending, saving
 
 _LINES = ("-", "--", ":", "-.")
 _POINTS = 200

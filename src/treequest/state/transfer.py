@@ -74,7 +74,7 @@ def _pickles_its_parts(cls: Any) -> bool:
     )
 
 
-class Parcel:
+class PackedAnswer:
     """An answer without the texts that were `sent`, nor the other objects among those that are `is_unchanged`."""
 
     def __init__(self, answer: Any, sent: Sent, is_unchanged: Callable[[Any], bool]) -> None:

@@ -18,7 +18,7 @@ class Expense(NamedTuple):
     seconds: float = 0.0
 
 
-class HeldBack:
+class VerdictReserve:
     """For all the open problems of a run. Looks and holdouts are priced apart, as one may be free and the other not."""
 
     def __init__(self, pool: Pool, options: Options, deadline: float) -> None:

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any, Unpack
 
-from treequest import checks
 from treequest.algos.base import Algorithm
-from treequest.run.compare.checkpoints import ComparisonFolder
-from treequest.run.compare.comparison import Comparison
+from treequest.common import checks
+from treequest.comparison.checkpoints import ComparisonFolder
+from treequest.comparison.result import Comparison
 from treequest.run.entry import named_problems, run_study
 from treequest.run.options import Keywords, Options, algorithm
-from treequest.run.problem import Posed
+from treequest.run.problem import ProblemLike
 from treequest.run.result import Study, search_error
 from treequest.types import StateT
 
@@ -21,7 +21,7 @@ logger = logging.getLogger("treequest")
 
 
 def compare(
-    problems: Mapping[str, Posed[StateT]],
+    problems: Mapping[str, ProblemLike[StateT]],
     algos: Mapping[str, Algorithm[Any]],
     *,
     baseline: str | None = None,
@@ -39,12 +39,12 @@ def compare(
     Raises:
         SearchError, KeyboardInterrupt: with a `Comparison` of all that was paid for in `.result`.
     """
-    posed, algos, given = named_problems(problems), _named_algorithms(algos), Options(**options)
+    named, algos, given = named_problems(problems), _named_algorithms(algos), Options(**options)
     baseline = checks.one_of(next(iter(algos)) if baseline is None else baseline, "baseline", algos)
-    if len({bool(problem.minimize) for problem in posed.values()}) > 1:
+    if len({bool(problem.minimize) for problem in named.values()}) > 1:
         raise ValueError("some problems minimize and others do not, so their scores have no mean: compare them apart")
     checkpoints = ComparisonFolder(given.checkpoint, algos, given.max_cost)
-    with_holdout = {name for name, problem in posed.items() if problem.holdout is not None}
+    with_holdout = {name for name, problem in named.items() if problem.holdout is not None}
     studies: dict[str, Study[StateT]] = {}
     for name, algo in algos.items():
         try:
@@ -53,7 +53,7 @@ def compare(
             if own.max_cost <= 0:
                 raise search_error(f"the algorithms before it used up max_cost={given.max_cost:g}: raise it")
             logger.info("Running %s%s.", name, f", on a share of {own.max_cost:g}" * (own.max_cost < math.inf))
-            studies[name] = run_study(posed, algo, own, follows_leaders=True)
+            studies[name] = run_study(named, algo, own, follows_leaders=True)
             checkpoints.spent[name] = studies[name].cost
         except BaseException as error:
             if isinstance(study := getattr(error, "result", None), Study):

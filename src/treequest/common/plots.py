@@ -4,8 +4,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from treequest.atomic import write_atomically
-from treequest.extras import require
+from treequest.common.atomic_write import write_atomically
+from treequest.common.extras import require
 
 # Okabe and Ito's, which stay apart with any colour vision.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from treequest.bayes.arrays import Floats
-from treequest.run.compare.bootstrap import Measurement, weights
+from treequest.comparison.bootstrap import Measurement, weights
 
 Spending: TypeAlias = Literal["calls", "cost"]
 

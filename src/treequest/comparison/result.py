@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
-from treequest import checks
-from treequest.run.compare import curves
-from treequest.run.compare.bootstrap import Measurement
-from treequest.run.compare.curves import Curve, Spending
-from treequest.run.compare.plot import plot
-from treequest.run.compare.timeline import Timeline, curve_of
+from treequest.common import checks
+from treequest.common.wording import amount, counted
+from treequest.comparison import curves
+from treequest.comparison.bootstrap import Measurement
+from treequest.comparison.curves import Curve, Spending
+from treequest.comparison.plot import plot
+from treequest.comparison.timeline import Timeline, curve_of
 from treequest.run.options import Options
 from treequest.run.result import Study
 from treequest.types import StateT
-from treequest.words import amount, counted
 
 FEW_PROBLEMS = 10  # with fewer, resampling misses too much of what other problems might do
 

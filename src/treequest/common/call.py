@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from threading import Lock, current_thread, main_thread
 from typing import Any
 
-from treequest import checks
+from treequest.common import checks
 
 COST_UNITS = ("money", "tokens")
 UNKNOWN_RECEIPTS = "*"  # the receipt of a trial from a format 1 checkpoint, which kept none

@@ -1,0 +1,1 @@
+"""What every layer uses: the current call, checks of arguments, wording, and writing files and plots."""
