@@ -39,8 +39,8 @@ def make_project(folder, files):
 def bare_command(folder, has_sandbox):
     """The seconds of the scorer alone, with the sandbox's start if there is one."""
     setup = Setup("value.txt", SCORER, maximize="score", agent="true", sandbox=has_sandbox, cwd=folder)
-    with setup.workspaces.holding(setup.original) as workspace:
-        return statistics.median(workspace.run(SCORER, 10).seconds for _ in range(31))
+    with setup.evaluator.workspaces.holding(setup.original) as workspace:
+        return statistics.median(workspace.run(["sh", "-c", SCORER], 10).seconds for _ in range(31))
 
 
 def disk_used(*folders):

@@ -58,7 +58,8 @@ class PartWriter:
         """The JSON for a string or bytes of any length."""
         if len(value) < LARGE:
             return _quoted(value)
-        key = type(value), _digest(to_bytes(value) if isinstance(value, str) else value)
+        # A text is held by its state anyway, and knows its hash. Bytes may be an array's, made only for this.
+        key = type(value), value if isinstance(value, str) else _digest(value)
         if key not in self._texts:
             pieces = [self.refer(_quoted(piece)) for piece in _pieces(value)]
             self._texts[key] = pieces[0] if len(pieces) == 1 else self.refer(_joined(pieces, self.refer))
