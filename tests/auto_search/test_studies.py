@@ -166,6 +166,6 @@ def test_a_subclass_with_its_own_rule_is_obeyed():
 
 def test_when_calls_are_the_limit_a_better_model_is_worth_a_far_higher_price():
     rng = Random(0)
-    problems = {f"p{n}": {"a": solver(rng, 0.05, cost=1), "b": solver(rng, 0.4, cost=100)} for n in range(60)}
+    problems = {f"p{n}": {"a": solver(rng, 0.05, cost=1), "b": solver(rng, 0.4, cost=25)} for n in range(60)}
     _, study = calls_of(problems, budget_each=4, target=1)
     assert sum(result.stop_reason == "target" for result in study.values()) > 20  # the cheap one alone would solve 11

@@ -23,7 +23,7 @@ def as_text(tables: dict) -> str:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality.fit", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=80, help=f"of {EPISODES} episodes (default: 80)")
+    parser.add_argument("--rounds", type=int, default=60, help=f"of {EPISODES} episodes (default: 60)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="processes to run at once; the result is the same")
     parser.add_argument("--leave-out", nargs="+", choices=recorded.SOURCES, default=[], help="these recorded runs")

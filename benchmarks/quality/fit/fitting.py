@@ -17,6 +17,7 @@ from treequest.algos.auto_search.priors import OUTCOMES, Priors, Rule
 from treequest.bayes.regression import Regression
 
 EPISODES = 100  # in a round
+SHRINKAGE = 0.05  # towards the neutral rule, so that a constant which the episodes say little of does not wander
 MAX_DIFFERENCE = 2.0  # of two rewards, so that one lucky episode does not steer a round
 
 # The features and effects that each outcome is predicted from.
@@ -32,7 +33,7 @@ USED = {
     ],
 }
 # How far each constant is changed to see what it does. Some act on a wider scale than the rest.
-WIDE = ("draft_fade", "behind", "behind_start", "target_bonus", "target_by_ease", "running_on_problem")
+WIDE = ("draft_fade", "behind", "target_bonus", "target_by_ease", "running_on_problem")
 CHANGES = np.where(np.isin(Rule._fields, WIDE), 0.7, 0.35)
 
 
@@ -116,7 +117,6 @@ def matters(constant: str, episode: episodes.Episode) -> bool:
         "misses": episode.actions > 1 or is_study,
         "optimism": is_study and episode.call_price is None,
         "draft": not episode.problems[0].start,
-        "behind_start": bool(episode.problems[0].start),
     }
     return next((is_used for word, is_used in uses.items() if constant.startswith(word)), True)
 
@@ -152,7 +152,7 @@ def fit(rounds: Iterable[int], seed: int, suites: Sequence[str], each: Callable 
         numbers = Numbers(
             mean=numbers.mean + 3 * step * newton_step(*by_means),
             deviations=numbers.deviations * np.exp(0.6 * step * _z_score(by_deviations)),
-            rule=numbers.rule + 2.5 * step * CHANGES * _z_score(by_rule),
+            rule=numbers.rule + 1.5 * step * (CHANGES * _z_score(by_rule) - SHRINKAGE * (numbers.rule - Rule())),
         )
         history.append(numbers)
     return Numbers(*(np.mean(values, axis=0) for values in zip(*history[len(history) // 2 :], strict=True)))

@@ -16,12 +16,9 @@ OUTCOMES = ("gain", "size", "target")
 class Rule(NamedTuple):
     """How predictions become a rating, the logarithm of a call's worth over its price. The defaults are neutral."""
 
-    size_power: float = 1.0  # how much the size of a gain counts beside its chance, in choosing a node
     draft_bonus: float = 0.0  # a draft also opens a lineage
     draft_fade: float = 0.0  # how fast that bonus falls with the drafts so far, so that an opening of drafts ends
-    log_patience: float = 3.5  # a stall is so many calls, the later half of which gained little
     behind: float = 0.0  # against editing any answer but the best
-    behind_start: float = 0.0  # more with a start
     draft_gap_power: float = 1.0  # how fast a draft's gain loses worth with the gap that it leaves to the best answer
     target_bonus: float = 0.0  # the logarithm of what reaching the target is worth, in units of score
     target_by_ease: float = 0.0  # where first answers often reach the target, it is likely to be all that counts
@@ -29,7 +26,6 @@ class Rule(NamedTuple):
     misses_power: float = 0.0  # against an action, for its answers on this problem that did not beat the best
     optimism: float = 0.0  # about an action with few tries, where many problems can use what it shows
     running_on_problem: float = 0.0  # against a problem, for the logarithm of its calls in flight
-    log_temperature: float = -1.0
 
 
 class Priors:

@@ -14,7 +14,8 @@ from treequest.algos.auto_search.prices import Remaining
 from treequest.bayes.regression import Effect, chance
 from treequest.state import ROOT
 
-SMALL_PROGRESS = 0.1  # in units
+TEMPERATURE = 0.25  # an option that is worth half as much is drawn a sixteenth as often
+PATIENCE, SMALL_PROGRESS = 32, 0.1  # a stall is so many calls, the later half of which gained less than this distance
 FEW_CALLS = 16  # with fewer left, a draft loses its bonus
 USUAL_DRAFTS = 8  # after so many, the bonus is just `draft_bonus`
 GAP_POWER = 3  # how fast an edit's gain loses worth with the gap that it leaves to the best answer; 1 in a stall
@@ -58,11 +59,9 @@ class Ratings:
         self._rule = rule = model.priors.rule
         self._log_distance = model.log_distance(evidence.to_target)
         # The fitted way of choosing a node gains fast, but can be stuck. In a stall it fades to the neutral one.
-        stall = (evidence.size / exp(rule.log_patience)) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2)
-        trust = 1 / (1 + stall)
-        self._size_power = 1 + trust * (rule.size_power - 1)
+        trust = 1 / (1 + (evidence.size / PATIENCE) ** 2 / (1 + (evidence.progress() / SMALL_PROGRESS) ** 2))
         self._gap_power = 1 + trust * (GAP_POWER - 1)
-        self._behind = trust * rule.behind + rule.behind_start * evidence.has_start
+        self._behind = rule.behind * ((1 + trust) / 2 if evidence.has_start else trust)
         # What a draft is worth besides its score takes later calls to collect.
         bonus = rule.draft_bonus - rule.draft_fade * log((1 + len(evidence.nodes[ROOT].children)) / USUAL_DRAFTS)
         self._draft_bonus = trust * bonus * min(1.0, model.prices.calls_left(left) / FEW_CALLS)
@@ -81,7 +80,6 @@ class Ratings:
         self.nodes = [ROOT] * drafts + evidence.shortlist()
         self.of_nodes = self._forecast_nodes()
         self.of_actions: dict[bool, list[Forecast]] = {}  # by whether they draft
-        self._leaders_size = self.of_nodes[: drafts + 1][-1].size
         self._by_node: list[float] = []
         self._by_action: dict[bool, list[float]] = {}
         means = np.array([features.of_action(evidence.actions[action]) for action in actions])
@@ -129,8 +127,7 @@ class Ratings:
 
     def _rate(self, node: Forecast, action: Forecast, is_draft: bool) -> float:
         rule = self._rule
-        worth = log(node.chance_of_gain(action)) + action.size + rule.distance_power * self._log_distance
-        worth += self._leaders_size + self._size_power * (node.size - self._leaders_size)
+        worth = log(node.chance_of_gain(action)) + node.size + action.size + rule.distance_power * self._log_distance
         if is_draft:
             worth += self._draft_bonus
         if node.gap:
@@ -151,8 +148,8 @@ class Ratings:
         return node, self.actions[_draw(self.action_chances(node), uniform()) if len(self.actions) > 1 else 0]
 
     def _chances(self, ratings: list[float]) -> list[float]:
-        top, temperature = max(ratings), exp(self._rule.log_temperature)
-        weights = [exp((rating - top) / temperature) for rating in ratings]
+        top = max(ratings)
+        weights = [exp((rating - top) / TEMPERATURE) for rating in ratings]
         whole = sum(weights)
         return [weight / whole for weight in weights]
 
