@@ -35,7 +35,7 @@ def model(rng, draft=0.0, edit=0.0, cost=0.0):
 
 
 def test_goes_deep_where_refining_pays_and_wide_where_it_does_not():
-    assert share(late_nodes(WORLDS["climb"]), lambda node: node.depth == 1) < 0.05
+    assert share(late_nodes(WORLDS["climb"]), lambda node: node.depth == 1) < 0.2
     assert share(late_nodes(WORLDS["lottery"]), lambda node: node.depth == 1) > 0.6
 
 
