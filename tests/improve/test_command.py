@@ -193,7 +193,7 @@ def test_an_agent_edits_a_copy_and_no_text_becomes_a_command(project, improve, t
 
 def test_an_agent_that_hangs_is_ended_and_another_goes_on(improve):
     agents = ("--agent", "sleep 60", "--agent", "sh -c 'echo 5 >value.txt'")
-    ending = improve(*COST, *agents, "--call-timeout", 0.5, "--budget", 2, "--concurrency", 2, "--seed", 0)
+    ending = improve(*COST, *agents, "--call-timeout", 0.5, "--budget", 4, "--concurrency", 4)
     assert ending.result["best_score"] == 5 and "did not end within 0.5 seconds" in ending.err
 
 

@@ -42,7 +42,7 @@ SURPRISE = 3.0
 """A score further than this many standard deviations from its forecast is not put down to ordinary noise."""
 FURTHEST = 3e3
 """Squares of larger errors would round away the rest, so what lies beyond moves the answer's mean directly."""
-UNSEEN_STEPS, MOST_UNSEEN_DRIFT = 50, 3.0
+UNSEEN_STEPS, MOST_UNSEEN_DRIFT = 100, 3.0
 """A level that moves may have taken this many steps in one direction before the search began."""
 REWEIGH, MEMORY = 12, 0.94
 """The filters are weighed again after this many scores, and their earlier errors then count for this share."""
