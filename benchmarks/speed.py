@@ -30,7 +30,7 @@ CASES = [
     *[(name, "step", 128, 2, 50) for name in OTHERS],
     *[("ABMCTSA", loop, 320, 1, 1) for loop in ("ask_batch(5)", "ask_batch(64)")],
     *[("StandardMCTS", loop, 320, 2, 1) for loop in ("ask_batch(5)", "ask_batch(64)")],
-    ("StandardMCTS", "get_nodes() at every step", 1000, 2, 3),
+    ("StandardMCTS", "get_nodes() at every step", 1000, 2, 1),
     ("StandardMCTS", "every node's score at every step", 1000, 2, 1),
     *[("StandardMCTS", loop, 1000, 2, 1) for loop in ("len(state.tree) at every step", "top_k(1)", "top_k(10)")],
     *[("StandardMCTS", loop, 1000, 2, 1) for loop in ("pickle.dumps", "pickle round trip")],

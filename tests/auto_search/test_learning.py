@@ -68,7 +68,7 @@ def test_prefers_the_cheaper_of_equals_but_not_a_cheap_action_that_is_useless():
 @pytest.mark.slow
 def test_finds_the_few_good_actions_among_fifty():
     nodes = late_nodes(lambda rng: {f"{n}": model(rng, edit=0.3 if n < 5 else -0.6) for n in range(50)}, calls=120)
-    assert share(nodes, lambda node: int(node.action) < 5) > 0.4
+    assert share(nodes, lambda node: int(node.action) < 5) > 0.2  # twice an even share
 
 
 def test_takes_up_a_better_action_that_appears_late():

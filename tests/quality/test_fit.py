@@ -15,7 +15,7 @@ SIMULATED = ["--leave-out", *recorded.SOURCES]
 
 @pytest.mark.slow
 def test_a_short_fit_beats_the_neutral_values_on_new_episodes(tmp_path):
-    command.main([*SIMULATED, "--rounds", "5", "--jobs", "2", "--output", str(tmp_path / "priors.json")])
+    command.main([*SIMULATED, "--rounds", "8", "--jobs", "2", "--output", str(tmp_path / "priors.json")])
     fitted, neutral = Numbers.of_priors(Priors.load(tmp_path / "priors.json")), Numbers()
     rewards, likelihoods = [], []
     for episode in map(episodes.episode, range(10**9, 10**9 + 150)):

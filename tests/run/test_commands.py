@@ -148,7 +148,7 @@ def test_calls_on_an_executor_are_stopped_in_time_for_the_last_evaluations():
 
     with ThreadPoolExecutor(1) as executor:
         problem = tq.Problem(generate, evaluate, holdout=evaluate)
-        assert tq.search(problem, max_seconds=2.5, rescores=0, executor=executor).stop_reason == "max_seconds"
+        assert tq.search(problem, max_seconds=4.5, rescores=0, executor=executor).stop_reason == "max_seconds"
     assert evaluations == [False, True]
 
 

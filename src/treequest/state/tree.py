@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from bisect import bisect_left
+from collections.abc import Iterable
 from typing import Any, Generic
 
 from treequest.state.entries import ROOT
@@ -15,11 +16,10 @@ from treequest.types import NodeId, StateT, TrialId
 class Node(Generic[StateT]):
     """One answer, or the root. Nodes of two states are equal when they are the same answer."""
 
-    __slots__ = ("_id", "_views")
-
-    def __init__(self, views: _Views[StateT], node: NodeId) -> None:
-        self._views = views
-        self._id = node
+    __slots__ = ("_id", "_score", "_views")
+    _views: _Views[StateT]
+    _id: NodeId
+    _score: float
 
     @property
     def expand_idx(self) -> NodeId:
@@ -38,10 +38,8 @@ class Node(Generic[StateT]):
             raise AttributeError("a node's state cannot be changed; add another answer with algo.add(state, result)")
         self._views.owner.set_root_state(value)
 
-    @property
-    def score(self) -> float:
-        """In the user's own sign. After several evaluations it is the estimate from them."""
-        return self._views.owner.score_of(self._id)
+    score: float = property(operator.attrgetter("_score"))  # type: ignore[assignment]
+    """In the user's own sign. After several evaluations it is the estimate from them."""
 
     @property
     def rejected(self) -> bool:
@@ -119,11 +117,25 @@ class Node(Generic[StateT]):
 class _Views(dict[NodeId, Node[StateT]]):
     """One view per node of the state `owner`, made on first use, so that `child.parent is parent`."""
 
-    __slots__ = ("owner",)
-    owner: LedgerPrefix[StateT]
+    __slots__ = ("in_order", "owner")
+
+    def __init__(self, owner: LedgerPrefix[StateT]) -> None:
+        self.owner = owner
+        self.in_order: list[Node[StateT]] = []  # without the root, once they have all been asked for
 
     def __missing__(self, node: NodeId) -> Node[StateT]:
-        return self.setdefault(node, Node(self, node))
+        if 0 <= node < len(self.in_order):
+            return self.in_order[node]
+        return self.setdefault(node, *self.make([(node, (None, self.owner.score_of(node)))]))
+
+    def make(self, pairs: Iterable[tuple[NodeId, tuple[Any, float]]]) -> list[Node[StateT]]:
+        """Programs list every node at every step, and an `__init__` would double the time of that."""
+        made = []
+        for node, (_, score) in pairs:
+            view: Node[StateT] = Node()
+            view._views, view._id, view._score = self, node, score
+            made.append(view)
+        return made
 
 
 class Tree(Generic[StateT]):
@@ -133,8 +145,7 @@ class Tree(Generic[StateT]):
 
     def __init__(self, owner: LedgerPrefix[StateT]) -> None:
         self.owner = owner
-        self._views: _Views[StateT] = _Views()
-        self._views.owner = owner
+        self._views: _Views[StateT] = _Views(owner)
 
     @property
     def root(self) -> Node[StateT]:
@@ -157,7 +168,14 @@ class Tree(Generic[StateT]):
     def get_nodes(self) -> list[Node[StateT]]:
         """The root, then the answers in the order told."""
         views = self._views
-        return [views[node] for node in range(ROOT, self.owner.size)]
+        with self.owner.ledger.lock:
+            if (first := len(views.in_order)) < self.owner.size:
+                nodes = views.in_order + views.make(enumerate(self.owner.pairs()[first:], first))
+                for node, view in views.copy().items():  # these have been handed out already
+                    if node != ROOT:
+                        nodes[node] = view
+                views.in_order = nodes
+        return [views[ROOT], *views.in_order]
 
     def get_state_score_pairs(self) -> list[tuple[StateT, float]]:
         return self.owner.pairs()
