@@ -58,7 +58,6 @@ class ExampleLooks:
         self._numbers = {key: number for number, key in enumerate(self._keys)}
         self.race = Race(len(self._keys), SCARCE_CALL_PRICE if counts_only_calls else USUAL_CALL_PRICE)
         self.looks = self.evaluations = 0
-        self.has_changed = False  # the evaluator, as the latest checks show
         self.errors: dict[str, str] = {}  # of the examples that have failed, and never given a score
         self._results: dict[tuple[NodeId, int], Evaluation] = {}
         self._times_shown = Counter[int]()
@@ -131,13 +130,14 @@ class ExampleLooks:
             self._judged.add(node)
             if score == -math.inf:
                 race.reject(node)
-            self._reject_crashing()
+            if any(scores.get(key, 0.0) is None for scores in self._verdict_scores.values()):
+                self._reject_crashing()
         elif number is not None and evaluation.purpose == "check":
             self._read_check(race.scores[node].get(number), score)
         elif number is not None:
             self.looks, self._look_cost = self.looks + 1, self._look_cost + evaluation.cost
             self._results[node, number] = evaluation
-            self._moved, self.has_changed = [], False
+            self._moved.clear()
             if score is not None and score > -math.inf and race.is_new(number):
                 self._learn_level(node, score)
             race.add_score(node, number, score)
@@ -151,13 +151,17 @@ class ExampleLooks:
             if more - fewer > 2 * math.sqrt(more + fewer) and not self.is_rejected(node):
                 self.race.reject(node)
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether the latest checks show that the evaluator has."""
+        return 2 * sum(self._moved) >= CHECKS
+
     def _read_check(self, stored: float | None, score: float | None) -> None:
         """One score that has moved may be noise, and is cause only for a new verdict."""
         if stored is not None and score is not None:
             self._moved = [*self._moved[1 - CHECKS :], not is_same(stored, score)]
             if self._moved[-1]:
                 self._verdict_scores.clear()
-            self.has_changed = 2 * sum(self._moved) >= CHECKS
             if self.has_changed:
                 self.race.forget_scores()
 
@@ -234,7 +238,7 @@ class ExampleLooks:
     def to_show(self, parent: NodeId) -> tuple[tuple[str, ...], str | None]:
         """A few examples on which it did badly, others each time; and their feedback."""
         race = self.race
-        if race.estimates.get(parent) == -math.inf:
+        if self.is_rejected(parent):
             results = {number: one for (node, number), one in self._results.items() if node == parent}
             numbers = [number for number in results if number not in race.scores[parent]][:1]
         else:
